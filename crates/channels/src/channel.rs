@@ -1,0 +1,124 @@
+//! The contract between an adapter and its caller.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::{Chat, Error, Event, Outbound, Place, Upload};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Platform {
+    Telegram,
+    Discord,
+    Slack,
+    Terminal,
+}
+
+/// What shared code needs to know about a platform.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Abilities {
+    /// The shortest time between two edits of one message.
+    pub edit_interval: Duration,
+    /// How soon the typing signal must be repeated.
+    pub typing_interval: Duration,
+    pub max_upload_bytes: u64,
+}
+
+/// The bot's own account.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Identity {
+    pub id: String,
+    pub name: String,
+    /// Where the owner goes to meet the bot or to add it to a server.
+    pub invite_url: Option<String>,
+}
+
+/// Something about the bot's set-up on the platform that its owner should change.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Whether the bot cannot work at all, rather than only in part.
+    pub fatal: bool,
+    pub problem: String,
+    pub remedy: String,
+}
+
+/// A chat command, as a platform's menu lists it.
+#[derive(Clone, Copy, Debug)]
+pub struct MenuEntry {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// The name of its one optional argument.
+    pub argument: Option<&'static str>,
+}
+
+/// A chat to read back after a gap, from the last [`crate::Message::cursor`] that was stored for it.
+#[derive(Clone, Debug)]
+pub struct KnownChat {
+    pub id: String,
+    pub place: Place,
+    pub cursor: String,
+}
+
+/// The store is not working. Nothing may be acknowledged; the same events are to be offered again.
+#[derive(Clone, Copy, Debug)]
+pub struct NotStored;
+
+/// Where an adapter hands over what it hears.
+#[async_trait]
+pub trait Inbox: Send + Sync {
+    /// Events can arrive from now on. Called on every connection, before its first `deliver`.
+    fn connected(&self, bot: &Identity);
+
+    /// Returns once the events are committed or ignored; only then may they be acknowledged.
+    /// Offering an event twice is harmless.
+    async fn deliver(&self, events: Vec<Event>) -> Result<(), NotStored>;
+
+    async fn known_chats(&self) -> Result<Vec<KnownChat>, NotStored>;
+
+    /// Returns once the chat's messages are answered, or wait for an approval, and all replies are sent.
+    async fn settled(&self, chat: &Chat);
+}
+
+/// One bot on one platform. Each call makes one attempt, within a deadline.
+#[async_trait]
+pub trait Channel: Send + Sync {
+    fn platform(&self) -> Platform;
+
+    fn abilities(&self) -> Abilities;
+
+    /// Checks the tokens.
+    async fn identify(&self) -> Result<Identity, Error>;
+
+    /// Checks scopes, intents and the like, without taking any event.
+    async fn diagnose(&self) -> Result<Vec<Finding>, Error>;
+
+    /// Serves one connection until it is lost or goes silent. Dropping the future closes it.
+    /// `Ok` means that no more input will ever come.
+    async fn listen(&self, inbox: std::sync::Arc<dyn Inbox>) -> Result<(), Error>;
+
+    async fn register_menu(&self, commands: &[MenuEntry]) -> Result<(), Error>;
+
+    /// Returns the new message's id. Where the platform can, a repeat with the same `key` sends nothing.
+    async fn send(&self, chat: &Chat, message: &Outbound<'_>, key: &str) -> Result<String, Error>;
+
+    /// Replaces text and buttons. An edit that changes nothing succeeds.
+    async fn edit(&self, chat: &Chat, id: &str, message: &Outbound<'_>) -> Result<(), Error>;
+
+    async fn delete(&self, chat: &Chat, id: &str) -> Result<(), Error>;
+
+    async fn typing(&self, chat: &Chat) -> Result<(), Error>;
+
+    async fn upload(&self, chat: &Chat, file: &Upload<'_>, key: &str) -> Result<(), Error>;
+
+    /// Fetches the file that an [`crate::Attachment::reference`] stands for.
+    async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error>;
+
+    /// A user's unique name, on platforms whose events leave it out.
+    async fn username(&self, _user_id: &str) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
+}

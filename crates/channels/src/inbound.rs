@@ -1,0 +1,97 @@
+//! What people do, in one shape for every platform. Bots, webhooks and edits never get this far.
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    Message(Message),
+    Press(Press),
+    /// A chat got a new id, as when a Telegram group becomes a supergroup.
+    ChatMoved { from: String, to: String },
+}
+
+/// Where an answer goes. A Discord thread is a chat of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Chat {
+    pub id: String,
+    /// A Slack thread or a Telegram topic.
+    pub thread: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Direct,
+    Group,
+    /// Inside a Slack or Discord thread of a group, where follow-ups need no mention.
+    Thread,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sender {
+    pub id: String,
+    /// Unique on the platform.
+    pub username: Option<String>,
+    /// Chosen freely, so never a ground for trust.
+    pub display_name: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Message {
+    /// Unique within the chat, and the same on a redelivery.
+    pub id: String,
+    pub chat: Chat,
+    pub place: Place,
+    pub sender: Sender,
+    /// As typed, less the bot's mention; `/cmd@bot` becomes `/cmd`.
+    pub text: String,
+    /// It mentions the bot, replies to it or picks one of its commands.
+    pub addressed: bool,
+    /// Other people's words that it replies to or forwards. They are never in `text`.
+    pub quotes: Vec<Quote>,
+    pub attachments: Vec<Attachment>,
+    /// To be stored with the message, on platforms that are read back after a gap.
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Quote {
+    pub forwarded: bool,
+    pub author: Option<String>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Attachment {
+    pub kind: AttachmentKind,
+    /// Untrusted: it may hold slashes or be empty.
+    pub name: String,
+    pub size: Option<u64>,
+    /// What [`crate::Channel::download`] takes. It holds no token, so it can be stored.
+    pub reference: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AttachmentKind {
+    File,
+    Voice,
+    Sticker,
+    /// A poll, a location, a contact or anything else with nothing to download.
+    Other,
+}
+
+/// A button was pressed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Press {
+    /// Unique within the chat, and never a message's id.
+    pub id: String,
+    pub chat: Chat,
+    pub place: Place,
+    pub sender: Sender,
+    /// A [`crate::Button::payload`], or anything that a modified client made up.
+    pub payload: String,
+}

@@ -1,0 +1,169 @@
+//! Settings as the rest of the program sees them: validated, with defaults filled in and paths absolute.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use operator_guard::{Guard, Preset, ReadGlobs, ToolName};
+use operator_sandbox::{Backend, Profile};
+
+use super::{AccessList, Secret};
+
+pub(crate) struct Config {
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) agent: Agent,
+    pub(crate) models: Models,
+    /// The enabled ones.
+    pub(crate) channels: Vec<ChannelSettings>,
+    pub(crate) policy: Policy,
+    pub(crate) exec: Exec,
+    pub(crate) sandbox: SandboxSettings,
+    /// Host names in lower case, or addresses.
+    pub(crate) allowed_private_hosts: Vec<String>,
+    /// The enabled ones, by name.
+    pub(crate) mcp_servers: BTreeMap<String, McpServer>,
+    /// By host in lower case, with its port if it has one.
+    pub(crate) git_credentials: BTreeMap<String, GitCredential>,
+    pub(crate) gateway: GatewaySettings,
+    pub(crate) worker: WorkerSettings,
+    /// Each is a whole line for the operator to read at start.
+    pub(crate) warnings: Vec<String>,
+}
+
+pub(crate) struct Agent {
+    pub(crate) workspace: PathBuf,
+    pub(crate) workspace_per_user: bool,
+    pub(crate) workspace_quota_bytes: Option<u64>,
+    pub(crate) max_tool_iterations: u32,
+    pub(crate) tokens_per_day: Option<u64>,
+    pub(crate) tokens_per_user_per_day: Option<u64>,
+    pub(crate) timezone: TimeZone,
+}
+
+pub(crate) struct Models {
+    /// `model_list`, and an entry of that name for each `provider/model` given as the default or a fallback.
+    pub(crate) entries: Vec<ModelEntry>,
+    pub(crate) default: Option<String>,
+    pub(crate) fallbacks: Vec<String>,
+    pub(crate) max_tokens: u32,
+    pub(crate) temperature: Option<f64>,
+    pub(crate) context_window: u32,
+}
+
+#[derive(Clone)]
+pub(crate) struct ModelEntry {
+    pub(crate) name: String,
+    pub(crate) provider: Provider,
+    /// Without the provider's prefix.
+    pub(crate) model: String,
+    pub(crate) api_key: Option<Secret>,
+    /// With no slash at the end; for Anthropic it always ends in `/v1`.
+    pub(crate) api_base: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Provider {
+    Anthropic,
+    OpenAi,
+    OpenRouter,
+    Gemini,
+    Groq,
+    DeepSeek,
+    Mistral,
+    Ollama,
+    LlamaCpp,
+}
+
+#[derive(Clone)]
+pub(crate) struct ChannelSettings {
+    pub(crate) connection: Connection,
+    pub(crate) allow_from: AccessList,
+    pub(crate) approvers: AccessList,
+    pub(crate) mention_only: bool,
+    pub(crate) streaming: bool,
+}
+
+/// The settings whose change needs a new connection.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Connection {
+    pub(crate) tokens: Tokens,
+    /// With no slash at the end.
+    pub(crate) base_url: Option<String>,
+    pub(crate) proxy: Option<Secret>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Tokens {
+    Telegram(Secret),
+    Discord(Secret),
+    Slack { bot: Secret, app: Secret },
+}
+
+impl Tokens {
+    pub(crate) fn channel_name(&self) -> &'static str {
+        match self {
+            Self::Telegram(_) => "telegram",
+            Self::Discord(_) => "discord",
+            Self::Slack { .. } => "slack",
+        }
+    }
+}
+
+pub(crate) struct Policy {
+    pub(crate) guard: Guard,
+    /// None where the deny patterns are off.
+    pub(crate) preset: Option<Preset>,
+    pub(crate) restricted: bool,
+    pub(crate) read_outside: bool,
+    pub(crate) read_globs: ReadGlobs,
+    /// The config file, secret files and the state folder, symlinks resolved.
+    pub(crate) protected_paths: Vec<PathBuf>,
+    pub(crate) approval_timeout: Duration,
+}
+
+pub(crate) struct Exec {
+    pub(crate) timeout: Duration,
+    pub(crate) max_concurrent: usize,
+    pub(crate) toolchains: Vec<PathBuf>,
+    pub(crate) allowed_paths: Vec<PathBuf>,
+    pub(crate) env: BTreeMap<String, String>,
+}
+
+pub(crate) struct SandboxSettings {
+    /// None where commands run bare.
+    pub(crate) backend: Option<Backend>,
+    pub(crate) default_profile: Profile,
+    /// The first match wins.
+    pub(crate) rules: Vec<(ToolName, Profile)>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum McpServer {
+    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, Secret> },
+    Http { url: String, headers: BTreeMap<String, Secret> },
+}
+
+#[derive(Clone)]
+pub(crate) struct GitCredential {
+    pub(crate) token: Option<Secret>,
+    pub(crate) ssh_private_key: Option<Secret>,
+}
+
+pub(crate) struct GatewaySettings {
+    pub(crate) address: SocketAddr,
+    pub(crate) state_dir: PathBuf,
+    /// None keeps everything.
+    pub(crate) retention: Option<Duration>,
+    pub(crate) api_token: Option<Secret>,
+}
+
+pub(crate) struct WorkerSettings {
+    pub(crate) address: SocketAddr,
+    pub(crate) root: PathBuf,
+    pub(crate) token: Option<Secret>,
+    pub(crate) concurrency: usize,
+    /// With no slash at the end. Never set for the worker itself.
+    pub(crate) url: Option<String>,
+}
