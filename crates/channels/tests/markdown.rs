@@ -36,6 +36,10 @@ fn styles_are_native() {
             "*Title*\n\n*bold _both_ `x`* ~gone~\nnext",
         ],
     );
+    assert_markup(
+        "***a***, **b**/**c**",
+        ["<b><i>a</i></b>, <b>b</b>/<b>c</b>", "***a***, **b**/**c**", "*_a_*, *b*/*c*"],
+    );
     assert_markup("un**believ**able", ["un<b>believ</b>able", "un**believ**able", "unbelievable"]);
 }
 

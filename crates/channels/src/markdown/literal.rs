@@ -79,7 +79,7 @@ fn is_operator_or_glob(before: &str, stars: usize, after: &str) -> bool {
     let extension = after.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
     left_operand && right_operand
         || before.ends_with('/') && (after.starts_with('/') || extension)
-        || after.starts_with("/*")
+        || after.starts_with("/*.")
         || stars == 1 && extension
 }
 

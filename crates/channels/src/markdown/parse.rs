@@ -150,8 +150,16 @@ impl Builder<'_> {
         let after = self.source[range.end..].chars().take(3).find(|c| !"*_~".contains(*c));
         let in_word = before.into_iter().chain(after).any(char::is_alphanumeric);
         // Slack would show the marks instead of the style.
-        if !(in_word && self.dialect == Dialect::Slack) {
-            self.mark(mark);
+        if in_word && self.dialect == Dialect::Slack {
+            return;
+        }
+        self.mark(mark);
+        // For `***both***`, bold outside italic is the spelling that every platform knows.
+        if let [.., outer @ Mark::Italic, inner @ Mark::Bold] = &mut self.marks[..]
+            && self.source[..range.start].ends_with('*')
+            && self.source[range.end..].starts_with('*')
+        {
+            std::mem::swap(outer, inner);
         }
     }
 
