@@ -1,0 +1,171 @@
+//! Which arguments of a program may be paths, and which are patterns, scripts, messages or delimiters.
+
+use crate::listed;
+use crate::options::{self, Item};
+use crate::shell::Arg;
+
+/// What a program's operands are.
+#[derive(Clone, Copy)]
+enum Operands {
+    Paths,
+    Text,
+    /// A pattern or script and then paths, unless one of these options gives the pattern.
+    PatternUnless(&'static str),
+    /// One path and then text.
+    PathThenText,
+    /// A script's file, after which the options are the script's own.
+    Script,
+}
+use Operands::{PathThenText, Paths, PatternUnless, Script, Text};
+
+/// The programs; their options whose value is text; those whose value is a path; their operands.
+type Program = (&'static str, &'static str, &'static str, Operands);
+
+const UNKNOWN_PROGRAM: Program = ("", "", "", Paths);
+
+/// Options whose value is text, whichever program has them.
+const TEXT_OPTIONS: &str = "--exclude --exclude-dir --include --include-dir --ignore-pattern --filter --glob \
+    --pattern --regex --regexp --grep --match --query --search --replace --expression --xpath --message --title \
+    --body --subject --description --comment --text --prompt --label --name --format --printf --delimiter \
+    --separator --field-separator --output-delimiter --sep --header --url --uri --route --endpoint --base-url \
+    --base-href --public-url --public-path --url-prefix --testNamePattern --testPathPattern \
+    --testPathIgnorePatterns --shell --rsh";
+
+const GREP_TEXT: &str = "-e -A -B -C -m -d -D --after-context --before-context --context --max-count";
+const GREP: Operands = PatternUnless("-e -f --regexp --file");
+
+/// A subcommand is written `program:subcommand`, and is looked up before its program.
+#[rustfmt::skip]
+const PROGRAMS: &[Program] = &[
+    ("echo printf expr tr seq yes basename dirname bc let (( alias unalias unset set shopt getopts read \
+      pgrep pkill killall kill ps logger wall say figlet cowsay banner notify-send apropos whatis locate \
+      history bind complete compgen dig host nslookup whois ping redis-cli bazel buck2 tput stty", "", "", Text),
+    ("test [ [[", "", "-e -f -d -r -w -x -s -L -h -b -c -p -S -nt -ot -ef", Text),
+    ("grep egrep fgrep rgrep zgrep zegrep zfgrep bzgrep xzgrep pcregrep pcre2grep ugrep git:grep",
+     GREP_TEXT, "-f --file --exclude-from", GREP),
+    ("rg", "-e -A -B -C -m -g -t -T -r -j -M -E -d --iglob --type --type-not --type-add --max-count --max-depth \
+      --context --after-context --before-context --color --colors --sort --sortr --encoding --path-separator",
+     "-f --file --ignore-file", PatternUnless("-e -f --regexp --file --files")),
+    ("ag ack ack-grep", "-A -B -C -m -G -g --ignore --ignore-dir", "", PatternUnless("-g -f --match")),
+    ("fd fdfind", "-e -t -d -E --extension --type --max-depth", "--search-path --base-directory", PatternUnless("")),
+    ("sed gsed", "-e -l", "-f --file", PatternUnless("-e -f --expression --file")),
+    ("awk gawk mawk nawk", "-F -v -e --assign --source", "-f --file -i", PatternUnless("-f -e --file --source")),
+    ("jq yq gojq jaq", "--arg --argjson --slurpfile --rawfile --indent", "-f -L --from-file", PatternUnless("-f --from-file")),
+    ("rename prename perl-rename sd look", "-e -E", "", PatternUnless("-e -E")),
+    ("find", "-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname -ilname -printf -perm \
+      -newermt -context", "", Paths),
+    ("cut paste uniq", "-d --delimiters", "", Paths),
+    ("sort join", "-t -k -e", "", Paths),
+    ("column", "-s -o", "", Paths),
+    ("nl", "-s -b -d", "", Paths),
+    ("tac", "-s", "", Paths),
+    ("xargs parallel", "-I -J -d -E --colsep", "-a --arg-file", Paths),
+    ("mapfile readarray", "-d", "", Text),
+    ("ls", "-I --ignore --hide", "", Paths),
+    ("tree", "-I -P -H", "-o", Paths),
+    ("diff", "-x -I -F -L", "-X", Paths),
+    ("stat", "-c", "", Paths),
+    ("date", "-d -s --date", "-r -f --reference --file", Text),
+    ("time", "-f", "-o", Paths),
+    ("less more", "-p", "", Paths),
+    ("csplit", "-b -n", "-f", PathThenText),
+    ("tar", "--transform --xform", "-f -C -T -X", Paths),
+    ("zip unzip", "-x -i -P", "-d", Paths),
+    ("rsync", "-e -f --rsync-path", "", Paths),
+    ("ssh autossh mosh", "-o -p -l -L -R -D -J", "-i -F -E -S", Text),
+    ("scp sftp", "-o -P", "-i -F", Paths),
+    ("ssh-keygen", "-C -N -P", "-f", Paths),
+    ("openssl", "-subj -addext -k", "", Paths),
+    ("curl", "-H -d -F -X -A -e -u -w -x --data --data-raw --data-binary --data-urlencode --json --form \
+      --form-string --request-target --referer --user --user-agent --write-out", "-o -T -K -b -c -D --url", Paths),
+    ("wget", "-A -R -I -X -U --post-data --body-data --accept --reject --accept-regex --reject-regex \
+      --include-directories --exclude-directories", "-O -o -P -i", Paths),
+    ("python pypy", "-c -W -X", "", Script),
+    ("perl", "-e -E -M -m", "-I", Script),
+    ("ruby lua rscript osascript", "-e", "-I", Script),
+    ("node nodejs bun deno tsx ts-node", "-e -p --eval --print", "-r", Script),
+    ("php", "-r", "-f -t", Script),
+    ("vi vim nvim ex", "-c --cmd", "", Paths),
+    ("sqlite duckdb", "-separator -cmd -c", "-init", PathThenText),
+    ("psql", "-c -F --command", "-f -o", Paths),
+    ("mysql mariadb mongo mongosh", "-e --execute --eval", "", Paths),
+    ("mail mailx mutt", "-s", "", Paths),
+    ("xmlstarlet", "-v -m -u -d -c", "", Paths),
+    ("pytest", "-k -m", "", Paths),
+    ("jest vitest mocha", "-t -g", "", Paths),
+    ("go", "-run -bench -skip -ldflags", "", Paths),
+    ("gcc g++ cc c++ clang clang++", "", "-isystem -include", Paths),
+    ("git:sparse-checkout git:check-ref-format gh:api gh:search glab:api adb:shell", "-f -F -q", "--input", Text),
+    ("git:commit git:tag git:merge git:stash git:notes hg svn", "-m", "-F -t", Paths),
+    ("git:log git:show git:diff git:blame git:rev-list git:shortlog", "-S -G -L -I --author --pretty", "", Paths),
+    ("git:clean git:ls-files", "-e -x", "", Paths),
+    ("git", "-c", "-C --git-dir --work-tree", Paths),
+    ("gh glab", "-t -b -m -q", "", Paths),
+    ("aws", "--path --prefix --key --log-group-name --log-group-name-prefix --names --paths --value", "", Paths),
+    ("docker:run docker:exec docker:create docker:compose docker:container docker-compose podman:run podman:exec",
+     "-e -w --env --workdir --entrypoint --tmpfs --mount", "-v -f --volume --file --env-file --project-directory", Text),
+    ("kubectl:exec kubectl:run kubectl:get kubectl:debug oc:exec", "--raw", "-f --kubeconfig", Text),
+    ("docker podman kubectl oc", "-H -n --context --namespace --build-arg", "", Paths),
+];
+
+/// The parts of `args` that may be paths.
+pub(crate) fn path_candidates<'a>(name: &str, args: &'a [Arg]) -> Vec<&'a str> {
+    // `python3.12` is `python`.
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let program = lookup(name).unwrap_or(UNKNOWN_PROGRAM);
+    let (_, text, paths, operands) = program;
+    let items = options::read(args, &[text, paths, TEXT_OPTIONS]);
+    let handover = items.iter().find(|item| item.operand().is_some()).and_then(|first| match operands {
+        Script => Some((first.index, UNKNOWN_PROGRAM)),
+        _ => Some((first.index + 1, lookup(&format!("{name}:{}", first.value?))?)),
+    });
+    let Some((split, next)) = handover else { return candidates(name, program, args) };
+    let mut found = candidates(name, program, &args[..split]);
+    found.extend(candidates(name, next, &args[split..]));
+    found
+}
+
+fn lookup(name: &str) -> Option<Program> {
+    PROGRAMS.iter().copied().find(|(names, ..)| listed(names, name))
+}
+
+fn candidates<'a>(name: &str, (_, text, paths, operands): Program, args: &'a [Arg]) -> Vec<&'a str> {
+    let items = options::read(args, &[text, paths, TEXT_OPTIONS]);
+    let has_pattern = matches!(operands, PatternUnless(givers) if !items.iter().any(|item| item.is(givers)));
+    let mut found = Vec::new();
+    let mut position = 0;
+    let mut previous: Option<&Item> = None;
+    for item in &items {
+        let after = previous.replace(item);
+        let follows = |names| after.is_some_and(|option| option.is(names));
+        let Some(value) = item.value else { continue };
+        let path = if item.is(paths) {
+            Some(value)
+        } else if item.is(text) || item.is(TEXT_OPTIONS) {
+            uploaded_file(value).filter(|_| name == "curl" && !item.is("--data-raw --form-string"))
+        } else if item.operand().is_none() {
+            // A lone slash on an unknown option is a delimiter, as in `-F/`.
+            Some(value).filter(|value| *value != "/" || item.is("-C") || item.name.starts_with("--"))
+        } else if follows("--arg --argjson") || (name == "sed" && value.is_empty() && follows("-i")) {
+            None
+        } else if follows("--slurpfile --rawfile") {
+            Some(value)
+        } else {
+            position += 1;
+            Some(value).filter(|_| match operands {
+                Paths | Script => true,
+                Text => false,
+                PatternUnless(_) => position > 1 || !has_pattern,
+                PathThenText => position == 1,
+            })
+        };
+        found.extend(path);
+    }
+    found
+}
+
+/// The file in curl's `@file`, `field=@file` or `field=<file`.
+fn uploaded_file(value: &str) -> Option<&str> {
+    let field = || value.split_once('=')?.1.strip_prefix(['@', '<']);
+    value.strip_prefix('@').or_else(field)
+}

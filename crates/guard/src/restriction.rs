@@ -1,0 +1,196 @@
+//! The workspace restriction and the protected paths: which words name a path, and whether they may.
+
+use std::path::Path;
+
+use crate::commands::{Command, Line};
+use crate::listed;
+use crate::programs::path_candidates;
+use crate::scope::{Scope, after_variable, is_device, resolve};
+use crate::shell::{Arg, is_name_char};
+use crate::verdict::{Refusal, Verdict};
+
+/// Top-level folders that tell a path from a route such as `/api/users`, where a value could be either.
+const ROOTS: &str = "bin boot data dev etc home lib lib32 lib64 media mnt nix opt private proc root run sbin snap \
+    srv sys tmp usr var Applications Library System Users Volumes";
+/// Variables and keys whose value is no path, or a list of folders that are only searched.
+const TEXT_KEYS: &str = "PATH IFS FS OFS RS ORS PS1 PS2 PS4 GLOBIGNORE HISTIGNORE";
+const TEXT_KEY_ENDINGS: &str = "url uri route endpoint href pattern regex sep separator delim delimiter";
+
+struct Check<'a> {
+    scope: &'a Scope,
+    /// `../` is refused even where it stays inside.
+    strict: bool,
+    folder: &'a Path,
+}
+
+/// The first path in the line that may not be named.
+pub(crate) fn judge(line: &Line, scope: &Scope, strict: bool) -> Option<Verdict> {
+    if !scope.is_restricted() {
+        return None;
+    }
+    let start = Check { scope, strict, folder: scope.folder() };
+    start.location(scope.folder(), &scope.folder().to_string_lossy()).or_else(|| {
+        line.commands
+            .iter()
+            .find_map(|command| Check { folder: &command.context.folder, ..start }.command(command))
+    })
+}
+
+impl Check<'_> {
+    fn command(&self, command: &Command) -> Option<Verdict> {
+        let program = command.words.first().map(|word| word.text.as_str()).filter(|word| word.contains('/'));
+        let mut redirects = command.redirects.iter().filter(|redirect| redirect.opens_file());
+        (program.filter(|word| !self.is_program(word)).and_then(|word| self.path(word)))
+            .or_else(|| command.values.iter().find_map(|value| self.value(&value.text)))
+            .or_else(|| self.arguments(command))
+            .or_else(|| redirects.find_map(|redirect| self.path(&redirect.target.text)))
+    }
+
+    fn is_program(&self, word: &str) -> bool {
+        word.starts_with('/')
+            && !word.contains("..")
+            && self.scope.is_installed_program(&resolve(self.folder, word))
+    }
+
+    fn arguments(&self, command: &Command) -> Option<Verdict> {
+        // A wrapped command is judged on its own.
+        let mut args = command.args().to_vec();
+        for range in &command.wrapped {
+            args[range.clone()].fill(Arg::default());
+        }
+        let assigns = listed("export declare typeset local readonly env", &command.name);
+        path_candidates(&command.name, &args).into_iter().find_map(|word| {
+            if assigns && word.contains('=') { self.value(word) } else { self.argument(word) }
+        })
+    }
+
+    /// A variable's value is as often a route or a pattern, so only an unmistakable path counts.
+    fn value(&self, word: &str) -> Option<Verdict> {
+        let value = value_of(word)?;
+        let doubtful = value.starts_with('/') && !self.has_known_root(value) && !value.contains('*');
+        if doubtful || value.contains(char::is_whitespace) || self.is_program(value) {
+            return None;
+        }
+        self.argument(value)
+    }
+
+    fn argument(&self, word: &str) -> Option<Verdict> {
+        let value = value_of(word)?;
+        let value = value.strip_prefix('@').unwrap_or(value);
+        if let Some((scheme, rest)) = value.split_once(':').filter(|(scheme, _)| is_key(scheme)) {
+            if scheme.rsplit('+').next().is_some_and(|scheme| scheme.eq_ignore_ascii_case("file")) {
+                return self.path(&file_url_path(rest));
+            } else if rest.starts_with("//") || scheme.contains('@') {
+                return None;
+            }
+        }
+        if value.len() < word.len() && self.is_program(value) && word.starts_with(char::is_uppercase) {
+            // `make CC=/usr/bin/gcc` names a program to run.
+            return None;
+        }
+        // Of `a:b` only the start is sure to be local: the rest may be in a container or on another host.
+        let head = value.split(':').next().unwrap_or(value);
+        let mut list = value.split([':', ',']).skip(1).filter(|entry| entry.starts_with("../"));
+        let whole = if head.len() < value.len()
+            && self.scope.contains(&resolve(self.folder, head))
+            && !value.contains("..")
+        {
+            None
+        } else {
+            Some(value).filter(|value| self.may_be_path(value))
+        };
+        whole.and_then(|path| self.path(path)).or_else(|| list.find_map(|path| self.path(path)))
+    }
+
+    /// False for code, prose and patterns that only happen to hold a slash.
+    fn may_be_path(&self, word: &str) -> bool {
+        let Some(below_root) = word.strip_prefix('/') else {
+            let first = word.split('/').next().unwrap_or(word);
+            let is_script = word.starts_with("s/") && word.contains(['^', '\\', '*', '[', '|']);
+            return !is_script && !word.contains('\n') && !first.contains(['(', '\'', '"', ';', '|', '<']);
+        };
+        let first = below_root.split('/').next().unwrap_or(below_root);
+        let is_pattern =
+            first.contains(['^', '\\', '(', '|', '<', '>', '=', ';', '\n']) || first.starts_with("* ");
+        let is_label = below_root.starts_with('/') && !below_root.trim_start_matches('/').is_empty();
+        self.has_known_root(word) || !(is_pattern || is_label || first.starts_with(' '))
+    }
+
+    fn has_known_root(&self, path: &str) -> bool {
+        let root = path.split('/').find(|segment| !segment.is_empty() && *segment != ".").unwrap_or_default();
+        root == ".."
+            || listed(ROOTS, root)
+            || self.scope.workspace().iter().nth(1).is_some_and(|own| own == root)
+    }
+
+    /// Judges a word that is taken to be a path.
+    fn path(&self, word: &str) -> Option<Verdict> {
+        let traversal = |advice| Some(Verdict::deny(Refusal::Traversal, "workspace.traversal", word, advice));
+        let climbs = word.split(['/', '\\']).rev().skip(1).any(|segment| segment == "..");
+        if self.strict && climbs {
+            return traversal(
+                "Name the file without `../`: from the current folder, or by its full path in the workspace.",
+            );
+        } else if names_home(word) {
+            let advice = "The home folder is not available. Use a path relative to the workspace.";
+            return Some(Verdict::deny(Refusal::Outside, "workspace.home", word, advice));
+        } else if word.starts_with('$') && after_variable(word, "PWD").is_none() {
+            return None;
+        }
+        let path = resolve(self.folder, word);
+        if word.split('/').any(|segment| segment == "..")
+            && !self.scope.contains(&path)
+            && !self.scope.protects(&path)
+        {
+            return traversal("It leads out of the workspace. Use a path inside it.");
+        }
+        self.location(&path, word)
+    }
+
+    fn location(&self, path: &Path, word: &str) -> Option<Verdict> {
+        let (rule, advice) = if self.scope.protects(path) {
+            (
+                "workspace.protected",
+                "The bot's configuration, secrets and state are closed to commands. Use other files.".into(),
+            )
+        } else if self.scope.contains(path) || is_device(path) {
+            return None;
+        } else {
+            let workspace = self.scope.workspace().display();
+            let advice = format!(
+                "Use a path inside {workspace}, or \"$TMPDIR\" for scratch files. \
+                 The owner can add folders to tools.shell.allowed_paths."
+            );
+            ("workspace.outside", advice)
+        };
+        Some(Verdict::deny(Refusal::Outside, rule, word, &advice))
+    }
+}
+
+fn is_key(text: &str) -> bool {
+    text.chars().all(|c| is_name_char(c) || "-+@".contains(c) || c == '.') && !text.starts_with('.')
+}
+
+/// The value of `key=value`, or any other word whole. None if the key says that it is no path.
+fn value_of(word: &str) -> Option<&str> {
+    let Some((key, value)) = word.split_once('=').filter(|(key, _)| is_key(key)) else { return Some(word) };
+    let lower = key.to_ascii_lowercase();
+    let is_text = listed(TEXT_KEYS, key) || TEXT_KEY_ENDINGS.split(' ').any(|ending| lower.ends_with(ending));
+    (!is_text || value.starts_with("file:")).then_some(value)
+}
+
+/// `~`, `~user` or `$HOME`, but not a version such as `~1.2` or a backup's suffix such as `~*`.
+fn names_home(word: &str) -> bool {
+    let user = word.strip_prefix('~').and_then(|rest| rest.split(['/', ':']).next());
+    let is_user = |name: &str| {
+        name.chars().all(|c| is_name_char(c) || c == '-')
+            && !name.starts_with(|c: char| c.is_ascii_digit() || c == '-')
+    };
+    user.is_some_and(is_user) || after_variable(word, "HOME").is_some()
+}
+
+/// The path of a `file:` URL, given what follows the colon.
+fn file_url_path(rest: &str) -> String {
+    let path = rest.strip_prefix("//localhost").or(rest.strip_prefix("//")).unwrap_or(rest);
+    percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned()
+}
