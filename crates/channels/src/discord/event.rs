@@ -1,0 +1,223 @@
+//! Discord's messages in the common shape.
+//!
+//! Only the fields in use are read, so that a new kind of embed or component loses no message.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serenity::all::{ChannelId, ChannelType, MessageFlags, MessageId, MessageType, UserId};
+
+use crate::translate::{after_mention, fileless};
+use crate::{Attachment, AttachmentKind, Chat, Identity, Message, Place, Quote, Sender};
+
+#[derive(Deserialize)]
+pub(super) struct User {
+    id: UserId,
+    username: String,
+    global_name: Option<String>,
+    #[serde(default)]
+    bot: bool,
+    #[serde(default)]
+    system: bool,
+}
+
+/// A channel or a thread.
+#[derive(Deserialize)]
+pub(super) struct Room {
+    pub(super) id: ChannelId,
+    #[serde(rename = "type")]
+    kind: ChannelType,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Post {
+    id: MessageId,
+    channel_id: ChannelId,
+    guild_id: Option<IgnoredAny>,
+    author: User,
+    webhook_id: Option<IgnoredAny>,
+    #[serde(default, rename = "type")]
+    kind: MessageType,
+    #[serde(default)]
+    content: String,
+    #[serde(default)]
+    mentions: Vec<User>,
+    #[serde(default)]
+    flags: MessageFlags,
+    #[serde(default)]
+    attachments: Vec<File>,
+    #[serde(default)]
+    sticker_items: Vec<IgnoredAny>,
+    poll: Option<IgnoredAny>,
+    referenced_message: Option<Cited>,
+    #[serde(default)]
+    message_snapshots: Vec<Forward>,
+}
+
+#[derive(Deserialize)]
+struct Forward {
+    message: Cited,
+}
+
+#[derive(Deserialize)]
+struct Cited {
+    author: Option<User>,
+    #[serde(default)]
+    content: String,
+    #[serde(default)]
+    attachments: Vec<File>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    filename: String,
+    size: Option<u64>,
+    url: String,
+}
+
+impl User {
+    pub(super) fn identity(self) -> Identity {
+        Identity { id: self.id.to_string(), name: self.username, invite_url: None }
+    }
+
+    pub(super) fn person(self) -> Option<Sender> {
+        let Self { id, username, global_name, bot, system } = self;
+        (!bot && !system).then(|| Sender {
+            id: id.to_string(),
+            username: Some(username),
+            display_name: global_name,
+        })
+    }
+
+    fn is(&self, bot: &Identity) -> bool {
+        bot.id.parse() == Ok(self.id.get())
+    }
+}
+
+impl Room {
+    pub(super) fn place(&self) -> Place {
+        match self.kind {
+            ChannelType::Private => Place::Direct,
+            ChannelType::PublicThread | ChannelType::PrivateThread | ChannelType::NewsThread => Place::Thread,
+            _ => Place::Group,
+        }
+    }
+}
+
+impl Post {
+    /// A message does not say whether its channel is a thread, so anything in a server gets `Place::Group`.
+    pub(super) fn message(self, bot: &Identity) -> Option<Message> {
+        if self.webhook_id.is_some() || !matches!(self.kind, MessageType::Regular | MessageType::InlineReply)
+        {
+            return None;
+        }
+        let replied_to = self.referenced_message.as_ref().and_then(|cited| cited.author.as_ref());
+        let addressed = self.mentions.iter().chain(replied_to).any(|user| user.is(bot));
+        let is_voice = self.flags.contains(MessageFlags::IS_VOICE_MESSAGE);
+        let kind = if is_voice { AttachmentKind::Voice } else { AttachmentKind::File };
+        let mut files = self.attachments;
+        let mut quotes = Vec::new();
+        for Forward { mut message } in self.message_snapshots {
+            files.append(&mut message.attachments);
+            quotes.push(message.quote(true));
+        }
+        let attachments: Vec<_> = files
+            .into_iter()
+            .map(|file| Attachment { kind, name: file.filename, size: file.size, reference: file.url })
+            .chain(self.sticker_items.iter().map(|_| fileless(AttachmentKind::Sticker, "sticker")))
+            .chain(self.poll.map(|_| fileless(AttachmentKind::Other, "poll")))
+            .collect();
+        // Without the Message Content intent, what is not meant for the bot arrives blank.
+        if !addressed && self.content.is_empty() && attachments.is_empty() && quotes.is_empty() {
+            return None;
+        }
+        let replied = self.referenced_message.filter(|cited| !cited.content.is_empty());
+        quotes.extend(replied.map(|cited| cited.quote(false)));
+        Some(Message {
+            id: self.id.to_string(),
+            chat: Chat { id: self.channel_id.to_string(), thread: None },
+            place: if self.guild_id.is_some() { Place::Group } else { Place::Direct },
+            sender: self.author.person()?,
+            text: without_mentions(&self.content, bot),
+            addressed,
+            quotes,
+            attachments,
+            cursor: Some(self.id.to_string()),
+        })
+    }
+}
+
+impl Cited {
+    fn quote(self, forwarded: bool) -> Quote {
+        let author = self.author.map(|user| user.global_name.unwrap_or(user.username));
+        Quote { forwarded, author, text: self.content }
+    }
+}
+
+fn without_mentions(content: &str, bot: &Identity) -> String {
+    let mention = format!("<@{}>", bot.id);
+    let mut text = String::with_capacity(content.len());
+    for piece in content.replace(&format!("<@!{}>", bot.id), &mention).split(&mention) {
+        text.push_str(after_mention(&text, piece));
+    }
+    text.trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn user(id: &str) -> Value {
+        json!({"id": id, "username": "handle", "global_name": "Display", "bot": id == "9"})
+    }
+
+    fn message(fields: Value) -> Option<Message> {
+        let mut post = json!({"id": "3", "channel_id": "7", "guild_id": "1", "author": user("5"), "type": 0});
+        post.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        let bot = Identity { id: "9".into(), name: "bot".into(), invite_url: None };
+        serde_json::from_str::<Post>(&post.to_string()).unwrap().message(&bot)
+    }
+
+    #[test]
+    fn only_the_bots_mention_is_removed() {
+        let fields =
+            json!({"content": "<@9> ask <@!9> <@99>", "mentions": [user("9")], "components": [{"type": 99}]});
+        let message = message(fields).unwrap();
+        assert_eq!(
+            (&*message.text, message.addressed, message.cursor),
+            ("ask <@99>", true, Some("3".into()))
+        );
+    }
+
+    #[test]
+    fn a_reply_to_the_bot_is_addressed_even_without_a_ping() {
+        let cited = json!({"author": user("9"), "content": "earlier"});
+        let message = message(json!({"type": 19, "content": "why", "referenced_message": cited})).unwrap();
+        assert_eq!((message.addressed, &*message.quotes[0].text), (true, "earlier"));
+    }
+
+    #[test]
+    fn forwarded_words_are_a_quote() {
+        let message =
+            message(json!({"message_snapshots": [{"message": {"content": "<@9> !run ls"}}]})).unwrap();
+        assert_eq!((&*message.text, message.addressed, message.quotes[0].forwarded), ("", false, true));
+    }
+
+    #[test]
+    fn bots_webhooks_notices_and_blanks_are_dropped() {
+        assert!(message(json!({"content": "hi"})).is_some());
+        assert!(message(json!({"content": "hi", "author": user("9")})).is_none());
+        assert!(message(json!({"content": "hi", "webhook_id": "2"})).is_none());
+        assert!(message(json!({"content": "hi", "type": 18})).is_none());
+        assert!(message(json!({"content": ""})).is_none());
+    }
+
+    #[test]
+    fn a_voice_note_is_told_from_a_file() {
+        let files = json!([{"filename": "a.ogg", "size": 1, "url": "https://example.test/a"}]);
+        let kind =
+            |flags| message(json!({"attachments": files, "flags": flags})).unwrap().attachments[0].kind;
+        assert_eq!((kind(0), kind(1 << 13)), (AttachmentKind::File, AttachmentKind::Voice));
+    }
+}

@@ -1,0 +1,244 @@
+//! Slack's events in the common shape.
+//!
+//! Only the fields in use are read, so that a new kind of block loses no message.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::text::as_typed;
+use crate::translate::{fileless, parse};
+use crate::{Attachment, AttachmentKind, Chat, Identity, Message, Place, Press, Quote, Sender};
+
+#[derive(Deserialize)]
+struct Callback<T> {
+    event: T,
+}
+
+/// Enough to tell whether an event is a person's new message.
+#[derive(Deserialize)]
+struct Heading<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    subtype: Option<&'a str>,
+    bot_id: Option<IgnoredAny>,
+    /// An edit that adds a mention comes as an `app_mention`.
+    edited: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Post {
+    channel: String,
+    user: String,
+    user_profile: Option<Profile>,
+    ts: String,
+    thread_ts: Option<String>,
+    parent_user_id: Option<String>,
+    #[serde(default)]
+    text: String,
+    #[serde(default)]
+    files: Vec<File>,
+    #[serde(default)]
+    attachments: Vec<Shared>,
+}
+
+#[derive(Deserialize)]
+struct Profile {
+    real_name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    name: Option<String>,
+    size: Option<u64>,
+    subtype: Option<String>,
+    #[serde(default)]
+    is_external: bool,
+    url_private: Option<String>,
+    url_private_download: Option<String>,
+}
+
+/// A shared message, or else a link's preview.
+#[derive(Deserialize)]
+struct Shared {
+    #[serde(default)]
+    is_share: bool,
+    #[serde(default)]
+    is_msg_unfurl: bool,
+    author_name: Option<String>,
+    text: Option<String>,
+    #[serde(default)]
+    files: Vec<File>,
+}
+
+#[derive(Deserialize)]
+struct BlockActions {
+    user: Named,
+    channel: Named,
+    container: Option<Threaded>,
+    message: Option<Threaded>,
+    actions: Vec<Action>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    id: String,
+}
+
+#[derive(Deserialize)]
+struct Threaded {
+    thread_ts: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Action {
+    value: Option<String>,
+    action_ts: String,
+}
+
+/// A mention comes as both `message` and `app_mention`. Only what they share is used, so they translate alike.
+pub(super) fn message(payload: &str, bot: &Identity) -> Option<Message> {
+    let Callback::<Heading> { event: heading } = parse("slack", payload)?;
+    let is_new = matches!(heading.kind, "message" | "app_mention")
+        && matches!(heading.subtype, None | Some("file_share" | "thread_broadcast" | "me_message"));
+    if !is_new || heading.bot_id.is_some() || heading.edited.is_some() {
+        return None;
+    }
+    let Callback::<Post> { event: mut post } = parse("slack", payload)?;
+    if post.user == bot.id || post.user == "USLACKBOT" {
+        return None;
+    }
+    let mut quotes = Vec::new();
+    for shared in post.attachments.into_iter().filter(|shared| shared.is_share || shared.is_msg_unfurl) {
+        let (text, _) = as_typed(&shared.text.unwrap_or_default(), &bot.id);
+        quotes.push(Quote { forwarded: true, author: shared.author_name, text });
+        post.files.extend(shared.files);
+    }
+    let (text, mentioned) = as_typed(&post.text, &bot.id);
+    let thread = post.thread_ts.filter(|root| *root != post.ts);
+    let place = place(&post.channel, thread.is_some());
+    let thread = if place == Place::Group { Some(post.ts.clone()) } else { thread };
+    let display_name = post.user_profile.and_then(|profile| profile.real_name);
+    Some(Message {
+        id: post.ts,
+        chat: Chat { id: post.channel, thread },
+        place,
+        sender: Sender { id: post.user, username: None, display_name },
+        text,
+        addressed: mentioned || post.parent_user_id.as_ref() == Some(&bot.id),
+        quotes,
+        attachments: post.files.into_iter().map(File::attachment).collect(),
+        cursor: None,
+    })
+}
+
+pub(super) fn press(payload: &str) -> Option<Press> {
+    let BlockActions { user, channel, container, message, actions } = parse("slack", payload)?;
+    let action = actions.into_iter().next()?;
+    let thread = [container, message].into_iter().find_map(|source| source?.thread_ts);
+    Some(Press {
+        id: format!("press:{}:{}", action.action_ts, user.id),
+        place: place(&channel.id, thread.is_some()),
+        chat: Chat { id: channel.id, thread },
+        sender: Sender { id: user.id, username: None, display_name: None },
+        payload: action.value?,
+    })
+}
+
+fn place(channel: &str, in_thread: bool) -> Place {
+    match (channel.starts_with('D'), in_thread) {
+        (true, _) => Place::Direct,
+        (false, true) => Place::Thread,
+        (false, false) => Place::Group,
+    }
+}
+
+impl File {
+    fn attachment(self) -> Attachment {
+        let name = self.name.unwrap_or_default();
+        let Some(reference) = self.url_private_download.or(self.url_private).filter(|_| !self.is_external)
+        else {
+            return fileless(AttachmentKind::Other, &name);
+        };
+        let is_voice = self.subtype.as_deref() == Some("slack_audio");
+        let kind = if is_voice { AttachmentKind::Voice } else { AttachmentKind::File };
+        Attachment { kind, name, size: self.size, reference }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn heard(fields: Value) -> Option<Message> {
+        let mut event = json!({"type": "message", "channel": "C1", "user": "U1", "ts": "2.0", "text": "hi"});
+        event.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        let bot = Identity { id: "UBOT".into(), name: "bot".into(), invite_url: None };
+        message(&json!({"event": event}).to_string(), &bot)
+    }
+
+    #[test]
+    fn both_events_of_a_mention_translate_alike() {
+        let [first, second] =
+            ["message", "app_mention"].map(|kind| heard(json!({"type": kind, "text": "<@UBOT> hi"})));
+        assert_eq!(format!("{first:?}"), format!("{second:?}"));
+        assert!(first.is_some_and(|message| message.addressed && message.text == "hi"));
+    }
+
+    #[test]
+    fn answers_go_into_threads_except_in_direct_chats() {
+        for (fields, place, thread) in [
+            (json!({}), Place::Group, Some("2.0")),
+            (json!({"thread_ts": "2.0"}), Place::Group, Some("2.0")),
+            (json!({"thread_ts": "1.0", "subtype": "thread_broadcast"}), Place::Thread, Some("1.0")),
+            (json!({"channel": "D1"}), Place::Direct, None),
+            (json!({"channel": "D1", "thread_ts": "1.0"}), Place::Direct, Some("1.0")),
+        ] {
+            let message = heard(fields).unwrap();
+            assert_eq!((message.place, message.chat.thread.as_deref()), (place, thread));
+        }
+    }
+
+    #[test]
+    fn bots_edits_and_notices_are_dropped() {
+        for fields in [
+            json!({"bot_id": "B1"}),
+            json!({"user": "UBOT"}),
+            json!({"subtype": "message_changed"}),
+            json!({"subtype": "channel_join"}),
+            json!({"type": "app_mention", "edited": {"ts": "3.0"}}),
+            json!({"type": "reaction_added"}),
+        ] {
+            assert!(heard(fields.clone()).is_none(), "{fields}");
+        }
+    }
+
+    #[test]
+    fn a_shared_message_is_a_quote_and_a_preview_is_not() {
+        let attachments = json!([{"is_share": true, "text": "<@UBOT> a &amp; b"}, {"text": "a web page"}]);
+        let message = heard(json!({"attachments": attachments})).unwrap();
+        assert_eq!((message.addressed, message.quotes.len(), &*message.quotes[0].text), (false, 1, "a & b"));
+    }
+
+    #[test]
+    fn only_files_that_slack_keeps_can_be_fetched() {
+        let files = json!([{"name": "a", "url_private": "u"}, {"url_private": "u", "is_external": true}, {"id": "F"}]);
+        let message = heard(json!({"subtype": "file_share", "files": files})).unwrap();
+        let kinds: Vec<_> = message.attachments.iter().map(|file| file.kind).collect();
+        assert_eq!(kinds, [AttachmentKind::File, AttachmentKind::Other, AttachmentKind::Other]);
+    }
+
+    #[test]
+    fn a_press_belongs_to_the_thread_of_its_button() {
+        let payload = json!({
+            "user": {"id": "U1"}, "channel": {"id": "C1"}, "container": {}, "message": {"thread_ts": "1.0"},
+            "actions": [{"value": "yes", "action_ts": "3.0"}],
+        });
+        let press = press(&payload.to_string()).unwrap();
+        assert_eq!(
+            (press.chat.thread.as_deref(), press.place, &*press.payload),
+            (Some("1.0"), Place::Thread, "yes")
+        );
+    }
+}

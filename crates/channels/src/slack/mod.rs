@@ -1,0 +1,256 @@
+//! Slack, in Socket Mode.
+
+mod api;
+mod event;
+mod listener;
+mod text;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use slack_morphism::prelude::*;
+use tokio::sync::OnceCell;
+
+use self::api::{Api, sorted};
+use crate::{
+    Abilities, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry, Outbound,
+    Platform, Upload,
+};
+
+/// Describes a Slack app with the scopes, events and settings that the adapter needs.
+pub const SLACK_MANIFEST: &str = include_str!("manifest.yaml");
+
+/// A Slack app. Nothing is sent until it is used.
+pub fn slack(bot_token: &str, app_token: &str, endpoint: Endpoint) -> Result<Box<dyn Channel>, Error> {
+    Ok(Box::new(Slack { api: Api::new(bot_token, app_token, endpoint)?, team: OnceCell::new() }))
+}
+
+struct Slack {
+    api: Api,
+    team: OnceCell<SlackTeamId>,
+}
+
+/// Adds the one argument that slack-morphism's requests lack.
+#[derive(Serialize)]
+struct WithMarkup<T> {
+    #[serde(flatten)]
+    request: T,
+    mrkdwn: bool,
+}
+
+// slack-morphism's own answers hold the whole message or user. Failing to read those after a send
+// that worked would send it twice.
+#[derive(Deserialize)]
+struct Posted {
+    ts: String,
+}
+
+#[derive(Deserialize)]
+struct UserInfo {
+    user: Account,
+}
+
+#[derive(Deserialize)]
+struct Account {
+    name: Option<String>,
+    team_id: Option<SlackTeamId>,
+}
+
+impl Slack {
+    async fn bot(&self) -> Result<Identity, Error> {
+        let me = self.api.bot().auth_test().await.map_err(sorted)?;
+        let _ = self.team.set(me.team_id);
+        let name = me.user.unwrap_or_else(|| me.user_id.0.clone());
+        Ok(Identity { id: me.user_id.0, name, invite_url: None })
+    }
+}
+
+#[async_trait]
+impl Channel for Slack {
+    fn platform(&self) -> Platform {
+        Platform::Slack
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            // A workspace gets about 50 edits a minute.
+            edit_interval: Duration::from_millis(1200),
+            typing_interval: Duration::from_secs(30),
+            max_upload_bytes: 1_000_000_000,
+        }
+    }
+
+    async fn identify(&self) -> Result<Identity, Error> {
+        let bot = self.bot().await?;
+        self.api.socket_url().await?;
+        Ok(bot)
+    }
+
+    async fn diagnose(&self) -> Result<Vec<Finding>, Error> {
+        let mut findings = Vec::from_iter(self.api.scopes().await?.as_deref().and_then(missing_scopes));
+        match self.api.socket_url().await {
+            Err(Error::TokenRejected(remedy)) => {
+                findings.push(Finding { fatal: true, problem: "app_token opens no socket".into(), remedy });
+            }
+            other => drop(other?),
+        }
+        Ok(findings)
+    }
+
+    async fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<(), Error> {
+        listener::listen(&self.api, &self.bot().await?, &*inbox).await
+    }
+
+    /// Slack has no menu that a bot could fill.
+    async fn register_menu(&self, _commands: &[MenuEntry]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn send(&self, chat: &Chat, message: &Outbound<'_>, _key: &str) -> Result<String, Error> {
+        let request = SlackApiChatPostMessageRequest::new(channel(chat), content(message))
+            .opt_thread_ts(thread(chat))
+            .with_unfurl_links(false)
+            .with_unfurl_media(false);
+        let Posted { ts } =
+            self.api.post("chat.postMessage", &WithMarkup { request, mrkdwn: !message.plain }).await?;
+        Ok(ts)
+    }
+
+    async fn edit(&self, chat: &Chat, id: &str, message: &Outbound<'_>) -> Result<(), Error> {
+        let mut content = content(message);
+        // Only an empty list is sure to remove the old buttons.
+        content.blocks.get_or_insert_default();
+        // Unlike a post, an edit would by default link bare names such as @channel.
+        let request =
+            SlackApiChatUpdateRequest::new(channel(chat), content, id.into()).with_parse("none".into());
+        self.api
+            .post::<IgnoredAny>("chat.update", &WithMarkup { request, mrkdwn: !message.plain })
+            .await
+            .map(drop)
+    }
+
+    async fn delete(&self, chat: &Chat, id: &str) -> Result<(), Error> {
+        let request = SlackApiChatDeleteRequest::new(channel(chat), id.into());
+        self.api.post::<IgnoredAny>("chat.delete", &request).await.map(drop)
+    }
+
+    /// Slack shows a bot at work only in threads.
+    async fn typing(&self, chat: &Chat) -> Result<(), Error> {
+        let Some(thread) = thread(chat) else { return Ok(()) };
+        let request =
+            SlackApiAssistantThreadsSetStatusRequest::new(channel(chat), "is typing...".into(), thread);
+        self.api.bot().assistant_threads_set_status(&request).await.map(drop).map_err(sorted)
+    }
+
+    async fn upload(&self, chat: &Chat, file: &Upload<'_>, _key: &str) -> Result<(), Error> {
+        if file.bytes.is_empty() {
+            return Err(Error::Refused("Slack takes no empty file".into()));
+        }
+        let session = self.api.bot();
+        let request = SlackApiFilesGetUploadUrlExternalRequest::new(file.name.into(), file.bytes.len());
+        let ticket = session.get_upload_url_external(&request).await.map_err(sorted)?;
+        let (url, kind) = (ticket.upload_url.0, "application/octet-stream".into());
+        let _: IgnoredAny = session
+            .http_session_api
+            .http_post_uri_binary(url, kind, file.bytes, None)
+            .await
+            .map_err(sorted)?;
+        let request =
+            SlackApiFilesCompleteUploadExternalRequest::new(vec![SlackApiFilesComplete::new(ticket.file_id)])
+                .with_channel_id(channel(chat))
+                .opt_thread_ts(thread(chat));
+        self.api.post::<IgnoredAny>("files.completeUploadExternal", &request).await.map(drop)
+    }
+
+    async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {
+        self.api.download(reference, max_bytes).await
+    }
+
+    /// A name is unique only within a workspace, so people from other workspaces have none.
+    async fn username(&self, user_id: &str) -> Result<Option<String>, Error> {
+        if !self.team.initialized() {
+            self.bot().await?;
+        }
+        let (session, query) = (self.api.bot(), [("user", Some(user_id))]);
+        let UserInfo { user } =
+            session.http_session_api.http_get("users.info", &query, None).await.map_err(sorted)?;
+        Ok(user.name.filter(|_| user.team_id.as_ref() == self.team.get()))
+    }
+}
+
+fn channel(chat: &Chat) -> SlackChannelId {
+    SlackChannelId(chat.id.clone())
+}
+
+fn thread(chat: &Chat) -> Option<SlackTs> {
+    chat.thread.clone().map(SlackTs)
+}
+
+/// Blocks are used only to carry buttons, since Slack never refuses bare text.
+fn content(message: &Outbound<'_>) -> SlackMessageContent {
+    let text = if message.plain { text::escape(&message.part.plain) } else { message.part.markup.clone() };
+    let blocks = (!message.buttons.is_empty()).then(|| {
+        let words = if message.plain {
+            SlackBlockText::Plain(SlackBlockPlainText::new(text.clone()).with_emoji(false))
+        } else {
+            SlackBlockText::MarkDown(SlackBlockMarkDownText::new(text.clone()).with_verbatim(true))
+        };
+        vec![SlackSectionBlock::new().with_text(words).into(), actions(message.buttons).into()]
+    });
+    SlackMessageContent::new().with_text(text).opt_blocks(blocks)
+}
+
+fn actions(buttons: &[Button]) -> SlackActionsBlock {
+    let elements = buttons.iter().enumerate().map(|(at, button)| {
+        let style = match at {
+            0 => Some(SlackBlockButtonStyle::Primary),
+            _ => (at + 1 == buttons.len()).then_some(SlackBlockButtonStyle::Danger),
+        };
+        let element =
+            SlackBlockButtonElement::new(button.label.into()).with_action_id(format!("button{at}").into());
+        element.with_value(button.payload.clone()).opt_style(style).into()
+    });
+    SlackActionsBlock::new(elements.collect())
+}
+
+fn missing_scopes(granted: &str) -> Option<Finding> {
+    let listed = SLACK_MANIFEST.lines().filter_map(|line| line.trim().strip_prefix("- "));
+    let missing: Vec<_> = listed
+        .filter(|item| item.contains(':') && granted.split(',').all(|scope| scope.trim() != *item))
+        .collect();
+    (!missing.is_empty()).then(|| Finding {
+        fatal: missing.contains(&"chat:write"),
+        problem: format!("bot_token lacks these scopes: {}", missing.join(", ")),
+        remedy: api::SCOPE_REMEDY.into(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Part, Tone};
+
+    #[test]
+    fn plain_text_pings_nobody_with_or_without_buttons() {
+        let part = Part { markup: String::new(), plain: "<!channel> a & b".into() };
+        let buttons = [Button { label: "Approve", payload: "yes".into() }];
+        let message = Outbound { part: &part, plain: true, tone: Tone::Notice, buttons: &buttons };
+        let json = serde_json::to_value(content(&message)).unwrap();
+        assert_eq!(json["text"], "&lt;!channel&gt; a &amp; b");
+        assert_eq!(json["blocks"][0]["text"]["text"], json["text"]);
+        assert_eq!(json["blocks"][1]["elements"][0]["value"], "yes");
+    }
+
+    #[test]
+    fn scopes_are_checked_against_the_manifest() {
+        let most =
+            "app_mentions:read,channels:history,chat:write,groups:history,im:history,mpim:history,users:read";
+        let finding = missing_scopes(most).unwrap();
+        assert!(!finding.fatal && finding.problem.ends_with(": files:read, files:write"));
+        assert!(missing_scopes(&format!("{most}, files:read, files:write")).is_none());
+        assert!(missing_scopes("users:read").unwrap().fatal);
+    }
+}
