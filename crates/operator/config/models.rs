@@ -1,0 +1,170 @@
+//! Providers, and the models to use.
+
+use super::report::Report;
+use super::settings::{self, AgentDefaults};
+use super::{Loader, ModelEntry, Models, Provider, Role, Secret, places, secret};
+
+struct Facts {
+    prefix: &'static str,
+    api_base: &'static str,
+    /// For a hosted provider: its key's variable, and the model to use where only that is set.
+    hosted: Option<(&'static str, &'static str)>,
+}
+
+impl Provider {
+    pub(crate) const ALL: [Self; 9] = [
+        Self::Anthropic,
+        Self::OpenAi,
+        Self::OpenRouter,
+        Self::Gemini,
+        Self::Groq,
+        Self::DeepSeek,
+        Self::Mistral,
+        Self::Ollama,
+        Self::LlamaCpp,
+    ];
+
+    #[rustfmt::skip]
+    fn facts(self) -> Facts {
+        let (prefix, api_base, hosted) = match self {
+            Self::Anthropic => ("anthropic", "https://api.anthropic.com/v1", Some(("ANTHROPIC_API_KEY", "claude-sonnet-4-6"))),
+            Self::OpenAi => ("openai", "https://api.openai.com/v1", Some(("OPENAI_API_KEY", "gpt-5.4"))),
+            Self::OpenRouter => ("openrouter", "https://openrouter.ai/api/v1", Some(("OPENROUTER_API_KEY", "openrouter/auto"))),
+            Self::Gemini => ("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", Some(("GEMINI_API_KEY", "gemini-flash-latest"))),
+            Self::Groq => ("groq", "https://api.groq.com/openai/v1", Some(("GROQ_API_KEY", "openai/gpt-oss-120b"))),
+            Self::DeepSeek => ("deepseek", "https://api.deepseek.com/v1", Some(("DEEPSEEK_API_KEY", "deepseek-v4-flash"))),
+            Self::Mistral => ("mistral", "https://api.mistral.ai/v1", Some(("MISTRAL_API_KEY", "mistral-large-latest"))),
+            Self::Ollama => ("ollama", "http://127.0.0.1:11434/v1", None),
+            Self::LlamaCpp => ("llamacpp", "http://127.0.0.1:8080/v1", None),
+        };
+        Facts { prefix, api_base, hosted }
+    }
+
+    /// Without the slash.
+    pub(crate) fn prefix(self) -> &'static str {
+        self.facts().prefix
+    }
+
+    pub(crate) fn usual_api_base(self) -> &'static str {
+        self.facts().api_base
+    }
+
+    pub(crate) fn key_variable(self) -> Option<&'static str> {
+        self.facts().hosted.map(|(variable, _)| variable)
+    }
+
+    /// The model to use where none is named.
+    pub(crate) fn usual_model(self) -> Option<&'static str> {
+        self.facts().hosted.map(|(_, model)| model)
+    }
+}
+
+fn split_model(written: &str) -> Result<(Provider, &str), String> {
+    let split = written.split_once('/').filter(|(_, model)| !model.is_empty());
+    let found = split.and_then(|(prefix, model)| {
+        Some((
+            Provider::ALL.into_iter().find(|provider| provider.prefix().eq_ignore_ascii_case(prefix))?,
+            model,
+        ))
+    });
+    found.ok_or_else(|| {
+        let prefixes = Provider::ALL.map(Provider::prefix).join(", ");
+        format!("provider/model, where provider is one of {prefixes} (openai with an api_base fits compatible servers)")
+    })
+}
+
+impl Loader<'_> {
+    /// Completes `list` with the entries and keys that are implied.
+    pub(super) fn models(&mut self, agent: &mut AgentDefaults, list: &mut Vec<settings::Model>) -> Models {
+        for variable in Provider::ALL.into_iter().filter_map(Provider::key_variable) {
+            self.environment.files_for(variable);
+        }
+        if self.role == Role::Worker {
+            (agent.model_name, agent.model_fallbacks) = (None, Vec::new());
+        }
+        if list.is_empty() && agent.model_name.is_none() {
+            agent.model_name = self.model_of_first_key();
+        }
+        for entry in list.iter_mut() {
+            entry.model_name.get_or_insert_with(|| entry.model.clone());
+        }
+        agent.model_name = agent.model_name.take().or_else(|| list.first()?.model_name.clone());
+        if let Some(name) = &agent.model_name {
+            ensure_listed(name, "agents.defaults.model_name", list, &mut self.report);
+        }
+        for (index, name) in agent.model_fallbacks.iter().enumerate() {
+            ensure_listed(name, &format!("agents.defaults.model_fallbacks[{index}]"), list, &mut self.report);
+        }
+        if agent.max_tokens >= agent.context_window {
+            self.report
+                .warn("agents.defaults.max_tokens leaves no room for history in context_window; lower it");
+        }
+        let entries = list.iter_mut().enumerate();
+        Models {
+            entries: entries
+                .filter_map(|(index, entry)| self.model(entry, &format!("model_list[{index}]")))
+                .collect(),
+            default: agent.model_name.clone(),
+            fallbacks: agent.model_fallbacks.clone(),
+            max_tokens: agent.max_tokens,
+            temperature: agent.temperature,
+            context_window: agent.context_window,
+        }
+    }
+
+    fn model_of_first_key(&mut self) -> Option<String> {
+        Provider::ALL.into_iter().find_map(|provider| {
+            let key = self.environment.secret(
+                provider.key_variable()?,
+                "model_list[0].api_key",
+                &mut self.report,
+            )?;
+            let model = provider.usual_model().filter(|_| !secret::is_placeholder(&key))?;
+            Some(format!("{}/{model}", provider.prefix()))
+        })
+    }
+
+    fn model(&mut self, entry: &mut settings::Model, path: &str) -> Option<ModelEntry> {
+        let split = split_model(&entry.model).map_err(|form| format!("expected {form}"));
+        let (provider, model) = self.report.accept(&format!("{path}.model"), split)?;
+        let name = entry.model_name.clone()?;
+        if let Some(variable) = provider.key_variable() {
+            self.fill_secret(&mut entry.api_key, variable, &format!("{path}.api_key"));
+        }
+        let api_key = entry.api_key.clone().filter(|key| !secret::is_placeholder(key)).map(Secret::new);
+        let written = entry.api_base.get_or_insert_with(|| provider.usual_api_base().into());
+        let mut api_base = self.report.accept(&format!("{path}.api_base"), places::base_url(written))?;
+        if provider == Provider::Anthropic && !api_base.ends_with("/v1") {
+            api_base.push_str("/v1");
+        }
+        if let (None, Some(variable)) = (&api_key, provider.key_variable())
+            && api_base == provider.usual_api_base()
+        {
+            self.report
+                .warn(format!("the model {name} has no key; set {variable} or its api_key in model_list"));
+        }
+        Some(ModelEntry { name, provider, model: model.into(), api_key, api_base })
+    }
+}
+
+/// Adds an entry for a `provider/model`, with the key and address of a listed entry for the same model.
+fn ensure_listed(name: &str, path: &str, list: &mut Vec<settings::Model>, report: &mut Report) {
+    if report.is_refused("model_list") || list.iter().any(|entry| entry.model_name.as_deref() == Some(name)) {
+        return;
+    }
+    if let Err(form) = split_model(name) {
+        let names: Vec<_> = list.iter().filter_map(|entry| entry.model_name.as_deref()).collect();
+        let names = if names.is_empty() { "it is empty".into() } else { names.join(", ") };
+        return report.error(
+            path,
+            format!("unknown model \"{name}\"; expected a name from model_list ({names}) or {form}"),
+        );
+    }
+    let same = list.iter().find(|entry| entry.model == name);
+    list.push(settings::Model {
+        model_name: Some(name.into()),
+        model: name.into(),
+        api_key: same.and_then(|entry| entry.api_key.clone()),
+        api_base: same.and_then(|entry| entry.api_base.clone()),
+    });
+}

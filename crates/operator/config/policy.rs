@@ -1,0 +1,158 @@
+//! What the agent may do: the guard, the sandbox, and the paths that it must never reach.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use operator_guard::{Guard, Pattern, Preset, ReadGlobs};
+use operator_sandbox::{Backend, Profile};
+
+use super::places::{absolute, real};
+use super::settings::{self, Settings};
+use super::{Loader, Policy, Role, SandboxSettings, rules};
+
+impl Loader<'_> {
+    /// Comes after everything that reads secrets, since their files are protected.
+    pub(super) fn policy(&mut self, settings: &Settings) -> Option<Policy> {
+        let (agent, exec) = (&settings.agents.defaults, &settings.tools.exec);
+        let mut deny = self.report.accept_each(
+            "tools.exec.custom_deny_patterns",
+            &exec.custom_deny_patterns,
+            Pattern::new,
+        );
+        let allow = self.report.accept_each(
+            "tools.exec.custom_allow_patterns",
+            &exec.custom_allow_patterns,
+            Pattern::new,
+        );
+        let rules = settings.permissions.rules.iter().enumerate().filter_map(|(index, rule)| {
+            rules::permission_rule(rule, &format!("permissions.rules[{index}]"), &mut self.report)
+        });
+        let rules = rules.collect();
+        let preset = exec.enable_deny_patterns.then_some(match exec.preset {
+            settings::Preset::Standard => Preset::Standard,
+            settings::Preset::Developer => Preset::Developer,
+            settings::Preset::Confined => Preset::Confined,
+        });
+        if preset.is_none() {
+            deny.clear();
+            self.report.warn("deny patterns are disabled. All commands will be allowed.");
+        }
+        let protected = self.protected(settings);
+        if agent.restrict_to_workspace {
+            self.keep_out_of_reach(settings, &protected);
+        } else {
+            self.report.warn(
+                "restrict_to_workspace is false: commands and file tools can reach outside the workspace",
+            );
+        }
+        Some(Policy {
+            guard: Guard::new(preset, deny, allow, rules),
+            preset,
+            restricted: agent.restrict_to_workspace,
+            read_outside: agent.allow_read_outside_workspace,
+            read_globs: self.read_globs(&settings.tools.file)?,
+            protected_paths: protected.iter().map(|(_, path)| real(path)).collect(),
+            approval_timeout: Duration::from_secs(settings.permissions.approval_timeout_seconds.into()),
+        })
+    }
+
+    fn read_globs(&mut self, file: &settings::File) -> Option<ReadGlobs> {
+        let checked = |written: &str| {
+            let glob = self.base.glob(written);
+            ReadGlobs::new(std::slice::from_ref(&glob), &[]).map(|_| glob)
+        };
+        let deny = self.report.accept_each("tools.file.deny_read", &file.deny_read, checked);
+        let allow = self.report.accept_each("tools.file.allow_read", &file.allow_read, checked);
+        self.report.accept("tools.file", ReadGlobs::new(&deny, &allow))
+    }
+
+    fn protected(&self, settings: &Settings) -> Vec<(&'static str, PathBuf)> {
+        let secret_files = self.environment.secret_files.iter().map(absolute);
+        let mut paths: Vec<_> = self.files.iter().map(|file| ("the config file", file.clone())).collect();
+        paths.extend(secret_files.map(|file| ("the secret file", file)));
+        paths.push(("the state folder (gateway.state_dir)", self.base.path(&settings.gateway.state_dir)));
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// No folder that commands can reach may hold a protected path, or settings that they could rewrite.
+    fn keep_out_of_reach(&mut self, settings: &Settings, protected: &[(&str, PathBuf)]) {
+        let workspace = match self.role {
+            Role::Worker => ("worker.root".to_owned(), &settings.worker.root),
+            _ => ("agents.defaults.workspace".to_owned(), &settings.agents.defaults.workspace),
+        };
+        let mut folders = vec![workspace];
+        for (key, list) in [
+            ("tools.shell.allowed_paths", &settings.tools.shell.allowed_paths),
+            ("tools.exec.toolchains", &settings.tools.exec.toolchains),
+        ] {
+            folders
+                .extend(list.iter().enumerate().map(|(index, folder)| (format!("{key}[{index}]"), folder)));
+        }
+        let profiles = settings.sandbox.profiles_dir.as_ref();
+        let profiles = profiles.map(|folder| ("sandbox.profiles_dir", self.base.path(folder)));
+        for (key, folder) in folders {
+            let folder = real(&self.base.path(folder));
+            let rewritable = profiles.iter().filter(|_| !key.starts_with("tools.exec.toolchains"));
+            for (what, path) in protected.iter().chain(rewritable).filter(|(_, path)| contains(&folder, path))
+            {
+                let (folder, path) = (folder.display(), path.display());
+                self.report.error(
+                    &key,
+                    format!(
+                        "{folder} contains {what} {path}, where commands could reach it; move one of them"
+                    ),
+                );
+            }
+            for (what, path) in protected
+                .iter()
+                .filter(|(_, path)| folder.parent().is_some_and(|up| up.starts_with(real(path))))
+            {
+                let (folder, path) = (folder.display(), path.display());
+                self.report.error(
+                    &key,
+                    format!("{folder} lies in {what} {path}, which no tool may enter; move one of them"),
+                );
+            }
+        }
+    }
+
+    /// Settles `sandbox.enabled`.
+    pub(super) fn sandbox(&mut self, settings: &mut Settings) -> Option<SandboxSettings> {
+        let sandbox = &mut settings.sandbox;
+        let is_set = |key| self.report.origin(key).is_some();
+        let is_asked_for =
+            is_set("sandbox.enabled") || is_set("sandbox.default_profile") || !sandbox.rules.is_empty();
+        sandbox.enabled &= settings.agents.defaults.restrict_to_workspace || is_asked_for;
+        if !sandbox.enabled {
+            self.report.warn("the sandbox is off: commands run with all the rights of this program; sandbox.enabled turns it on");
+            if settings.tools.exec.preset == settings::Preset::Confined {
+                let message =
+                    "confined needs the sandbox; set sandbox.enabled to true, or choose another preset";
+                self.report.error("tools.exec.preset", message);
+            }
+        }
+        let folder = sandbox.profiles_dir.as_ref().map(|folder| self.base.path(folder));
+        let profile = |name: &str| Profile::load(name, folder.as_deref());
+        let default_profile =
+            self.report.accept("sandbox.default_profile", profile(&sandbox.default_profile));
+        let rules = sandbox.rules.iter().enumerate().filter_map(|(index, rule)| {
+            let tool =
+                self.report.accept(&format!("sandbox.rules[{index}].tool"), rules::tool_name(&rule.tool));
+            tool.zip(self.report.accept(&format!("sandbox.rules[{index}].profile"), profile(&rule.profile)))
+        });
+        let backend = sandbox.enabled.then_some(match sandbox.backend {
+            settings::Backend::Auto => Backend::Auto,
+            settings::Backend::Landlock => Backend::Landlock,
+            settings::Backend::Bubblewrap => Backend::Bubblewrap,
+            settings::Backend::Seatbelt => Backend::Seatbelt,
+        });
+        Some(SandboxSettings { backend, rules: rules.collect(), default_profile: default_profile? })
+    }
+}
+
+/// A link on the way counts as much as its target: whoever can replace it chooses what is read.
+fn contains(folder: &Path, path: &Path) -> bool {
+    path.ancestors().any(|step| real(step).starts_with(folder))
+}

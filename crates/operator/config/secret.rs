@@ -1,0 +1,96 @@
+//! Secrets, and keeping them out of everything that is printed.
+
+use std::borrow::Cow;
+use std::sync::{PoisonError, RwLock};
+
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+pub(super) const MASK: &str = "[redacted]";
+
+/// Masking anything shorter would garble ordinary text.
+const MIN_MASKED_LEN: usize = 8;
+
+/// Longest first, so that a secret is masked before a part of it is.
+static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
+
+#[derive(Clone, Debug)]
+pub(crate) struct Secret(SecretString);
+
+impl Secret {
+    pub(crate) fn new(value: String) -> Self {
+        Self(value.into())
+    }
+
+    pub(crate) fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+impl PartialEq for Secret {
+    fn eq(&self, other: &Self) -> bool {
+        self.expose() == other.expose()
+    }
+}
+
+/// Masks every secret that this process has loaded, also those that a reload has replaced.
+pub(crate) fn redact(text: &str) -> Cow<'_, str> {
+    let mut text = Cow::Borrowed(text);
+    for secret in KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter() {
+        if text.contains(secret) {
+            text = Cow::Owned(text.replace(secret, MASK));
+        }
+    }
+    text
+}
+
+/// Also remembers the parts that travel alone: what follows a bot's id or `Bearer`, and each line of a key.
+pub(super) fn remember(secret: &str) {
+    if is_placeholder(secret) {
+        return;
+    }
+    let lines = secret.lines().map(str::trim).filter(|line| !line.starts_with("-----"));
+    let parts = lines.flat_map(|line| [line, line.rsplit([':', ' ']).next().unwrap_or(line)]);
+    parts.for_each(remember_exactly);
+}
+
+/// Remembers the password and the secret query values of a URL.
+pub(super) fn remember_in_url(text: &str) {
+    let Ok(url) = Url::parse(text) else { return };
+    if let Some(password) = url.password() {
+        remember_exactly(password);
+        remember_exactly(&format!("{}:{password}", url.username()));
+    }
+    url.query_pairs()
+        .filter(|(name, value)| looks_secret(name, value))
+        .for_each(|(_, value)| remember(&value));
+}
+
+fn remember_exactly(text: &str) {
+    if text.len() < MIN_MASKED_LEN {
+        return;
+    }
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    if let Err(at) = known.binary_search_by(|other| (text.len(), text).cmp(&(other.len(), other))) {
+        known.insert(at, text.into());
+    }
+}
+
+/// For variables, headers and options, where only the name and the look of a value can tell.
+pub(super) fn looks_secret(name: &str, value: &str) -> bool {
+    const WORDS: [&str; 7] = ["key", "token", "secret", "pass", "auth", "credential", "cookie"];
+    let name = name.to_ascii_lowercase();
+    let is_place = value.starts_with(['/', '~', '.']) || value.contains("://");
+    let is_random = value.len() >= 24
+        && value.contains(|c: char| c.is_ascii_digit())
+        && !value.contains(|c: char| c.is_whitespace() || c == '@');
+    !is_place && (is_random || WORDS.iter().any(|word| name.contains(word)))
+}
+
+/// `YOUR_BOT_TOKEN`, also as `xoxb-YOUR-TOKEN` or `<your_token>`.
+pub(super) fn is_placeholder(value: &str) -> bool {
+    let value = value.to_ascii_uppercase();
+    let prefixes = ["", "<", "XOXB-", "XAPP-", "SK-", "SK-ANT-"];
+    let mut rests = prefixes.iter().filter_map(|prefix| value.strip_prefix(prefix));
+    rests.any(|rest| rest.starts_with("YOUR_") || rest.starts_with("YOUR-"))
+}

@@ -1,0 +1,352 @@
+//! The one definition of every key. Variable names, coercion, spelling checks, the JSON Schema and the
+//! reference in the manual all come from these types, so the doc comments here are written for operators.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::shape::format::{Glob, Host, Id, MaybeSecret, Path, Regex, Token, Url};
+
+/// Declares groups of keys, each key with its default. `deny_unknown_fields` marks the groups in which
+/// any unknown key is an error.
+macro_rules! sections {
+    (@or_empty) => { Default::default() };
+    (@or_empty $default:expr) => { $default };
+    ($(
+        $(#[$meta:meta])*
+        struct $name:ident { $($(#[$key_meta:meta])* $key:ident: $type:ty $(= $default:expr)?,)* }
+    )*) => {$(
+        #[derive(Serialize, Deserialize, JsonSchema)]
+        #[serde(default)]
+        $(#[$meta])*
+        pub(super) struct $name {
+            $($(#[$key_meta])* pub(super) $key: $type,)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: sections!(@or_empty $($default)?),)* }
+            }
+        }
+    )*};
+}
+
+sections! {
+    #[schemars(title = "operator configuration")]
+    struct Settings {
+        agents: Agents,
+        /// The models on offer. Entries that share a `model_name` share the load.
+        model_list: Vec<Model>,
+        channels: Channels,
+        tools: Tools,
+        permissions: Permissions,
+        sandbox: Sandbox,
+        gateway: Gateway,
+        worker: Worker,
+    }
+
+    struct Agents {
+        defaults: AgentDefaults,
+    }
+
+    struct AgentDefaults {
+        /// The folder that the agent works in. It is created on first use.
+        #[schemars(with = "Path")]
+        workspace: String = "$OPERATOR_HOME/workspace".into(),
+        /// Keep commands and file tools inside the workspace.
+        restrict_to_workspace: bool = true,
+        /// Let `read_file`, `list_dir` and `grep` look outside the workspace.
+        allow_read_outside_workspace: bool,
+        /// Give each sender a workspace of their own under `workspace`.
+        workspace_per_user: bool,
+        /// The size at which a workspace takes no more writes. `0` lifts the limit.
+        workspace_quota_mb: u32 = 5120,
+        /// A name from `model_list`, or `provider/model`. Unset, the first of `model_list`.
+        model_name: Option<String>,
+        /// Another name for `model_name`.
+        model: Option<String>,
+        /// The models to try, in order, when the chosen one stays unavailable.
+        #[schemars(with = "Vec<Id>")]
+        model_fallbacks: Vec<String>,
+        /// The longest answer of a model, in tokens.
+        #[schemars(range(min = 1))]
+        max_tokens: u32 = 8192,
+        /// The sampling temperature. Unset, none is sent.
+        #[schemars(range(min = 0, max = 2))]
+        temperature: Option<f64>,
+        /// How many tokens the model can hold, its answer included.
+        #[schemars(range(min = 1))]
+        context_window: u32 = 128_000,
+        /// How many rounds of tool calls one turn may take.
+        #[schemars(range(min = 1))]
+        max_tool_iterations: u32 = 20,
+        /// The daily token cap for everyone together. `0` lifts it.
+        tokens_per_day: u64 = 10_000_000,
+        /// The daily token cap for each sender. `0` lifts it.
+        tokens_per_user_per_day: Option<u64>,
+        /// The time zone of schedules, such as `Europe/Oslo`. Unset, the host's.
+        timezone: Option<String>,
+    }
+
+    #[schemars(extend("required" = ["model"]))]
+    struct Model {
+        /// What the entry is called in chat and in `agents.defaults`. Unset, the same as `model`.
+        model_name: Option<String>,
+        /// `provider/model`.
+        model: String,
+        /// Unset, the provider's usual variable is read.
+        #[schemars(with = "Option<Token>")]
+        api_key: Option<String>,
+        /// Replaces the provider's usual address.
+        #[schemars(with = "Option<Url>")]
+        api_base: Option<String>,
+    }
+
+    struct Channels {
+        telegram: BotChannel,
+        discord: BotChannel,
+        slack: SlackChannel,
+    }
+
+    struct BotChannel {
+        /// The bot's token.
+        #[schemars(with = "Option<Token>")]
+        token: Option<String>,
+        #[serde(flatten)]
+        common: Channel,
+    }
+
+    struct SlackChannel {
+        /// The bot token, `xoxb-...`.
+        #[schemars(with = "Option<Token>")]
+        bot_token: Option<String>,
+        /// The app-level token for Socket Mode, `xapp-...`.
+        #[schemars(with = "Option<Token>")]
+        app_token: Option<String>,
+        #[serde(flatten)]
+        common: Channel,
+    }
+
+    struct Channel {
+        /// Unset, the channel is on where it has its tokens and a non-empty `allow_from`.
+        enabled: Option<bool>,
+        /// Who is heard. Empty admits everyone, with a warning; `["*"]` does so on purpose.
+        #[schemars(with = "Vec<Id>")]
+        allow_from: Vec<String>,
+        /// Who may answer approvals. Empty leaves each to the person who asked.
+        #[schemars(with = "Vec<Id>")]
+        approvers: Vec<String>,
+        group_trigger: GroupTrigger,
+        /// Let a slow answer grow in place.
+        streaming: bool = true,
+        /// Replaces the platform's address. The origin only, such as `http://127.0.0.1:8081`.
+        #[schemars(with = "Option<Url>")]
+        base_url: Option<String>,
+        /// A proxy for the channel's HTTP calls.
+        #[schemars(with = "Option<Url>")]
+        proxy: Option<String>,
+    }
+
+    struct GroupTrigger {
+        /// In a group, answer only when addressed.
+        mention_only: bool = true,
+    }
+
+    struct Tools {
+        exec: Exec,
+        shell: Shell,
+        file: File,
+        web: Web,
+        mcp: Mcp,
+        git: Git,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct Exec {
+        /// The built-in command policy. The worker's default is `developer`.
+        preset: Preset = Preset::Standard,
+        /// `false` turns off the preset and `custom_deny_patterns`.
+        enable_deny_patterns: bool = true,
+        /// Commands to refuse, besides the preset's.
+        #[schemars(with = "Vec<Regex>")]
+        custom_deny_patterns: Vec<String>,
+        /// Commands to exempt from the preset and from `custom_deny_patterns`.
+        #[schemars(with = "Vec<Regex>")]
+        custom_allow_patterns: Vec<String>,
+        /// How long a command may run unless the call says otherwise.
+        #[schemars(range(min = 1))]
+        timeout_seconds: u32 = 120,
+        /// How many commands run at once.
+        #[schemars(range(min = 1))]
+        max_concurrent: u16 = 4,
+        /// Folders that commands may read and run. Each, or its `bin`, is put on `PATH`.
+        #[schemars(with = "Vec<Path>")]
+        toolchains: Vec<String>,
+        /// More variables for commands.
+        env: BTreeMap<String, String>,
+    }
+
+    struct Shell {
+        /// More folders that commands may name, read and write.
+        #[schemars(with = "Vec<Path>")]
+        allowed_paths: Vec<String>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct File {
+        /// What the file tools may not reveal.
+        #[schemars(with = "Vec<Glob>")]
+        deny_read: Vec<String>,
+        /// Exceptions to `deny_read`.
+        #[schemars(with = "Vec<Glob>")]
+        allow_read: Vec<String>,
+    }
+
+    struct Web {
+        /// Loopback, private or link-local hosts that `web_fetch` may reach.
+        #[schemars(with = "Vec<Host>")]
+        allowed_private_hosts: Vec<String>,
+    }
+
+    struct Mcp {
+        /// MCP servers, by name. Each has a `command` or a `url`.
+        servers: BTreeMap<String, McpServer>,
+    }
+
+    struct McpServer {
+        /// `false` leaves the server out.
+        enabled: bool = true,
+        /// The program of a stdio server.
+        command: Option<String>,
+        /// Its arguments.
+        args: Vec<String>,
+        /// Its variables.
+        #[schemars(with = "BTreeMap<String, MaybeSecret>")]
+        env: BTreeMap<String, String>,
+        /// The address of a streamable HTTP server.
+        #[schemars(with = "Option<Url>")]
+        url: Option<String>,
+        /// The headers to send to it.
+        #[schemars(with = "BTreeMap<String, MaybeSecret>")]
+        headers: BTreeMap<String, String>,
+    }
+
+    struct Git {
+        /// What the `git` tool signs in with, by host.
+        credentials: BTreeMap<String, GitCredential>,
+    }
+
+    struct GitCredential {
+        /// A token for HTTPS.
+        #[schemars(with = "Option<Token>")]
+        token: Option<String>,
+        /// The text of a private key for SSH.
+        #[schemars(with = "Option<Token>")]
+        ssh_private_key: Option<String>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct Permissions {
+        /// The first rule that matches a call decides it.
+        rules: Vec<PermissionRule>,
+        /// How long an approval waits for its answer.
+        #[schemars(range(min = 1))]
+        approval_timeout_seconds: u32 = 3600,
+    }
+
+    #[serde(deny_unknown_fields)]
+    #[schemars(extend("required" = ["tool", "action"]))]
+    struct PermissionRule {
+        /// `*`, or a regular expression for the tool's whole name.
+        tool: String,
+        /// A regular expression for each argument that must match.
+        #[schemars(with = "BTreeMap<String, Regex>")]
+        args: BTreeMap<String, String>,
+        /// What happens to a matching call.
+        action: Option<Action>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct Sandbox {
+        /// Confine commands with the kernel. Unset, it is off where the workspace is unrestricted and no profile is set.
+        enabled: bool = true,
+        /// `auto` takes the first that passes its self-test.
+        backend: Backend = Backend::Auto,
+        /// `readonly`, `workspace-write-no-network`, `workspace-write`, or one from `profiles_dir`.
+        default_profile: String = "workspace-write".into(),
+        /// Profiles for single tools. The first match wins.
+        rules: Vec<SandboxRule>,
+        /// A folder of custom profiles.
+        #[schemars(with = "Option<Path>")]
+        profiles_dir: Option<String>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    #[schemars(extend("required" = ["tool", "profile"]))]
+    struct SandboxRule {
+        /// `*`, or a regular expression for the tool's whole name.
+        tool: String,
+        /// The profile that it runs under.
+        profile: String,
+    }
+
+    struct Gateway {
+        /// The address for health, readiness and metrics.
+        host: String = "127.0.0.1".into(),
+        /// Its port.
+        port: u16 = 18790,
+        /// Where history, the audit trail and the control socket are kept.
+        #[schemars(with = "Path")]
+        state_dir: String = "$OPERATOR_HOME/state".into(),
+        /// Older rows are removed. `0` keeps everything.
+        retention_days: u16 = 90,
+        /// The bearer token that opens the gateway's exec route.
+        #[schemars(with = "Option<Token>")]
+        api_token: Option<String>,
+    }
+
+    struct Worker {
+        /// The address that the worker listens on.
+        host: String = "127.0.0.1".into(),
+        /// Its port.
+        port: u16 = 8081,
+        /// The folder that holds the worker's workspaces.
+        #[schemars(with = "Path")]
+        root: String = "$OPERATOR_HOME/workspaces".into(),
+        /// The token that the worker asks of its callers.
+        #[schemars(with = "Option<Token>")]
+        token: Option<String>,
+        /// How many commands the worker runs at once.
+        #[schemars(range(min = 1))]
+        concurrency: u16 = 3,
+        /// Where the gateway finds a worker to run its commands and file operations.
+        #[schemars(with = "Option<Url>")]
+        url: Option<String>,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Preset {
+    Standard,
+    Developer,
+    Confined,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Action {
+    Allow,
+    Deny,
+    Ask,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Backend {
+    Auto,
+    Landlock,
+    Bubblewrap,
+    Seatbelt,
+}
