@@ -37,7 +37,12 @@ fn is_literal(command: &str) -> bool {
 
 /// Splits `text` by the shell's quoting rules. Nothing is expanded, and operators are ordinary characters.
 pub fn split_words(text: &str) -> Result<Vec<String>, String> {
-    shell_words::split(text).map_err(|_| "a quote is not closed".into())
+    if text.contains('\0') {
+        return Err("it holds a NUL character".into());
+    }
+    // The library would drop `#12` and all after it as a comment, so a NUL stands in for each `#`.
+    let words = shell_words::split(&text.replace('#', "\0")).map_err(|_| "a quote is not closed")?;
+    Ok(words.iter().map(|word| word.replace('\0', "#")).collect())
 }
 
 /// Joins words into text that a shell reads as the same words, with quotes only where they are needed.
