@@ -1,0 +1,22 @@
+//! Every effect on a workspace: commands under a kernel sandbox, and the file tools.
+//!
+//! A [`Command`] becomes a plan, which the daemon hands to a launcher: the same executable, started
+//! again. The launcher confines the command, watches over it, and ends all that it started when it
+//! finishes or when the daemon lets go. The daemon itself is never confined.
+
+mod command;
+mod files;
+mod launcher;
+mod plan;
+mod probe;
+mod process;
+mod profile;
+mod system;
+mod text;
+
+pub use command::Command;
+pub use files::{Entry, FileError, FileErrorKind, Listing, Match, Matches, Workspace};
+pub use launcher::run_launcher_if_asked;
+pub use probe::Backend;
+pub use process::{Output, Process, Sandbox};
+pub use profile::Profile;

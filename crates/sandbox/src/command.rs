@@ -1,0 +1,138 @@
+//! Describing a command: its words, its environment and what it may touch.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::plan::Plan;
+use crate::{Profile, system};
+
+/// A command for a [`Sandbox`](crate::Sandbox). It inherits nothing from the daemon's environment.
+pub struct Command {
+    plan: Plan,
+    profile: Profile,
+    toolchains: Vec<PathBuf>,
+    allowed: Vec<PathBuf>,
+}
+
+impl Command {
+    /// A program, looked up in the command's own `PATH`, and its arguments.
+    pub fn program(words: Vec<String>, workspace: &Path, profile: &Profile) -> Command {
+        let plan =
+            Plan { words, workspace: workspace.into(), working_dir: workspace.into(), ..Plan::default() };
+        Command { plan, profile: profile.clone(), toolchains: Vec::new(), allowed: Vec::new() }
+    }
+
+    /// A script for a `bash` that reads no profile, or for `sh` where there is no bash.
+    pub fn shell(script: &str, workspace: &Path, profile: &Profile) -> Command {
+        let words = match system::find_program("bash") {
+            Some(_) => vec!["bash", "--noprofile", "--norc", "-c", "--", script],
+            None => vec!["sh", "-c", "--", script],
+        };
+        Command::program(words.into_iter().map(String::from).collect(), workspace, profile)
+    }
+
+    /// An absolute path. The default is the workspace.
+    pub fn working_dir(mut self, folder: &Path) -> Command {
+        self.plan.working_dir = folder.into();
+        self
+    }
+
+    /// Sets a variable, overriding a default of that name.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Command {
+        self.plan.env.insert(name.into(), value.as_ref().into());
+        self
+    }
+
+    /// Folders to read and run. Each one, or its `bin` if it has one, leads the `PATH`.
+    pub fn toolchains(mut self, folders: &[PathBuf]) -> Command {
+        self.toolchains.extend_from_slice(folders);
+        self
+    }
+
+    /// Folders that the profile treats as it treats the workspace.
+    pub fn allowed_paths(mut self, folders: &[PathBuf]) -> Command {
+        self.allowed.extend_from_slice(folders);
+        self
+    }
+
+    /// One more file or folder to read.
+    pub fn readable(mut self, path: &Path) -> Command {
+        self.plan.read.push(path.into());
+        self
+    }
+
+    /// One more existing file or folder to write, whatever the profile.
+    pub fn writable(mut self, path: &Path) -> Command {
+        self.plan.write.push(path.into());
+        self
+    }
+
+    /// Appears as `$SECRETS_DIR/name`, for this command alone and only while it runs.
+    pub fn secret_file(mut self, name: &str, contents: &[u8]) -> Command {
+        self.plan.secrets.push((name.into(), contents.into()));
+        self
+    }
+
+    pub(crate) fn into_plan(self) -> io::Result<Plan> {
+        self.check().map_err(|reason| io::Error::new(io::ErrorKind::InvalidInput, reason))?;
+        let mut env = self.default_env();
+        let Command { mut plan, profile, toolchains, allowed } = self;
+        env.append(&mut plan.env);
+        plan.read.extend(toolchains);
+        if profile.seatbelt.is_none() {
+            plan.read.extend(profile.readable(&plan.workspace, &allowed));
+            plan.write.extend(profile.writable(&plan.workspace, &allowed));
+        }
+        Ok(Plan {
+            env,
+            system: system::READABLE.clone(),
+            network: profile.network(),
+            seatbelt: profile.seatbelt.clone().map(|rules| (rules, profile.writes_workspace())),
+            temp_dir: std::path::absolute(std::env::temp_dir())?,
+            ..plan
+        })
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let Plan { words, env, secrets, working_dir, .. } = &self.plan;
+        if words.is_empty() || words.iter().any(|word| word.contains('\0')) {
+            return Err("a command needs a program, and cannot hold a NUL character".into());
+        }
+        if !working_dir.is_dir() {
+            return Err(format!("the working directory {} does not exist", working_dir.display()));
+        }
+        for (name, value) in env {
+            if name.is_empty() || name.contains(['=', '\0']) || value.as_encoded_bytes().contains(&0) {
+                return Err(format!("the variable {name:?} has an invalid name or value"));
+            }
+        }
+        match secrets.iter().find(|(name, _)| Path::new(name).file_name() != Some(name.as_ref())) {
+            Some((name, _)) => Err(format!("{name:?} is not a plain file name")),
+            None => Ok(()),
+        }
+    }
+
+    fn default_env(&self) -> BTreeMap<String, OsString> {
+        let mut path = OsString::new();
+        for folder in &self.toolchains {
+            path.push(Some(folder.join("bin")).filter(|bin| bin.is_dir()).as_ref().unwrap_or(folder));
+            path.push(":");
+        }
+        path.push(system::PATH);
+        let workspace = &self.plan.workspace;
+        let variables = [
+            ("PATH", path),
+            ("HOME", workspace.into()),
+            ("LANG", (*system::LOCALE).into()),
+            ("LC_ALL", (*system::LOCALE).into()),
+            ("GIT_CONFIG_GLOBAL", workspace.join(".gitconfig").into()),
+            ("GIT_TERMINAL_PROMPT", "0".into()),
+            ("npm_config_cache", workspace.join(".npm").into()),
+            ("PYTHONDONTWRITEBYTECODE", "1".into()),
+            ("PYTHONUNBUFFERED", "1".into()),
+        ];
+        variables.into_iter().map(|(name, value)| (name.into(), value)).collect()
+    }
+}

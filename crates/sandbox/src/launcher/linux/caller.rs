@@ -1,0 +1,138 @@
+//! A process that waits in a supervised call: its arguments, its view of paths, and the reply to it.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use rustix::io::{Errno, Result};
+
+use super::family;
+
+const PAGE: u64 = 4096;
+/// Names that mean something else to each process, and what they are below `/proc/PID`.
+const OWN_NAMES: [(&str, &str); 4] =
+    [("/proc/self", ""), ("/dev/fd", "fd"), ("/proc/mounts", "mounts"), ("/proc/net", "net")];
+
+pub(super) enum Reply {
+    /// The kernel carries the call out, and Landlock judges it.
+    Proceed,
+    /// The supervisor has carried it out.
+    Done,
+    Opened {
+        file: OwnedFd,
+        close_on_exec: bool,
+    },
+}
+
+pub(super) struct Caller<'a> {
+    listener: BorrowedFd<'a>,
+    request: libc::seccomp_notif,
+}
+
+/// From Linux 6.6, a request and its reply switch tasks on one processor, which is several times faster.
+pub(super) fn hand_off_directly(listener: OwnedFd) -> OwnedFd {
+    const SYNC_WAKE_UP: usize = 1;
+    // SAFETY: this request takes a number, not a pointer.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
+    listener
+}
+
+impl<'a> Caller<'a> {
+    pub(super) fn next(listener: BorrowedFd<'a>) -> Result<Caller<'a>> {
+        // SAFETY: the structure holds only integers, and is the one that this request fills in.
+        unsafe {
+            let mut request: libc::seccomp_notif = std::mem::zeroed();
+            control(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut request)?;
+            Ok(Caller { listener, request })
+        }
+    }
+
+    pub(super) fn reply(self, reply: Result<Reply>) {
+        let mut response = libc::seccomp_notif_resp { id: self.request.id, val: 0, error: 0, flags: 0 };
+        match reply {
+            Ok(Reply::Proceed) => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+            Ok(Reply::Done) => {}
+            Ok(Reply::Opened { file, close_on_exec }) => match self.give(file.as_fd(), close_on_exec) {
+                Ok(fd) => response.val = fd.into(),
+                Err(errno) => response.error = -errno.raw_os_error(),
+            },
+            Err(errno) => response.error = -errno.raw_os_error(),
+        }
+        // SAFETY: this request takes this structure. It fails only if the caller is gone.
+        _ = unsafe { control(self.listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response) };
+    }
+
+    fn give(&self, file: BorrowedFd, close_on_exec: bool) -> Result<i32> {
+        let mut request = libc::seccomp_notif_addfd {
+            id: self.request.id,
+            flags: 0,
+            srcfd: file.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
+        };
+        // SAFETY: this request takes this structure.
+        unsafe { control(self.listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request) }
+    }
+
+    pub(super) fn call(&self) -> libc::c_long {
+        self.request.data.nr.into()
+    }
+
+    pub(super) fn arguments(&self) -> [u64; 6] {
+        self.request.data.args
+    }
+
+    pub(super) fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0u8; length];
+        let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
+        let remote = libc::iovec { iov_base: address as *mut _, iov_len: length };
+        // SAFETY: `local` is exactly the buffer; the kernel checks `remote` in the other process.
+        let read = unsafe { libc::process_vm_readv(self.request.pid as i32, &local, 1, &remote, 1, 0) };
+        if read == length as isize { Ok(bytes) } else { Err(Errno::FAULT) }
+    }
+
+    /// A C string. It is read page by page, as the next page may not exist.
+    pub(super) fn text(&self, address: u64) -> Result<OsString> {
+        let mut text = Vec::new();
+        while text.len() < libc::PATH_MAX as usize {
+            let next = address.wrapping_add(text.len() as u64);
+            text.extend(self.bytes(next, (PAGE - next % PAGE).min(512) as usize)?);
+            if let Some(end) = memchr::memchr(0, &text) {
+                text.truncate(end);
+                return Ok(OsString::from_vec(text));
+            }
+        }
+        Err(Errno::NAMETOOLONG)
+    }
+
+    /// The link in `/proc` to one of the caller's descriptors, or to its working directory.
+    pub(super) fn descriptor(&self, fd: u64) -> PathBuf {
+        match fd as i32 {
+            libc::AT_FDCWD => format!("/proc/{}/cwd", self.request.pid).into(),
+            fd => format!("/proc/{}/fd/{fd}", self.request.pid).into(),
+        }
+    }
+
+    /// A path by which the supervisor reaches what `path`, relative to `folder`, means to the caller.
+    pub(super) fn locate(&self, folder: u64, path: &Path) -> PathBuf {
+        for (name, below) in OWN_NAMES {
+            if let Ok(rest) = path.strip_prefix(name) {
+                let process = family::process_of(self.request.pid).to_string();
+                return Path::new("/proc").join(process).join(below).join(rest).components().collect();
+            }
+        }
+        self.descriptor(folder).join(path)
+    }
+}
+
+/// # Safety
+/// `T` must be the structure that `request` takes.
+unsafe fn control<T>(listener: BorrowedFd, request: libc::Ioctl, argument: &mut T) -> Result<i32> {
+    // SAFETY: promised by the caller.
+    match unsafe { libc::ioctl(listener.as_raw_fd(), request, std::ptr::from_mut(argument)) } {
+        ..0 => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
+        result => Ok(result),
+    }
+}

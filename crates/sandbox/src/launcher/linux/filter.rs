@@ -1,0 +1,147 @@
+//! Which system calls a command is refused, and which go to the supervisor.
+
+use libc::*;
+
+use super::bpf::{ALLOW, Filter, SUPERVISE, Test, fail};
+
+/// Ways to the kernel's weak spots, around the filter, or to what processes of one user share.
+#[rustfmt::skip]
+const REFUSED: &[c_long] = &[
+    SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_syslog, SYS_fanotify_init, SYS_setns,
+    SYS_keyctl, SYS_add_key, SYS_request_key, SYS_mq_open, SYS_mq_unlink,
+    SYS_shmget, SYS_shmat, SYS_shmctl, SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl,
+    SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl,
+];
+/// A filter cannot see their arguments. Programs fall back to older calls.
+const MISSING: &[c_long] = &[SYS_io_uring_setup, SYS_clone3, SYS_openat2];
+/// Typing into a terminal; `FS_IOC_SETFLAGS`, `FSSETXATTR`, `SETVERSION` (twice), `ENABLE_VERITY` and
+/// `SET_ENCRYPTION_POLICY`, which change a file that is open only for reading.
+const REFUSED_IOCTLS: [u32; 7] =
+    [TIOCSTI as u32, 0x4008_6602, 0x401c_5820, 0x4008_7602, 0x4008_6604, 0x4080_6685, 0x800c_6613];
+
+#[rustfmt::skip]
+const METADATA: &[c_long] = &[
+    SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat,
+    SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr,
+];
+/// Their first argument is a process, or 0 for the caller.
+pub(super) const ON_PROCESS: &[c_long] =
+    &[SYS_prlimit64, SYS_sched_setaffinity, SYS_sched_setscheduler, SYS_sched_setparam, SYS_sched_setattr];
+pub(super) const SIGNALS: &[c_long] =
+    &[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo];
+/// Each call that opens a path, and the position of its flags.
+const OPENS: &[(c_long, u32)] = &[
+    (SYS_openat, 2),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_open, 1),
+];
+const SET_OWNER_EX: i32 = 15;
+/// `FIOSETOWN` and `SIOCSPGRP`.
+const SET_OWNER_IOCTLS: [i32; 2] = [0x8901, 0x8902];
+
+pub(super) fn for_bubblewrap(network: bool) -> Vec<sock_filter> {
+    common(network, false).finish()
+}
+
+pub(super) fn for_landlock(abi: i32, supervised: bool, network: bool) -> Vec<sock_filter> {
+    let mut filter = common(network, abi >= 9);
+    for &(call, index) in OPENS {
+        // Both bits together ask for a descriptor only for `ioctl`, which Landlock grants on any file.
+        filter.when(call, has(index, O_WRONLY | O_RDWR), fail(EACCES));
+        // Before ABI 3 it does not see truncation, which needs no descriptor that is open for writing.
+        if abi < 3 {
+            filter.when(
+                call,
+                Test { index, mask: O_WRONLY | O_RDWR | O_TRUNC, value: O_TRUNC },
+                fail(EACCES),
+            );
+        }
+    }
+    if abi < 3 {
+        filter.always(&[SYS_truncate], if supervised { SUPERVISE } else { fail(EACCES) });
+    }
+    if supervised {
+        supervise_files(&mut filter, abi);
+        supervise_processes(&mut filter, abi);
+    }
+    filter.finish()
+}
+
+fn common(network: bool, unix_sockets: bool) -> Filter {
+    let mut filter = Filter::new();
+    filter.always(REFUSED, fail(EPERM));
+    filter.always(MISSING, fail(ENOSYS));
+    filter.when(SYS_clone, has(0, CLONE_NEWUSER), fail(EPERM));
+    filter.when(SYS_unshare, has(0, CLONE_NEWUSER), fail(EPERM));
+    filter.when(SYS_seccomp, has(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as i32), fail(EPERM));
+    for request in REFUSED_IOCTLS {
+        filter.when(SYS_ioctl, is(1, request as i32), fail(EPERM));
+    }
+    if network {
+        filter.when(SYS_socket, is(0, AF_INET), ALLOW);
+        filter.when(SYS_socket, is(0, AF_INET6), ALLOW);
+        // Listing the host's addresses takes a routing socket.
+        filter.when_all(SYS_socket, &[is(0, AF_NETLINK), is(2, NETLINK_ROUTE)], ALLOW);
+    }
+    if unix_sockets {
+        filter.when(SYS_socket, is(0, AF_UNIX), ALLOW);
+    } else {
+        // One of a pair of datagram sockets can still send to any address. SOCK_RAW means the same here.
+        for kind in [SOCK_DGRAM, SOCK_RAW] {
+            filter.when(SYS_socketpair, Test { index: 1, mask: 0xf, value: kind }, fail(EACCES));
+        }
+    }
+    filter.when(SYS_socketpair, is(0, AF_UNIX), ALLOW);
+    filter.always(&[SYS_socket, SYS_socketpair], fail(EACCES));
+    filter
+}
+
+fn supervise_files(filter: &mut Filter, abi: i32) {
+    filter.always(METADATA, SUPERVISE);
+    // For /proc and /dev/shm.
+    for &(call, index) in OPENS {
+        filter.when(call, Test { index, mask: O_WRONLY | O_DIRECTORY | O_PATH, value: 0 }, SUPERVISE);
+    }
+    filter.always(&[SYS_linkat], SUPERVISE);
+    filter.when_all(SYS_unlinkat, &[is(0, AT_FDCWD), is(2, 0)], SUPERVISE);
+    if abi < 2 {
+        // Landlock refuses every move from one folder to another.
+        filter.always(&[SYS_renameat, SYS_renameat2], SUPERVISE);
+        #[cfg(target_arch = "x86_64")]
+        filter.always(&[SYS_rename], SUPERVISE);
+    }
+    #[cfg(target_arch = "x86_64")]
+    {
+        filter.always(&[SYS_chmod, SYS_chown, SYS_lchown, SYS_link, SYS_unlink], SUPERVISE);
+        // C libraries turn these into `utimensat`.
+        filter.always(&[SYS_utime, SYS_utimes, SYS_futimesat], fail(EPERM));
+    }
+    // The supervisor cannot read the arguments of a process that hides its memory, so this only pretends.
+    filter.when(SYS_prctl, is(0, PR_SET_DUMPABLE), fail(0));
+}
+
+fn supervise_processes(filter: &mut Filter, abi: i32) {
+    for &call in ON_PROCESS {
+        filter.when(call, is(0, 0), ALLOW);
+    }
+    filter.always(ON_PROCESS, SUPERVISE);
+    filter.always(&[SYS_setpriority, SYS_ioprio_set], SUPERVISE);
+    if abi < 6 {
+        filter.always(SIGNALS, SUPERVISE);
+        filter.always(&[SYS_pidfd_send_signal], fail(ENOSYS));
+        // The owner of a descriptor is sent SIGIO.
+        filter.when(SYS_fcntl, is(1, F_SETOWN), SUPERVISE);
+        filter.when(SYS_fcntl, is(1, SET_OWNER_EX), fail(EPERM));
+        for request in SET_OWNER_IOCTLS {
+            filter.when(SYS_ioctl, is(1, request), fail(EPERM));
+        }
+    }
+}
+
+fn is(index: u32, value: i32) -> Test {
+    Test { index, mask: -1, value }
+}
+
+fn has(index: u32, flag: i32) -> Test {
+    Test { index, mask: flag, value: flag }
+}

@@ -1,0 +1,126 @@
+//! Confinement on Linux.
+//!
+//! The `landlock` backend uses no namespaces, so it is the same everywhere: Landlock decides about
+//! files, a seccomp filter refuses what Landlock cannot see, and the few calls that are harmless inside
+//! but harmful outside go to the supervisor.
+
+mod bpf;
+pub(super) mod bubblewrap;
+mod caller;
+mod family;
+mod filter;
+mod rules;
+mod supervisor;
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+pub(crate) use rules::landlock_abi;
+use rustix::event::PollFlags;
+use rustix::process::{Pid, getpid, set_child_subreaper};
+use rustix::thread::{self, CapabilitySet, CapabilitySets};
+
+use crate::plan::{self, Confinement, Plan};
+use family::Census;
+use supervisor::Supervisor;
+
+pub(super) const DESCRIPTORS: &str = "/proc/self/fd";
+
+/// Confines a command, answers its supervised calls, and ends what it leaves behind.
+pub(super) struct Warden {
+    census: Census,
+    supervision: Option<Supervision>,
+}
+
+struct Supervision {
+    supervisor: Supervisor,
+    /// Brings the listener, which only the filtered process can create.
+    handover: UnixStream,
+    listener: Option<OwnedFd>,
+}
+
+impl Warden {
+    pub(super) fn prepare(plan: &Plan, temp: &Path, command: &mut Command) -> io::Result<Warden> {
+        set_child_subreaper(Some(getpid()))?;
+        // SAFETY: the launcher has one thread, so anything may run between fork and exec.
+        unsafe { command.pre_exec(family::yield_to_the_daemon) };
+        let supervision = match plan.confinement {
+            Confinement::Landlock { abi, supervised } => {
+                confine(plan, abi, supervised, command)?.map(|handover| Supervision {
+                    supervisor: Supervisor::new(plan, abi, temp),
+                    handover,
+                    listener: None,
+                })
+            }
+            _ => None,
+        };
+        Ok(Warden { census: Census::new(), supervision })
+    }
+
+    pub(super) fn requests(&self) -> Option<BorrowedFd<'_>> {
+        self.supervision.as_ref().map(|it| it.listener.as_ref().map_or(it.handover.as_fd(), AsFd::as_fd))
+    }
+
+    pub(super) fn answer(&mut self, events: PollFlags) {
+        let Some(supervision) = self.supervision.as_mut().filter(|_| events.contains(PollFlags::IN)) else {
+            // Every filtered process is gone.
+            self.supervision = None;
+            return;
+        };
+        match &supervision.listener {
+            Some(listener) => supervision.supervisor.serve(listener.as_fd()),
+            None => match plan::receive_fd(&supervision.handover) {
+                Ok(listener) => supervision.listener = Some(caller::hand_off_directly(listener)),
+                Err(_) => self.supervision = None,
+            },
+        }
+    }
+
+    pub(super) fn is_overrun(&mut self) -> bool {
+        self.census.is_over_limit()
+    }
+
+    /// Returns whether there was anything to end.
+    pub(super) fn end_all(self, _command: Pid) -> bool {
+        family::end_all()
+    }
+}
+
+/// Arranges for `command` to enter the sandbox. If supervised, returns the socket that brings the listener.
+fn confine(plan: &Plan, abi: i32, supervised: bool, command: &mut Command) -> io::Result<Option<UnixStream>> {
+    // Here and not in the child, so that the supervisor can do no more than the command could.
+    drop_privileges()?;
+    let mut ruleset = Some(rules::build(plan, abi).map_err(io::Error::other)?);
+    let program = filter::for_landlock(abi, supervised, plan.network);
+    let (ours, theirs) = UnixStream::pair()?;
+    let mut enter = move || {
+        rules::enforce(ruleset.take().ok_or(io::ErrorKind::InvalidInput)?)?;
+        if supervised {
+            plan::send_fd(&theirs, bpf::install_with_listener(&program)?)
+        } else {
+            bpf::install(&program)
+        }
+    };
+    let enter_or_exit = move || enter().or_else(|error| std::process::exit(super::cannot_confine(&error)));
+    // SAFETY: the launcher has one thread, so anything may run between fork and exec.
+    unsafe { command.pre_exec(enter_or_exit) };
+    Ok(supervised.then_some(ours))
+}
+
+/// With no new privileges, not even root gets capabilities back from `exec`.
+fn drop_privileges() -> io::Result<()> {
+    thread::set_no_new_privs(true)?;
+    // A hardened unit has no capabilities, and filters the call that drops them.
+    if !thread::capabilities(None)?.permitted.is_empty() {
+        let none = CapabilitySet::empty();
+        thread::set_capabilities(
+            None,
+            CapabilitySets { effective: none, permitted: none, inheritable: none },
+        )?;
+    }
+    Ok(())
+}

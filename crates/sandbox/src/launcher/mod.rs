@@ -1,0 +1,131 @@
+//! The launcher: a small single-threaded process that stands between the daemon and one command.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod other_unix;
+mod scratch;
+mod seatbelt;
+mod watch;
+
+use std::io::{self, BufRead, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+#[cfg(target_os = "linux")]
+use linux as os;
+#[cfg(target_os = "linux")]
+pub(crate) use linux::landlock_abi;
+#[cfg(not(target_os = "linux"))]
+use other_unix as os;
+use rustix::process::{Pid, Resource, Rlimit, setrlimit, setsid};
+
+use crate::plan::{self, Confinement, LAUNCHER_FLAG, Plan};
+use scratch::Scratch;
+
+// As in a shell.
+const CANNOT_RUN: i32 = 126;
+const NOT_FOUND: i32 = 127;
+/// For backends that run the command themselves, so that they report a missing program as a shell does.
+const THROUGH_SHELL: [&str; 4] = ["/bin/sh", "-c", r#"exec "$@""#, "sh"];
+
+/// Call this first in `main`, before any thread starts. In an ordinary start it returns at once.
+pub fn run_launcher_if_asked() {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == LAUNCHER_FLAG) {
+        std::process::exit(launch().unwrap_or_else(|error| cannot_confine(&error)));
+    }
+}
+
+pub(crate) fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}
+
+fn launch() -> io::Result<i32> {
+    let signals = watch::catch_signals()?;
+    withhold_inherited_descriptors()?;
+    let stdin = plan::receive_fd(io::stdin())?;
+    let mut line = String::new();
+    io::stdin().lock().read_line(&mut line)?;
+    let mut plan: Plan =
+        serde_json::from_str(&line).map_err(|_| io::Error::other("the plan is incomplete"))?;
+
+    drop_redirected_grants(&mut plan);
+    let scratch = Scratch::provide(&mut plan)?;
+    let mut command = command(&plan)?;
+    command.current_dir(&plan.working_dir).stdin(stdin);
+    // SAFETY: the launcher has one thread, so anything may run between fork and exec.
+    unsafe { command.pre_exec(detach) };
+    let warden = os::Warden::prepare(&plan, scratch.temp(), &mut command)?;
+    let child = command.spawn();
+    // Until then the launcher holds the command's input open, and a writer would not notice it close.
+    drop(command);
+    match child {
+        Ok(child) => Ok(watch::until_the_end(Pid::from_child(&child), warden, &signals)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            say(&format!("{}: command not found", plan.words[0]));
+            Ok(NOT_FOUND)
+        }
+        Err(error) => {
+            say(&format!("{}: {error}", plan.words[0]));
+            Ok(CANNOT_RUN)
+        }
+    }
+}
+
+fn command(plan: &Plan) -> io::Result<Command> {
+    let words = match &plan.confinement {
+        #[cfg(target_os = "linux")]
+        Confinement::Bubblewrap { program } => return linux::bubblewrap::command(program, plan),
+        Confinement::Seatbelt => seatbelt::words(plan),
+        _ => plan.words.iter().map(Into::into).collect(),
+    };
+    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    command.args(arguments).envs(&plan.env);
+    Ok(command)
+}
+
+/// A session of its own leaves the command no terminal and no process group to share with the launcher.
+fn detach() -> io::Result<()> {
+    setsid()?;
+    // A unit may filter this call; a core dump is a nuisance, not a breach.
+    _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    Ok(())
+}
+
+/// Whoever started the daemon may have left descriptors open, and each would lead out of the sandbox.
+fn withhold_inherited_descriptors() -> io::Result<()> {
+    for entry in Path::new(os::DESCRIPTORS).read_dir()? {
+        if let Ok(fd @ 3..) = entry?.file_name().to_string_lossy().parse() {
+            // SAFETY: setting this flag touches no memory and closes nothing in this process.
+            unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+    }
+    Ok(())
+}
+
+/// A granted path below a folder that commands write may have been replaced by a symlink to anywhere.
+fn drop_redirected_grants(plan: &mut Plan) {
+    let tainted: Vec<PathBuf> =
+        plan.write.iter().chain([&plan.workspace]).flat_map(|p| p.canonicalize()).collect();
+    let is_sound = |path: &PathBuf| {
+        let Ok(real) = path.canonicalize() else { return false };
+        let above = path.ancestors().skip(1).flat_map(Path::canonicalize);
+        above.filter(|folder| tainted.contains(folder)).all(|folder| real.starts_with(folder))
+    };
+    plan.read.retain(is_sound);
+    plan.write.retain(is_sound);
+}
+
+fn cannot_confine(error: &io::Error) -> i32 {
+    say(&format!("sandbox: cannot start the command: {error}"));
+    CANNOT_RUN
+}
+
+/// Nobody may be listening any more, which is no reason to skip the cleanup.
+fn say(message: &str) {
+    _ = writeln!(io::stderr(), "{message}");
+}

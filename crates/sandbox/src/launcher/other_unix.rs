@@ -1,0 +1,35 @@
+//! The warden where there is no subreaper and no seccomp: it knows only the command's process group.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::Path;
+use std::process::Command;
+
+use rustix::event::PollFlags;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::plan::Plan;
+
+pub(super) const DESCRIPTORS: &str = "/dev/fd";
+
+pub(super) struct Warden;
+
+impl Warden {
+    pub(super) fn prepare(_plan: &Plan, _temp: &Path, _command: &mut Command) -> io::Result<Warden> {
+        Ok(Warden)
+    }
+
+    pub(super) fn requests(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    pub(super) fn answer(&mut self, _events: PollFlags) {}
+
+    pub(super) fn is_overrun(&mut self) -> bool {
+        false
+    }
+
+    pub(super) fn end_all(self, command: Pid) -> bool {
+        kill_process_group(command, Signal::KILL).is_ok()
+    }
+}

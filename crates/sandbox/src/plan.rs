@@ -1,0 +1,77 @@
+//! What the daemon tells the launcher. It travels over a socket, so no other process sees it.
+//!
+//! The socket is the launcher's standard input. It carries the command's standard input as a descriptor,
+//! then the plan as one line of JSON, and then stays open for as long as the command may live.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::net::{
+    self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage,
+};
+use serde::{Deserialize, Serialize};
+
+pub(crate) const LAUNCHER_FLAG: &str = "--sandbox-launcher";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Confinement {
+    #[default]
+    Bare,
+    /// `supervised` says that the launcher answers for the calls that Landlock cannot judge.
+    Landlock {
+        abi: i32,
+        supervised: bool,
+    },
+    Bubblewrap {
+        program: PathBuf,
+    },
+    Seatbelt,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub(crate) confinement: Confinement,
+    pub(crate) words: Vec<String>,
+    pub(crate) env: BTreeMap<String, OsString>,
+    pub(crate) workspace: PathBuf,
+    pub(crate) working_dir: PathBuf,
+    /// Readable besides the system's own files.
+    pub(crate) read: Vec<PathBuf>,
+    pub(crate) write: Vec<PathBuf>,
+    pub(crate) system: Vec<PathBuf>,
+    pub(crate) network: bool,
+    /// A custom Seatbelt profile, and whether its writes stand.
+    pub(crate) seatbelt: Option<(String, bool)>,
+    pub(crate) secrets: Vec<(String, Vec<u8>)>,
+    /// Where private folders are made.
+    pub(crate) temp_dir: PathBuf,
+    /// Whether to first remove the private folders of launchers that were killed.
+    pub(crate) sweep: bool,
+}
+
+pub(crate) fn send_fd(socket: impl AsFd, fd: impl AsFd) -> io::Result<()> {
+    let fds = [fd.as_fd()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&fds));
+    net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, net::SendFlags::empty())?;
+    Ok(())
+}
+
+pub(crate) fn receive_fd(socket: impl AsFd) -> io::Result<OwnedFd> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, net::RecvFlags::empty())?;
+    let fd = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
+        _ => None,
+    });
+    let fd = fd.ok_or_else(|| io::Error::other("no descriptor arrived"))?;
+    fcntl_setfd(&fd, FdFlags::CLOEXEC)?;
+    Ok(fd)
+}

@@ -1,0 +1,179 @@
+//! The daemon's side of a running command.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+
+use crate::plan::{self, Confinement, LAUNCHER_FLAG};
+use crate::{Command, launcher, text};
+
+const MAX_STDOUT_BYTES: usize = 100_000;
+const MAX_STDERR_BYTES: usize = 50_000;
+const TAIL_BYTES: usize = 2_000;
+/// How long a result waits for the launcher to end a command that timed out.
+const TIME_TO_END: Duration = Duration::from_secs(2);
+
+/// A way to run commands that is known to work on this host.
+#[derive(Debug)]
+pub struct Sandbox {
+    pub(crate) confinement: Confinement,
+    gaps: Vec<String>,
+    /// Set at first, and whenever a launcher was killed before it could clean up.
+    needs_sweep: AtomicBool,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Output {
+    /// -1 after a timeout, 128 + n after signal n, 127 for a missing program.
+    pub exit_code: i32,
+    pub stdout: String,
+    pub stderr: String,
+    pub duration: Duration,
+    pub truncated: bool,
+    pub timed_out: bool,
+}
+
+/// A long-lived command. Dropping this ends it and all that it started.
+#[derive(Debug)]
+pub struct Process {
+    _lifeline: tokio::net::UnixStream,
+    tail: Arc<Mutex<Vec<u8>>>,
+}
+
+struct Launched {
+    launcher: Child,
+    /// The launcher ends everything when this closes, which it also does if the daemon is killed.
+    lifeline: tokio::net::UnixStream,
+    stdout: ChildStdout,
+    stderr: ChildStderr,
+}
+
+impl Sandbox {
+    /// No confinement. Commands still get a clean environment and leave no process behind.
+    pub fn bare() -> Sandbox {
+        Sandbox::new(Confinement::Bare)
+    }
+
+    pub(crate) fn new(confinement: Confinement) -> Sandbox {
+        Sandbox { gaps: confinement.gaps(), confinement, needs_sweep: AtomicBool::new(true) }
+    }
+
+    /// The backend and what it enforces.
+    pub fn describe(&self) -> String {
+        self.confinement.describe()
+    }
+
+    /// Where this host falls short, a sentence each.
+    pub fn gaps(&self) -> &[String] {
+        &self.gaps
+    }
+
+    /// Runs a command with empty input. Dropping the future ends it and all that it started.
+    pub async fn run(&self, command: Command, timeout: Duration) -> io::Result<Output> {
+        let started = Instant::now();
+        let Launched { mut launcher, lifeline, stdout, stderr } =
+            self.launch(command, File::open("/dev/null")?.into()).await?;
+        let (mut out, mut err) = (Vec::new(), Vec::new());
+        let status = {
+            let mut finished = std::pin::pin!(async {
+                let out = drain(stdout, |bytes| keep_head(&mut out, bytes, MAX_STDOUT_BYTES));
+                let err = drain(stderr, |bytes| keep_head(&mut err, bytes, MAX_STDERR_BYTES));
+                tokio::join!(launcher.wait(), out, err).0
+            });
+            let status = tokio::time::timeout(timeout, &mut finished).await.ok();
+            drop(lifeline);
+            if status.is_none() {
+                _ = tokio::time::timeout(TIME_TO_END, finished).await;
+            }
+            status.transpose()?
+        };
+        self.needs_sweep.fetch_or(status.and_then(|status| status.code()).is_none(), Ordering::Relaxed);
+        let (stdout, stdout_cut) = text::capped(&out, MAX_STDOUT_BYTES);
+        let (stderr, stderr_cut) = text::capped(&err, MAX_STDERR_BYTES);
+        Ok(Output {
+            exit_code: status.map_or(-1, launcher::exit_code),
+            stdout,
+            stderr,
+            duration: started.elapsed(),
+            truncated: stdout_cut || stderr_cut,
+            timed_out: status.is_none(),
+        })
+    }
+
+    /// Starts a command to talk to over its standard input and output.
+    pub async fn spawn(&self, command: Command) -> io::Result<(Process, ChildStdin, ChildStdout)> {
+        let (reader, writer) = io::pipe()?;
+        let stdin = ChildStdin::from_std(OwnedFd::from(writer).into())?;
+        let Launched { mut launcher, lifeline, stdout, stderr } = self.launch(command, reader.into()).await?;
+        let process = Process { _lifeline: lifeline, tail: Arc::default() };
+        let tail = Arc::clone(&process.tail);
+        tokio::spawn(async move {
+            drain(stderr, |bytes| keep_tail(&mut tail.lock().unwrap_or_else(PoisonError::into_inner), bytes))
+                .await;
+            launcher.wait().await
+        });
+        Ok((process, stdin, stdout))
+    }
+
+    async fn launch(&self, command: Command, stdin: OwnedFd) -> io::Result<Launched> {
+        let mut plan = command.into_plan()?;
+        plan.confinement = self.confinement.clone();
+        plan.sweep = self.needs_sweep.swap(false, Ordering::Relaxed);
+        let mut message = serde_json::to_vec(&plan)?;
+        message.push(b'\n');
+
+        let (ours, theirs) = UnixStream::pair()?;
+        plan::send_fd(&ours, stdin)?;
+        ours.set_nonblocking(true)?;
+        let mut lifeline = tokio::net::UnixStream::from_std(ours)?;
+        // The link in /proc still works after an upgrade has replaced the file.
+        let executable =
+            if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let mut launcher = tokio::process::Command::new(executable)
+            .arg(LAUNCHER_FLAG)
+            .env_clear()
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        lifeline.write_all(&message).await?;
+        let pipes = launcher.stdout.take().zip(launcher.stderr.take());
+        let (stdout, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok(Launched { launcher, lifeline, stdout, stderr })
+    }
+}
+
+impl Process {
+    /// The end of what the command has written to standard error.
+    pub fn stderr_tail(&self) -> String {
+        String::from_utf8_lossy(&self.tail.lock().unwrap_or_else(PoisonError::into_inner)).into_owned()
+    }
+}
+
+async fn drain(mut pipe: impl AsyncRead + Unpin, mut keep: impl FnMut(&[u8])) {
+    let mut buffer = Vec::with_capacity(64 << 10);
+    while let Ok(1..) = pipe.read_buf(&mut buffer).await {
+        keep(&buffer);
+        buffer.clear();
+    }
+}
+
+/// Keeps a character's worth beyond `max`, for `text::capped` to find the boundary.
+fn keep_head(head: &mut Vec<u8>, bytes: &[u8], max: usize) {
+    head.extend_from_slice(&bytes[..bytes.len().min(max + 4 - head.len())]);
+}
+
+fn keep_tail(tail: &mut Vec<u8>, bytes: &[u8]) {
+    tail.extend_from_slice(bytes);
+    tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+}

@@ -1,0 +1,147 @@
+//! Profiles: what a command may read, write and reach.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+const WORKSPACE: &str = "{workspace}";
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Name, writes to the workspace, network.
+const BUILT_IN: [(&str, bool, bool); 3] = [
+    ("readonly", false, false),
+    ("workspace-write-no-network", true, false),
+    ("workspace-write", true, true),
+];
+const EXTENSIONS: &[&str] = if cfg!(target_os = "macos") { &["sb", "json"] } else { &["json"] };
+
+/// What a command may do besides running the system's programs and using its own `TMPDIR`.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    name: String,
+    grants: Grants,
+    /// The text of a `.sb` file, which stands in for the generated Seatbelt rules.
+    pub(crate) seatbelt: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Grants {
+    read: Vec<String>,
+    write: Vec<String>,
+    network: bool,
+}
+
+impl Profile {
+    /// A built-in profile, or else `NAME.json` (on macOS also `NAME.sb`) in `profiles_dir`.
+    pub fn load(name: &str, profiles_dir: Option<&Path>) -> Result<Profile, String> {
+        if let Some(&(_, writes, network)) = BUILT_IN.iter().find(|profile| profile.0 == name) {
+            return Ok(Profile::of_workspace(name, writes, network));
+        }
+        let custom = profiles_dir.map_or(Ok(Vec::new()), custom_files)?;
+        if let Some((_, file)) = custom.iter().find(|(stem, _)| stem == name) {
+            return Profile::from_file(name, file)
+                .map_err(|reason| format!("the profile {} is broken: {reason}", file.display()));
+        }
+        let built_in = BUILT_IN.iter().map(|profile| profile.0);
+        let names: Vec<&str> = built_in.chain(custom.iter().map(|(stem, _)| stem.as_str())).collect();
+        Err(format!("unknown profile {name:?}; expected one of {}", names.join(", ")))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn network(&self) -> bool {
+        self.grants.network
+    }
+
+    /// Whether the whole workspace is writable.
+    pub fn writes_workspace(&self) -> bool {
+        self.grants.write.iter().any(|entry| entry.trim_end_matches('/') == WORKSPACE)
+    }
+
+    pub fn without_network(mut self) -> Profile {
+        self.grants.network = false;
+        self
+    }
+
+    /// What was writable stays readable.
+    pub fn without_writes(mut self) -> Profile {
+        self.grants.read.append(&mut self.grants.write);
+        self
+    }
+
+    pub(crate) fn of_workspace(name: &str, writes: bool, network: bool) -> Profile {
+        let grants = Grants { read: Vec::new(), write: vec![WORKSPACE.into()], network };
+        let profile = Profile { name: name.into(), grants, seatbelt: None };
+        if writes { profile } else { profile.without_writes() }
+    }
+
+    pub(crate) fn readable(&self, workspace: &Path, allowed: &[PathBuf]) -> Vec<PathBuf> {
+        expand(&self.grants.read, workspace, allowed)
+    }
+
+    pub(crate) fn writable(&self, workspace: &Path, allowed: &[PathBuf]) -> Vec<PathBuf> {
+        expand(&self.grants.write, workspace, allowed)
+    }
+
+    fn from_file(name: &str, file: &Path) -> Result<Profile, String> {
+        let text = read_small(file).map_err(|error| error.to_string())?;
+        if file.extension().is_some_and(|extension| extension == "sb") {
+            return Ok(Profile { seatbelt: Some(text), ..Profile::of_workspace(name, true, true) });
+        }
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        if !text.starts_with('{') {
+            return Err("expected a JSON object with read, write and network".into());
+        }
+        let grants: Grants = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        match grants.read.iter().chain(&grants.write).find(|entry| !is_valid(entry)) {
+            Some(entry) => {
+                Err(format!("{entry:?} must start with / or {WORKSPACE}/ and hold no .. or other {{}}"))
+            }
+            None => Ok(Profile { name: name.into(), grants, seatbelt: None }),
+        }
+    }
+}
+
+fn is_valid(entry: &str) -> bool {
+    let rest = entry.strip_prefix(WORKSPACE).unwrap_or(entry);
+    (entry == WORKSPACE || rest.starts_with('/'))
+        && !rest.contains(['{', '\0'])
+        && rest.split('/').all(|part| part != "..")
+}
+
+/// An entry for the whole workspace covers the allowed paths too.
+fn expand(entries: &[String], workspace: &Path, allowed: &[PathBuf]) -> Vec<PathBuf> {
+    let paths = |entry: &String| match entry.strip_prefix(WORKSPACE).map(|rest| rest.trim_matches('/')) {
+        Some("") => [&[workspace.to_owned()], allowed].concat(),
+        Some(rest) => vec![workspace.join(rest)],
+        None => vec![entry.into()],
+    };
+    entries.iter().flat_map(paths).collect()
+}
+
+fn custom_files(folder: &Path) -> Result<Vec<(String, PathBuf)>, String> {
+    let entries = fs::read_dir(folder)
+        .map_err(|error| format!("cannot read the profiles folder {}: {error}", folder.display()))?;
+    let mut files: Vec<(String, PathBuf)> = entries
+        .filter_map(|entry| {
+            let path = entry.ok()?.path();
+            let stem = path.file_stem()?.to_str()?.to_owned();
+            (EXTENSIONS.contains(&path.extension()?.to_str()?) && path.is_file()).then_some((stem, path))
+        })
+        .collect();
+    // Of two files with one name, `.sb` comes first.
+    files.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.cmp(&a.1)));
+    Ok(files)
+}
+
+fn read_small(file: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    if fs::File::open(file)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other("it is over 1 MB"));
+    }
+    Ok(text)
+}

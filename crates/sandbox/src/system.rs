@@ -1,0 +1,60 @@
+//! What every command gets from the host: programs, libraries, a little of `/etc`, and a locale.
+
+use std::ffi::CStr;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+pub(crate) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub(crate) const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
+
+#[cfg(not(target_os = "macos"))]
+const PROGRAMS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /sys/devices/system/cpu";
+#[cfg(target_os = "macos")]
+const PROGRAMS: &str = "/usr /bin /sbin /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes \
+    /Library/Apple /Library/Developer /Library/Frameworks /Applications/Xcode.app /private/var/select \
+    /private/var/db/dyld /private/var/db/timezone";
+
+const ETC: &str = "alternatives ld.so.cache ld.so.conf ld.so.conf.d passwd group nsswitch.conf \
+    hosts host.conf resolv.conf gai.conf services protocols \
+    ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates crypto-policies \
+    pki/ca-trust pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf \
+    localtime timezone locale.alias os-release debian_version mime.types magic terminfo fonts \
+    gitconfig npmrc pip.conf maven";
+/// Folders in `/etc` whose names carry a version.
+const ETC_PREFIXES: [&str; 5] = ["python3", "perl", "java", "php", "ld-musl"];
+
+/// The paths that exist here. One that the host keeps from its ordinary users stays hidden under root too.
+pub(crate) static READABLE: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let etc = Path::new("/etc");
+    let versioned = etc.read_dir().into_iter().flatten().flatten().filter(|entry| {
+        ETC_PREFIXES.iter().any(|prefix| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()))
+    });
+    (PROGRAMS.split(' ').map(PathBuf::from))
+        .chain(ETC.split(' ').map(|name| etc.join(name)))
+        .chain(versioned.map(|entry| entry.path()))
+        .filter(|path| path.metadata().is_ok_and(|found| found.permissions().mode() & 0o004 != 0))
+        .collect()
+});
+
+pub(crate) static LOCALE: LazyLock<&str> = LazyLock::new(|| {
+    let installed = [c"C.UTF-8", c"en_US.UTF-8"].into_iter().find(|name| has_locale(name));
+    installed.and_then(|name| name.to_str().ok()).unwrap_or("C")
+});
+
+#[allow(unsafe_code)]
+fn has_locale(name: &CStr) -> bool {
+    // SAFETY: `name` is a C string, and the locale is freed only if it was made.
+    unsafe {
+        let locale = libc::newlocale(libc::LC_CTYPE_MASK, name.as_ptr(), std::ptr::null_mut());
+        if !locale.is_null() {
+            libc::freelocale(locale);
+        }
+        !locale.is_null()
+    }
+}
+
+/// A program in one of the standard folders.
+pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
+    PATH.split(':').map(|folder| Path::new(folder).join(name)).find(|path| path.is_file())
+}
