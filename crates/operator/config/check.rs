@@ -12,6 +12,8 @@ use super::secret;
 use super::shape::{Format, Section, Shape, join};
 use super::spelling::{self, Homes};
 
+const MAX_PATH_BYTES: usize = 4096;
+
 pub(super) const UNKNOWN_CHANNEL: &str =
     "there is no such channel, only telegram, discord and slack; remove it or set enabled to false";
 
@@ -203,6 +205,9 @@ fn string<'t>(text: &'t str, format: Format, path: &str) -> Result<Option<&'t st
         return Err(
             r"holds a control character; in double quotes a backslash is written twice, as in \\b".into()
         );
+    }
+    if matches!(format, Format::Path | Format::Glob) && text.len() > MAX_PATH_BYTES {
+        return Err(format!("is longer than {MAX_PATH_BYTES} bytes"));
     }
     if format == Format::Token && !is_free_text && text.contains(|c: char| !c.is_ascii()) {
         return Err("holds a character that is not ASCII; copy it again".into());

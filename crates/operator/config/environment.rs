@@ -101,7 +101,7 @@ impl<'a> Environment<'a> {
     }
 
     fn read(&mut self, name: &str, shape: &Shape, path: &str, report: &mut Report) -> Option<Value> {
-        let file = shape.holds_secrets().then(|| self.files_for(name).into_iter().next()).flatten();
+        let file = takes_file(shape).then(|| self.files_for(name).into_iter().next()).flatten();
         let (origin, text) = match (variable(name), file) {
             _ if self.role.ignores(path) => return None,
             (Some(value), _) => (name.into(), value.into_string().map_err(|_| "is not UTF-8 text".into())),
@@ -112,6 +112,11 @@ impl<'a> Environment<'a> {
         let node = node.map_err(|message| report.refuse(&origin, path, message)).ok()?;
         Checker::new(self.root, self.role, Source::Variable(&origin), report).key(&node, shape, path)
     }
+}
+
+/// Not a whole section: `OPERATOR_TOOLS_FILE` stands for `tools.file`.
+fn takes_file(shape: &Shape) -> bool {
+    !matches!(shape, Shape::Section(_)) && shape.holds_secrets()
 }
 
 /// The path is not quoted: people put the secret itself there by mistake.
@@ -168,8 +173,7 @@ fn report_unknown(known: &[Key], report: &mut Report) {
     for (variable, value) in ours.collect::<BTreeMap<_, _>>() {
         let value = value.to_string_lossy();
         let name = variable.strip_prefix(PREFIX).unwrap_or_default();
-        let is_file_of =
-            |key: &Key| name.strip_suffix("_FILE") == Some(&key.name) && key.shape.holds_secrets();
+        let is_file_of = |key: &Key| name.strip_suffix("_FILE") == Some(&key.name) && takes_file(key.shape);
         if value.trim().is_empty() {
             if name.ends_with("_ALLOW_FROM") {
                 report.error_at(&variable, "is empty; list the ids for allow_from, or * to admit everyone");

@@ -135,6 +135,9 @@ impl<'a> Loader<'a> {
         let unreadable =
             |problem| self.report.error_at(&path.to_string_lossy(), format!("the config file {problem}"));
         let text = document::read_text(path).map_err(unreadable).ok()?;
+        if text.trim().is_empty() {
+            self.report.warn(format!("{} is empty", path.display()));
+        }
         let mut errors = Vec::new();
         let document = document::parse(path, &text, &mut errors).map_err(|error| errors.push(error));
         for error in errors {

@@ -69,7 +69,7 @@ fn split_model(written: &str) -> Result<(Provider, &str), String> {
     });
     found.ok_or_else(|| {
         let prefixes = Provider::ALL.map(Provider::prefix).join(", ");
-        format!("provider/model, where provider is one of {prefixes} (openai with an api_base fits compatible servers)")
+        format!("provider/model, with one of {prefixes} (for any other server: openai and an api_base)")
     })
 }
 

@@ -92,28 +92,20 @@ impl Loader<'_> {
         }
         let profiles = settings.sandbox.profiles_dir.as_ref();
         let profiles = profiles.map(|folder| ("sandbox.profiles_dir", self.base.path(folder)));
+        let state = real(&self.base.path(&settings.gateway.state_dir));
         for (key, folder) in folders {
             let folder = real(&self.base.path(folder));
             let rewritable = profiles.iter().filter(|_| !key.starts_with("tools.exec.toolchains"));
-            for (what, path) in protected.iter().chain(rewritable).filter(|(_, path)| contains(&folder, path))
-            {
-                let (folder, path) = (folder.display(), path.display());
-                self.report.error(
-                    &key,
-                    format!(
-                        "{folder} contains {what} {path}, where commands could reach it; move one of them"
-                    ),
-                );
+            for (what, path) in protected.iter().chain(rewritable) {
+                let (outer, inner) = (folder.display(), path.display());
+                if contains(&folder, path) {
+                    let clash = format!("{outer} contains {what} {inner}, where commands could reach it");
+                    self.report.error(&key, format!("{clash}; move one of them"));
+                }
             }
-            for (what, path) in protected
-                .iter()
-                .filter(|(_, path)| folder.parent().is_some_and(|up| up.starts_with(real(path))))
-            {
-                let (folder, path) = (folder.display(), path.display());
-                self.report.error(
-                    &key,
-                    format!("{folder} lies in {what} {path}, which no tool may enter; move one of them"),
-                );
+            if folder.parent().is_some_and(|parent| parent.starts_with(&state)) {
+                let message = "lies inside gateway.state_dir, which no tool may enter; move one of them";
+                self.report.error(&key, message);
             }
         }
     }
@@ -126,7 +118,7 @@ impl Loader<'_> {
             is_set("sandbox.enabled") || is_set("sandbox.default_profile") || !sandbox.rules.is_empty();
         sandbox.enabled &= settings.agents.defaults.restrict_to_workspace || is_asked_for;
         if !sandbox.enabled {
-            self.report.warn("the sandbox is off: commands run with all the rights of this program; sandbox.enabled turns it on");
+            self.report.warn("the sandbox is off (sandbox.enabled): commands have all this program's rights");
             if settings.tools.exec.preset == settings::Preset::Confined {
                 let message =
                     "confined needs the sandbox; set sandbox.enabled to true, or choose another preset";
@@ -154,5 +146,6 @@ impl Loader<'_> {
 
 /// A link on the way counts as much as its target: whoever can replace it chooses what is read.
 fn contains(folder: &Path, path: &Path) -> bool {
-    path.ancestors().any(|step| real(step).starts_with(folder))
+    let mut steps = path.ancestors().filter_map(|step| step.canonicalize().ok());
+    real(path).starts_with(folder) || steps.any(|step| step.starts_with(folder))
 }

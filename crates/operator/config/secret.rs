@@ -94,3 +94,23 @@ pub(super) fn is_placeholder(value: &str) -> bool {
     let mut rests = prefixes.iter().filter_map(|prefix| value.strip_prefix(prefix));
     rests.any(|rest| rest.starts_with("YOUR_") || rest.starts_with("YOUR-"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_and_their_parts_are_masked_and_ordinary_words_are_not() {
+        ["71:telegram-half", "Bearer header-half", "-----BEGIN-----\nline-of-a-key\n", "short"]
+            .into_iter()
+            .for_each(remember);
+        remember_in_url("http://me:proxy-password@127.0.0.1:9/?key=in-the-query&page=just-a-page");
+        let text =
+            "/bot71:telegram-half 71%3Atelegram-half header-half line-of-a-key proxy-password in-the-query";
+        assert_eq!(redact(text).replace(MASK, "#"), "/bot# 71%3A# # # # #");
+        assert!(matches!(redact("short just-a-page"), Cow::Borrowed(_)));
+        assert!(!format!("{:?}", Secret::new("hidden".into())).contains("hidden"));
+        assert!(looks_secret("GITHUB_TOKEN", "abcdefgh"));
+        assert!(!looks_secret("KEY_FILE", "/etc/a/key") && !looks_secret("NODE_ENV", "production"));
+    }
+}

@@ -18,7 +18,7 @@ impl Loader<'_> {
         let timezone = match &agent.timezone {
             Some(name) => TimeZone::get(name)
                 .map_err(|_| "expected the name of a time zone, such as Europe/Oslo or UTC"),
-            None => Ok(TimeZone::system()),
+            None => Ok(host_time_zone()),
         };
         let cap = |amount: u64| (amount > 0).then_some(amount);
         Some(Agent {
@@ -152,4 +152,14 @@ impl Loader<'_> {
     fn address(&mut self, path: &str, host: &str, port: u16) -> Option<SocketAddr> {
         self.report.accept(path, places::socket_address(host, port))
     }
+}
+
+/// Reads `/etc/localtime` where it can, since asking jiff has it list the whole zone database at each start.
+fn host_time_zone() -> TimeZone {
+    let linked = || {
+        let link = std::fs::read_link("/etc/localtime").ok().filter(|_| std::env::var_os("TZ").is_none())?;
+        let (_, name) = link.to_str()?.rsplit_once("zoneinfo/")?;
+        TimeZone::tzif(name, &std::fs::read("/etc/localtime").ok()?).ok()
+    };
+    linked().unwrap_or_else(TimeZone::system)
 }

@@ -269,7 +269,7 @@ sections! {
 
     #[serde(deny_unknown_fields)]
     struct Sandbox {
-        /// Confine commands with the kernel. Unset, it is off where the workspace is unrestricted and no profile is set.
+        /// Confine commands with the kernel. Unset, it is off in an unrestricted workspace with no profile set.
         enabled: bool = true,
         /// `auto` takes the first that passes its self-test.
         backend: Backend = Backend::Auto,

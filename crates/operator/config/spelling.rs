@@ -4,9 +4,10 @@ use super::shape::{Shape, join};
 
 /// Names that any product may use in any section. They count as misplaced only just above or below
 /// the section that has them.
-const COMMON_KEYS: &str = "api_base api_key app_token args backend base_url bot_token command concurrency context_window \
-    credentials defaults enabled env file headers host max_concurrent max_tokens model model_name port profile proxy root \
-    servers streaming temperature timeout_seconds timezone token tool tools url workspace";
+const COMMON_KEYS: &str = "api_base api_key app_token args backend base_url bot_token command concurrency \
+    context_window credentials defaults enabled env file headers host max_concurrent max_tokens model \
+    model_name port profile proxy root servers streaming temperature timeout_seconds timezone token tool \
+    url workspace";
 
 fn is_common(key: &str) -> bool {
     COMMON_KEYS.split(' ').any(|common| common.eq_ignore_ascii_case(key))
@@ -74,9 +75,8 @@ impl Homes {
         let dotted = key.contains('.');
         let name = letters(key.rsplit('.').next().unwrap_or(key));
         let in_line = |home: &Home| {
-            let is_entry = home.section.ends_with("[]") || home.section.ends_with("NAME");
-            let is_above = section.starts_with(&home.section) && !home.section.is_empty();
-            is_above || home.section.starts_with(section) && !is_entry
+            section.starts_with(&home.section)
+                || home.section.starts_with(section) && !home.section.ends_with("NAME")
         };
         let named = self.0.iter().filter(|home| home.letters == name && home.is_object == is_object);
         let (close, far): (Vec<_>, Vec<_>) = named.partition(|home| in_line(home));
