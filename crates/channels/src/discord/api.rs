@@ -12,7 +12,7 @@ use serenity::http::{LightMethod, Request, Route};
 use crate::http::{CALL_DEADLINE, Http, Reply, TRANSFER_DEADLINE, checked_token};
 use crate::{Endpoint, Error};
 
-const URGENT_DEADLINE: Duration = Duration::from_secs(5);
+const URGENT_DEADLINE: Duration = Duration::from_secs(10);
 
 pub(super) struct Api {
     http: Http,

@@ -117,14 +117,10 @@ impl Gateway {
             ack_due: Some(Instant::now() + PATIENCE),
             answers: JoinSet::new(),
         };
-        let bot = timeout(LOGIN_DEADLINE, connection.log_in()).await.map_err(|_| socket::silent())??;
-        inbox.connected(&bot);
-        let ended = tokio::try_join!(
-            connection.run(),
-            backlog.deliver(api, inbox),
-            backlog.read_back(api, inbox, &bot)
-        );
-        ended.map(drop)
+        let ended = connection.serve(inbox).await;
+        // Answers go over HTTP and have deadlines, so those under way may outlast the socket.
+        connection.answers.detach_all();
+        ended
     }
 
     fn choose_url(&mut self, entrance: Entrance) -> Result<Url, Error> {
@@ -178,6 +174,14 @@ impl Gateway {
 }
 
 impl Connection<'_> {
+    async fn serve(&mut self, inbox: &dyn Inbox) -> Result<(), Error> {
+        let bot = timeout(LOGIN_DEADLINE, self.log_in()).await.map_err(|_| socket::silent())??;
+        inbox.connected(&bot);
+        let (api, backlog) = (self.api, self.backlog);
+        tokio::try_join!(self.run(), backlog.deliver(api, inbox), backlog.read_back(api, inbox, &bot))
+            .map(drop)
+    }
+
     async fn log_in(&mut self) -> Result<Identity, Error> {
         loop {
             self.step().await?;
