@@ -1,0 +1,198 @@
+//! Carrying out `web_fetch`.
+
+mod address;
+mod html;
+mod page;
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, LOCATION};
+use reqwest::{Response, StatusCode};
+use url::{Host, Url};
+
+use crate::http;
+use crate::text::clip;
+use crate::tools::{Failure, FailureKind};
+
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+const MAX_REDIRECTS: usize = 10;
+const MAX_URL_BYTES: usize = 8_192;
+const MAX_DOWNLOAD_BYTES: usize = 2 << 20;
+const MAX_TEXT_BYTES: usize = 50_000;
+const MAX_ERROR_PAGE_BYTES: usize = 1_000;
+
+pub(super) async fn fetch(url: &str, allowed_private_hosts: &[String]) -> Result<String, Failure> {
+    let fetching = async { read(follow(parse(url)?, allowed_private_hosts, look_up).await?).await };
+    tokio::time::timeout(TIME_LIMIT, fetching).await.unwrap_or_else(|_| {
+        Err(FailureKind::Unavailable.because(format!("the fetch timed out after {} s", TIME_LIMIT.as_secs())))
+    })
+}
+
+fn parse(url: &str) -> Result<Url, Failure> {
+    if url.len() > MAX_URL_BYTES {
+        return Err(FailureKind::Invalid.because(format!("a URL can have {MAX_URL_BYTES} bytes")));
+    }
+    Url::parse(url).map_err(|error| {
+        FailureKind::Invalid
+            .because(format!("invalid URL ({error}); write it whole, as in https://example.com/"))
+    })
+}
+
+async fn look_up(name: String) -> io::Result<Vec<IpAddr>> {
+    Ok(tokio::net::lookup_host((name, 0)).await?.map(|address| address.ip()).collect())
+}
+
+/// The response at the end of the redirects, each of which is judged anew.
+async fn follow<F>(
+    mut url: Url,
+    allowed: &[String],
+    resolve: impl Fn(String) -> F,
+) -> Result<Response, Failure>
+where
+    F: Future<Output = io::Result<Vec<IpAddr>>>,
+{
+    for _ in 0..=MAX_REDIRECTS {
+        let addresses = permitted_addresses(&url, allowed, &resolve).await?;
+        let response = get(&url, addresses).await.map_err(unreachable_page)?;
+        let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection())
+        else {
+            return Ok(response);
+        };
+        url = url.join(&String::from_utf8_lossy(location.as_bytes())).map_err(|error| {
+            FailureKind::Invalid.because(format!("a redirect has an invalid URL: {error}"))
+        })?;
+    }
+    Err(FailureKind::Unavailable.because(format!("the page redirects more than {MAX_REDIRECTS} times")))
+}
+
+async fn permitted_addresses<F>(
+    url: &Url,
+    allowed: &[String],
+    resolve: impl Fn(String) -> F,
+) -> Result<Vec<IpAddr>, Failure>
+where
+    F: Future<Output = io::Result<Vec<IpAddr>>>,
+{
+    let (host, addresses) = match url.host().filter(|_| matches!(url.scheme(), "http" | "https")) {
+        None => return Err(FailureKind::Forbidden.because("only http and https URLs can be fetched")),
+        Some(Host::Ipv4(address)) => (address.to_string(), vec![address.into()]),
+        Some(Host::Ipv6(address)) => (address.to_string(), vec![address.into()]),
+        Some(Host::Domain(name)) => {
+            let unknown = |error| FailureKind::NotFound.because(format!("cannot resolve {name}: {error}"));
+            (name.to_owned(), resolve(name.to_owned()).await.map_err(unknown)?)
+        }
+    };
+    let listed = allowed.iter().any(|each| each.trim_end_matches('.') == host.trim_end_matches('.'));
+    if listed || addresses.iter().copied().all(address::is_public) {
+        return Ok(addresses);
+    }
+    Err(FailureKind::Forbidden.because(format!(
+        "refused: {host} is a loopback, private, link-local or reserved address, \
+         and tools.web.allowed_private_hosts does not list it"
+    )))
+}
+
+/// Answers every name with the addresses that were judged, so that DNS gets no second say.
+struct Pinned(Vec<IpAddr>);
+
+impl Resolve for Pinned {
+    fn resolve(&self, _: Name) -> Resolving {
+        let addresses: Addrs =
+            Box::new(self.0.clone().into_iter().map(|address| SocketAddr::new(address, 0)));
+        Box::pin(std::future::ready(Ok(addresses)))
+    }
+}
+
+async fn get(url: &Url, addresses: Vec<IpAddr>) -> reqwest::Result<Response> {
+    // A proxy would resolve the name again, out of our sight.
+    let client = http::client().no_proxy().dns_resolver(Arc::new(Pinned(addresses))).build()?;
+    let request = client.get(url.clone()).header(ACCEPT, "text/html, text/*;q=0.9, */*;q=0.8");
+    request.header(ACCEPT_ENCODING, "identity").send().await
+}
+
+async fn read(response: Response) -> Result<String, Failure> {
+    let (status, url) = (response.status(), response.url().clone());
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
+    let (body, cut) = http::read_capped(response, MAX_DOWNLOAD_BYTES).await.map_err(unreachable_page)?;
+    let text = tokio::task::spawn_blocking(move || page::readable(&body, &content_type, &url)).await;
+    let text = text.unwrap_or_else(|error| Err(FailureKind::Unavailable.because(error.to_string())));
+    if !status.is_success() {
+        let kind =
+            if status == StatusCode::NOT_FOUND { FailureKind::NotFound } else { FailureKind::Unavailable };
+        let page = text.unwrap_or_default();
+        return Err(
+            kind.because(format!("the server answered {status}\n{}", clip(&page, MAX_ERROR_PAGE_BYTES)))
+        );
+    }
+    Ok(match text? {
+        text if cut || text.len() > MAX_TEXT_BYTES => {
+            format!("{}\n[truncated: the page is longer]", clip(&text, MAX_TEXT_BYTES))
+        }
+        text if text.trim().is_empty() => "The page has no text.".into(),
+        text => text,
+    })
+}
+
+fn unreachable_page(error: reqwest::Error) -> Failure {
+    FailureKind::Unavailable.because(format!("the fetch failed: {}", http::describe(error)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::future::ready;
+
+    use axum::response::Redirect;
+    use axum::routing::get;
+
+    use super::*;
+
+    /// Judges only: nothing connects.
+    async fn permits(url: &str, allowed: &[&str], resolved: &[&str]) -> bool {
+        let allowed: Vec<_> = allowed.iter().map(ToString::to_string).collect();
+        let resolve = |_| ready(Ok(resolved.iter().map(|address| address.parse().unwrap()).collect()));
+        permitted_addresses(&parse(url).unwrap(), &allowed, resolve).await.is_ok()
+    }
+
+    #[tokio::test]
+    async fn every_spelling_of_loopback_is_refused() {
+        let hosts = ["2130706433", "0x7f000001", "0177.0.0.1", "127.1", "0", "127.0.0.1.", "①②⑦.0.0.1"];
+        for host in
+            hosts.into_iter().chain(["[::1]", "[::ffff:7f00:1]", "a.test@127.0.0.1", "%31%32%37.0.0.1"])
+        {
+            assert!(!permits(&format!("http://{host}/"), &[], &["8.8.8.8"]).await, "{host}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_name_is_judged_by_all_its_addresses_unless_it_is_listed() {
+        assert!(permits("https://a.test/", &[], &["8.8.8.8", "2600::1"]).await);
+        assert!(!permits("https://a.test/", &[], &["8.8.8.8", "10.0.0.1"]).await);
+        assert!(permits("https://A.test./", &["a.test"], &["10.0.0.1"]).await);
+        assert!(!permits("https://b.a.test/", &["a.test", "10.0.0.1"], &["10.0.0.1"]).await);
+        assert!(permits("http://[0::1]:81/", &["::1"], &[]).await);
+        assert!(!permits("ftp://a.test/", &["a.test"], &["8.8.8.8"]).await);
+    }
+
+    #[tokio::test]
+    async fn each_hop_is_resolved_once_and_connects_to_what_was_judged() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let site = axum::Router::new().route("/", get(Redirect::to(&format!("http://localhost:{port}/"))));
+        tokio::spawn(axum::serve(listener, site).into_future());
+        let lookups = Cell::new(0);
+        let resolve = |_| {
+            lookups.set(lookups.get() + 1);
+            ready(Ok(vec![IpAddr::from([127, 0, 0, 1])]))
+        };
+        let url = parse(&format!("http://listed.invalid:{port}/")).unwrap();
+        let refusal = follow(url, &["listed.invalid".into()], resolve).await.unwrap_err();
+        assert!(refusal.message.starts_with("refused: localhost"), "{}", refusal.message);
+        assert_eq!(lookups.get(), 2);
+    }
+}
