@@ -1,0 +1,235 @@
+//! Telegram, Discord and Slack on loopback, as the people in a chat see them.
+//!
+//! [`Scene`] holds what is the same everywhere, a [`Wire`] translates for one platform, and `transport`
+//! moves the bytes. A request that the real service would refuse is refused, and noted as a violation.
+
+mod discord;
+mod markup;
+mod scene;
+mod slack;
+mod telegram;
+mod transport;
+
+use std::sync::Arc;
+
+pub(crate) use scene::{Chat, Fault, File, Message, Scene};
+use serde_json::{Value, json};
+use transport::{Frame, Reply, Request};
+
+use super::server::Server;
+use super::wait::Watched;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Platform {
+    Telegram,
+    Discord,
+    Slack,
+}
+
+impl Platform {
+    pub(crate) const ALL: [Self; 3] = [Self::Telegram, Self::Discord, Self::Slack];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Telegram => "telegram",
+            Self::Discord => "discord",
+            Self::Slack => "slack",
+        }
+    }
+
+    /// Each token under its key in the config.
+    pub(crate) fn tokens(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Telegram => &[("token", telegram::TOKEN)],
+            Self::Discord => &[("token", discord::TOKEN)],
+            Self::Slack => &[("bot_token", slack::BOT_TOKEN), ("app_token", slack::APP_TOKEN)],
+        }
+    }
+
+    /// What must never be printed: the tokens' secret ends, which survive URL encoding.
+    pub(crate) fn secrets(self) -> Vec<&'static str> {
+        self.tokens().iter().filter_map(|(_, token)| token.rsplit([':', '.']).next()).collect()
+    }
+}
+
+/// One platform's protocol, as a state machine.
+trait Wire: Send {
+    fn user(&self, n: u64) -> String;
+    fn direct(&self, n: u64) -> Chat;
+    fn group(&self, n: u64) -> Chat;
+    fn thread(&self, group: &Chat, n: u64) -> Chat;
+
+    /// Queues the events that tell of a new or an edited message.
+    fn announce(&mut self, scene: &Scene, message: &Message);
+    fn press(&mut self, scene: &mut Scene, user: &str, post: &Message, payload: &str);
+    /// Picks a command from the platform's menu; where there is none, types it.
+    fn pick(&mut self, scene: &mut Scene, mut message: Message) {
+        message.id = scene.next_id();
+        self.announce(scene, &message);
+        scene.keep(message);
+    }
+    /// Events that would be offered again to a bot that starts now.
+    fn unacknowledged(&self) -> usize;
+
+    fn answer(&mut self, scene: &mut Scene, request: &Request) -> Reply;
+    /// The next thing to push down the socket or the long poll.
+    fn outgoing(&mut self, scene: &Scene) -> Option<Frame>;
+    fn socket_opened(&mut self, _: &mut Scene) {}
+    fn socket_heard(&mut self, _: &mut Scene, _frame: &Value) {}
+}
+
+struct Stage {
+    scene: Scene,
+    wire: Box<dyn Wire>,
+}
+
+pub(crate) struct Service {
+    pub(crate) platform: Platform,
+    stage: Arc<Watched<Stage>>,
+    server: Server,
+}
+
+impl Service {
+    pub(crate) fn start(platform: Platform) -> Self {
+        fn stage(wire: impl Wire + 'static, clock: fn() -> u64) -> Arc<Watched<Stage>> {
+            Arc::new(Watched::new(Stage { scene: Scene::new(clock), wire: Box::new(wire) }))
+        }
+        let stage = match platform {
+            Platform::Telegram => stage(telegram::Telegram::default(), || 100),
+            Platform::Discord => stage(discord::Discord::default(), discord::clock),
+            Platform::Slack => stage(slack::Slack::default(), slack::clock),
+        };
+        let server = Server::start(transport::router(stage.clone()));
+        stage.lock().scene.url = server.url.clone();
+        Self { platform, stage, server }
+    }
+
+    pub(crate) fn url(&self) -> &str {
+        &self.server.url
+    }
+
+    /// This channel's section of the config.
+    pub(crate) fn settings(&self, allow_from: &[&str]) -> Value {
+        let mut settings = json!({"enabled": true, "base_url": self.url(), "allow_from": allow_from});
+        for (key, token) in self.platform.tokens() {
+            settings[key] = json!(token);
+        }
+        settings
+    }
+
+    /// The id of the person whose username is `user{n}` and whose display name is `Nick{n}`.
+    pub(crate) fn user(&self, n: u64) -> String {
+        self.stage.lock().wire.user(n)
+    }
+
+    pub(crate) fn direct(&self, user: &str) -> Chat {
+        self.stage.lock().wire.direct(scene::number(user))
+    }
+
+    pub(crate) fn group(&self, n: u64) -> Chat {
+        self.stage.lock().wire.group(n)
+    }
+
+    /// A thread, or on Telegram a topic.
+    pub(crate) fn thread(&self, group: &Chat, n: u64) -> Chat {
+        self.stage.lock().wire.thread(group, n)
+    }
+
+    /// Returns the message's id. Ids grow with time.
+    pub(crate) fn send(&self, mut message: Message) -> u64 {
+        self.stage.update(|Stage { scene, wire }| {
+            message.id = scene.next_id();
+            wire.announce(scene, &message);
+            scene.keep(message)
+        })
+    }
+
+    pub(crate) fn redeliver(&self, id: u64) {
+        self.stage.update(|Stage { scene, wire }| wire.announce(scene, &scene.messages[&id]));
+    }
+
+    pub(crate) fn edit(&self, id: u64, text: &str) {
+        self.change(|scene| scene.rewrite(id, Message { text: text.into(), ..Message::default() }));
+        self.redeliver(id);
+    }
+
+    /// Presses a button as it was when `post` was looked at, even if it is gone by now.
+    pub(crate) fn press(&self, user: &str, post: &Message, label: &str) {
+        let payload = post.button(label).expect("no such button");
+        self.stage.update(|Stage { scene, wire }| wire.press(scene, user, post, payload));
+    }
+
+    /// Picks `message.text`, such as `/run ls`, from the menu of commands.
+    pub(crate) fn pick(&self, message: Message) {
+        self.stage.update(|Stage { scene, wire }| wire.pick(scene, message));
+    }
+
+    pub(crate) fn cut_connections(&self) {
+        self.server.cut_connections(|| self.change(|scene| scene.connected = false));
+    }
+
+    pub(crate) fn unacknowledged(&self) -> usize {
+        self.stage.lock().wire.unacknowledged()
+    }
+
+    pub(crate) fn look<R>(&self, read: impl FnOnce(&Scene) -> R) -> R {
+        read(&self.stage.lock().scene)
+    }
+
+    pub(crate) fn change<R>(&self, change: impl FnOnce(&mut Scene) -> R) -> R {
+        self.stage.update(|stage| change(&mut stage.scene))
+    }
+
+    #[track_caller]
+    pub(crate) fn until(&self, what: &str, mut holds: impl FnMut(&Scene) -> bool) {
+        self.stage.until(what, |stage| holds(&stage.scene).then_some(()));
+    }
+
+    /// The bot's messages as they stand now, oldest first. A chat includes its threads.
+    pub(crate) fn posts(&self, chat: &Chat) -> Vec<Message> {
+        self.look(|scene| scene.posts(chat).cloned().collect())
+    }
+
+    pub(crate) fn count(&self, chat: &Chat, needle: &str) -> usize {
+        self.look(|scene| scene.posts(chat).filter(|post| post.text.contains(needle)).count())
+    }
+
+    /// Waits for a message from the bot, and returns the newest that fits.
+    #[track_caller]
+    pub(crate) fn post_where(&self, chat: &Chat, what: &str, fits: impl Fn(&Message) -> bool) -> Message {
+        self.stage.until(what, |stage| stage.scene.posts(chat).rev().find(|post| fits(post)).cloned())
+    }
+
+    #[track_caller]
+    pub(crate) fn post_with(&self, chat: &Chat, needle: &str) -> Message {
+        self.post_where(chat, &format!("a message with {needle:?}"), |post| post.text.contains(needle))
+    }
+
+    /// Sends `message` and waits for the bot to post something after it.
+    #[track_caller]
+    pub(crate) fn answer_to(&self, message: Message) -> Message {
+        let (chat, what) = (message.chat.clone(), format!("an answer to {:.80}", message.text));
+        let id = self.send(message);
+        self.post_where(&chat, &what, |post| post.id > id)
+    }
+
+    /// Waits for a request for approval that shows `needle`.
+    #[track_caller]
+    pub(crate) fn prompt(&self, chat: &Chat, needle: &str) -> Message {
+        let what = format!("a request to approve {needle:?}");
+        self.post_where(chat, &what, |post| post.button("Approve").is_some() && post.text.contains(needle))
+    }
+
+    /// One line for each message by anyone.
+    pub(crate) fn transcript(&self) -> Vec<String> {
+        let line = |message: &Message| {
+            format!(
+                "{} in {}: {:?}",
+                message.author.as_deref().unwrap_or("bot"),
+                message.chat.id,
+                message.text
+            )
+        };
+        self.look(|scene| scene.messages.values().map(line).collect())
+    }
+}
