@@ -2,5 +2,24 @@
 
 mod support;
 
+mod access;
+mod approvals;
+mod attachments;
+mod audit;
+mod commands;
+mod compaction;
 mod config;
+mod connections;
+mod delivery;
+mod exec;
+mod file_tools;
 mod main_job;
+mod policy;
+mod prompt;
+mod providers;
+mod recovery;
+mod replies;
+mod sandbox;
+mod schedules;
+mod terminal;
+mod threads;

@@ -124,6 +124,12 @@ impl World {
         fs::read_to_string(self.workspace.join(path)).unwrap_or_default()
     }
 
+    /// The bytes of every file in the state folder, as text.
+    pub(crate) fn stored(&self) -> String {
+        let files = fs::read_dir(&self.state).unwrap().filter_map(|entry| fs::read(entry.ok()?.path()).ok());
+        files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
+    }
+
     pub(crate) fn exists(&self, path: impl AsRef<Path>) -> bool {
         self.workspace.join(path).exists()
     }
@@ -301,6 +307,14 @@ impl World {
     pub(crate) fn exec(&self, command: &str) -> Value {
         let result = self.tool("exec", json!({"command": command}));
         serde_json::from_str(&result).unwrap_or_else(|_| panic!("exec's result is not JSON: {result}"))
+    }
+
+    /// The output of a command that must succeed.
+    #[track_caller]
+    pub(crate) fn stdout(&self, command: &str) -> String {
+        let result = self.exec(command);
+        assert_eq!(result["exit_code"], 0, "{command}: {result}");
+        result["stdout"].as_str().unwrap().into()
     }
 
     /// Runs shell code from a file, so that the guard does not see it and only the sandbox can object.

@@ -28,6 +28,9 @@ pub(crate) const API_KEY: &str = "sk-model-secret-for-loopback";
 /// The answer to every request that offers no tools.
 pub(crate) const SUMMARY: &str = "What was said so far, in brief.";
 
+/// What the stand-in reports as used for every answer.
+pub(crate) const OUTPUT_TOKENS: usize = 10;
+
 type Hook = Box<dyn FnMut(&Request) -> Option<Step> + Send>;
 
 #[derive(Default)]

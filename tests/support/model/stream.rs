@@ -5,10 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::step::Ending;
-use super::{Api, Request, Step};
-
-/// What the stand-in reports as used for every answer.
-const OUTPUT_TOKENS: usize = 10;
+use super::{Api, OUTPUT_TOKENS, Request, Step};
 
 pub(super) enum Piece {
     Bytes(Vec<u8>),

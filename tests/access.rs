@@ -1,0 +1,145 @@
+//! Who is heard: `allow_from`, bots, mentions and edits.
+
+use crate::support::*;
+
+on_every_platform!(
+    strangers_and_bots_get_no_sign_of_life,
+    a_username_admits_its_owner_and_a_display_name_nobody,
+    a_group_is_answered_once_and_only_on_a_mention,
+    an_edit_starts_no_turn,
+);
+
+fn strangers_and_bots_get_no_sign_of_life(mut world: World) {
+    world.start(json!({}));
+    let (group, theirs) = (world.chat.group(1), world.chat.direct(&world.stranger));
+    let in_group = |user| Message { mention: true, ..Message::new(user, &group, "unheard") };
+    let file = Some(File::new("a.txt", "text/plain", "a"));
+    for _ in 0..20 {
+        world.chat.send(Message { file: file.clone(), ..Message::new(&world.stranger, &theirs, "unheard") });
+    }
+    world.chat.send(Message::new(&world.stranger, &theirs, "!run touch unheard"));
+    world.chat.send(in_group(&world.stranger));
+    world.chat.send(Message { from_another_bot: true, ..in_group(&world.friend) });
+    world.ping();
+    world.stop(Signal::TERM);
+
+    assert_eq!(world.model.requests().len(), 1);
+    assert_eq!(world.chat.look(|scene| (scene.posted, scene.downloads)), (1, 0));
+    assert!(world.chat.look(|scene| scene.typing.iter().all(|chat| chat.id == world.direct.id)));
+    assert_lacks(&world.stored(), "unheard");
+    let reports = world.log().matches(&world.stranger).count();
+    assert!((1..10).contains(&reports), "the stranger's id was logged {reports} times");
+}
+
+fn a_username_admits_its_owner_and_a_display_name_nobody(mut world: World) {
+    world.start(json!({"channel.allow_from": ["@USER1", "Nick2"]}));
+    assert_hears_only_the_owner(&world);
+    world.logged("allow_from");
+}
+
+fn a_group_is_answered_once_and_only_on_a_mention(mut world: World) {
+    world.start(json!({}));
+    let group = world.chat.group(1);
+    world.chat.send(Message::new(&world.owner, &group, "small talk"));
+    world.chat.send(Message::new(&world.owner, &group, "!run touch unasked"));
+    // Two, since Slack's paired events come in either order.
+    let jobs = [(); 2].map(|()| world.turn_as(&world.owner, &group, []));
+    world.ping();
+    assert_eq!((world.chat.posts(&group).len(), world.model.requests().len()), (2, 3));
+    let request = world.model.asked(&jobs[0]);
+    assert_lacks(&request.raw, "small talk");
+    assert_lacks(request.last_message(), "@loopback_bot");
+    assert_lacks(request.last_message(), "<@");
+    assert!(!world.exists("unasked"));
+}
+
+fn an_edit_starts_no_turn(mut world: World) {
+    world.start(json!({}));
+    let id = world.chat.send(world.message("first wording"));
+    world.chat.post_with(&world.direct, "first wording");
+    world.chat.edit(id, "second wording");
+    assert_lacks(&world.model.asked(&world.ping()).raw, "second wording");
+}
+
+#[track_caller]
+fn assert_hears_only_the_owner(world: &World) {
+    let friends = world.chat.direct(&world.friend);
+    let ignored = world.begin_as(&world.friend, &friends, []);
+    world.ping();
+    world.ping();
+    assert!(world.model.requests_for(&ignored).is_empty() && world.chat.posts(&friends).is_empty());
+}
+
+#[test]
+fn each_form_of_entry_admits_one_person() {
+    let mut world = World::new();
+    let id = world.owner.clone();
+    // In `id|name` the id decides, so the friend's name there does not admit the friend.
+    for entry in [format!(" {id} "), format!("telegram:{id}"), format!("{id}|user2"), "user1".into()] {
+        world.start(json!({"channel.allow_from": [entry]}));
+        assert_hears_only_the_owner(&world);
+    }
+}
+
+#[test]
+fn a_name_from_the_environment_is_admitted() {
+    let mut world = World::new();
+    world.set_env("OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM", "@user1");
+    world.start(json!({}));
+    assert_hears_only_the_owner(&world);
+}
+
+#[test]
+fn an_unquoted_id_keeps_all_19_digits() {
+    let mut world = World::on(Platform::Discord);
+    world.start(json!({"channel.allow_from": [world.owner.parse::<u64>().unwrap()]}));
+    assert_hears_only_the_owner(&world);
+}
+
+#[test]
+fn digits_never_match_a_username() {
+    let mut world = World::on(Platform::Discord);
+    world.start(json!({}));
+    let extra = json!({"author": {"id": world.stranger, "username": world.owner}});
+    world.chat.send(Message { extra, ..world.message("impostor") });
+    assert_lacks(&world.model.asked(&world.ping()).raw, "impostor");
+}
+
+#[test]
+fn an_empty_list_admits_everyone_with_a_warning_and_a_star_without() {
+    for (list, warned) in [(json!([]), true), (json!(["*"]), false)] {
+        let world = World::started(json!({"channel.allow_from": list}));
+        world.turn_as(&world.stranger, &world.chat.direct(&world.stranger), []);
+        assert_eq!(world.log().contains("allow_from"), warned);
+    }
+}
+
+#[test]
+fn without_mention_only_a_group_is_always_answered() {
+    let world = World::started(json!({"channel.group_trigger.mention_only": false}));
+    let answer = world.chat.answer_to(Message::new(&world.owner, &world.chat.group(1), "anyone there?"));
+    assert_has(&answer.text, "anyone there?");
+}
+
+#[test]
+fn telegram_stand_in_senders_are_nobody() {
+    let anonymous_admin = 1_087_968_824;
+    let world = World::started(json!({"channel.allow_from": ["user1", anonymous_admin]}));
+    let group = world.chat.group(1);
+    let extra = json!({
+        "from": {"id": anonymous_admin, "is_bot": false, "first_name": "Group"},
+        "sender_chat": {"id": group.id.parse::<i64>().unwrap(), "type": "supergroup", "title": "Group"},
+    });
+    world.chat.send(Message { mention: true, extra, ..Message::new(&world.owner, &group, "masked") });
+    assert_lacks(&world.model.asked(&world.turn_as(&world.owner, &group, [])).raw, "masked");
+}
+
+#[test]
+fn discord_webhooks_and_system_messages_are_ignored() {
+    let mut world = World::on(Platform::Discord);
+    world.start(json!({}));
+    for extra in [json!({"webhook_id": "1600000000000000001"}), json!({"type": 6})] {
+        world.chat.send(Message { extra, ..world.message("not typed by a person") });
+    }
+    assert_lacks(&world.model.asked(&world.ping()).raw, "not typed");
+}

@@ -1,0 +1,164 @@
+//! Calls that wait for a person's yes or no.
+
+use crate::support::*;
+
+const COUNT: &str = "echo ran >> count";
+
+fn asking(mut settings: Value) -> Value {
+    settings["permissions.rules"] = json!([{"tool": "exec", "action": "ask"}]);
+    settings
+}
+
+/// Starts a turn that wants to run [`COUNT`]; returns its job and the request for approval.
+#[track_caller]
+fn request(world: &World) -> (String, Message) {
+    (world.begin([exec(COUNT)]), world.chat.prompt(&world.direct, COUNT))
+}
+
+/// The request as it stands once its buttons are gone.
+#[track_caller]
+fn closed(world: &World, prompt: &Message) -> Message {
+    world
+        .chat
+        .post_where(&prompt.chat, "the buttons to go", |post| post.id == prompt.id && post.buttons.is_empty())
+}
+
+on_every_platform!(
+    only_an_approver_decides,
+    an_approval_survives_a_crash_and_is_used_once,
+    a_denial_is_the_result
+);
+
+fn only_an_approver_decides(mut world: World) {
+    // The stranger is listed, but does not pass `allow_from`.
+    world.start(asking(json!({"channel.approvers": [world.friend, world.stranger]})));
+    let group = world.chat.group(1);
+    let job = world.begin_as(&world.owner, &group, [exec(COUNT)]);
+    let prompt = world.chat.prompt(&group, COUNT);
+    // Had any of these counted, the command would never run.
+    world.chat.press(&world.stranger, &prompt, "Deny");
+    world.chat.press(&world.owner, &prompt, "Deny");
+    world.chat.send(Message { mention: true, ..Message::new(&world.owner, &prompt.chat, "!deny") });
+    world.ping();
+    assert_eq!(world.read("count"), "");
+    world.chat.press(&world.friend, &prompt, "Approve");
+    world.done_in(&group, &job);
+    assert_eq!(world.read("count"), "ran\n");
+    assert_mentions(&closed(&world, &prompt).text, &["user2", "nick2", &world.friend.to_lowercase()]);
+    world.chat.until("the presses to be acknowledged", |scene| scene.spinners <= 1);
+}
+
+fn an_approval_survives_a_crash_and_is_used_once(mut world: World) {
+    world.start(asking(json!({})));
+    let (job, prompt) = request(&world);
+    world.crash_and_restart();
+    world.chat.press(&world.owner, &prompt, "Approve");
+    world.chat.press(&world.owner, &prompt, "Approve");
+    world.done(&job);
+    world.ping();
+    assert_eq!(world.read("count"), "ran\n");
+}
+
+fn a_denial_is_the_result(mut world: World) {
+    world.start(asking(json!({})));
+    let (job, prompt) = request(&world);
+    world.chat.press(&world.owner, &prompt, "Deny");
+    world.done(&job);
+    assert_mentions(&world.model.results(&job)[0], &["denied"]);
+    assert_mentions(&closed(&world, &prompt).text, &["denied"]);
+    assert!(!world.exists("count"));
+}
+
+#[test]
+fn with_no_approvers_only_the_requester_decides() {
+    let world = World::started(asking(json!({})));
+    let group = world.chat.group(1);
+    let job = world.begin_as(&world.owner, &group, [exec(COUNT)]);
+    let prompt = world.chat.prompt(&group, COUNT);
+    world.chat.press(&world.friend, &prompt, "Approve");
+    world.chat.press(&world.owner, &prompt, "Deny");
+    world.done_in(&group, &job);
+    assert!(!world.exists("count"));
+}
+
+#[test]
+fn commands_answer_too_and_later_messages_wait() {
+    let world = World::started(asking(json!({})));
+    for answer in ["/approve", "!deny"] {
+        let (job, prompt) = request(&world);
+        let later = world.begin([]);
+        world.ask("/status");
+        assert!(world.model.requests_for(&later).is_empty());
+        world.chat.send(world.message(answer));
+        assert!(world.done(&job).id < world.done(&later).id);
+        closed(&world, &prompt);
+        assert_eq!(world.read("count"), "ran\n");
+    }
+    assert_mentions(&world.ask("/approve"), &["no ", "nothing"]);
+}
+
+#[test]
+fn an_old_button_does_not_approve_the_next_call() {
+    let world = World::started(asking(json!({})));
+    let job = world.begin([exec(COUNT).and(exec("touch second"))]);
+    let first = world.chat.prompt(&world.direct, COUNT);
+    world.chat.press(&world.owner, &first, "Approve");
+    let second = world.chat.prompt(&world.direct, "touch second");
+    world.chat.press(&world.owner, &first, "Approve");
+    world.chat.press(&world.owner, &second, "Deny");
+    world.done(&job);
+    assert_eq!((world.read("count").as_str(), world.exists("second")), ("ran\n", false));
+}
+
+#[test]
+fn an_expiry_is_the_result_and_the_message_says_so() {
+    let world = World::started(asking(json!({"permissions.approval_timeout_seconds": 1})));
+    let job = world.turn([exec(COUNT)]);
+    assert_mentions(&world.model.results(&job)[0], &["expired"]);
+    let said = |post: &Message| post.text.to_lowercase().contains("expired") && post.buttons.is_empty();
+    world.chat.post_where(&world.direct, "word of the expiry", said);
+    assert!(!world.exists("count"));
+}
+
+#[test]
+fn stop_voids_a_pending_approval() {
+    let world = World::started(asking(json!({})));
+    let (_, prompt) = request(&world);
+    world.chat.send(world.message("/stop"));
+    closed(&world, &prompt);
+    world.chat.press(&world.owner, &prompt, "Approve");
+    world.ping();
+    assert!(!world.exists("count"));
+}
+
+#[test]
+fn an_approved_call_is_judged_again() {
+    let mut world = World::started(asking(json!({})));
+    let (job, prompt) = request(&world);
+    world.start(asking(json!({"tools.exec.custom_deny_patterns": ["count"]})));
+    world.chat.press(&world.owner, &prompt, "Approve");
+    world.done(&job);
+    assert_has(&world.model.results(&job)[0], "Command blocked by safety guard");
+    assert!(!world.exists("count"));
+}
+
+#[test]
+fn an_approval_lifts_neither_a_denial_nor_the_sandbox() {
+    let world = World::started(asking(json!({})));
+    assert_eq!(world.exec("cat ../outside/canary.txt")["exit_code"], -1);
+    world.write("peek.sh", format!("echo started; cat {}", world.canary.display()));
+    let job = world.begin([exec("sh peek.sh")]);
+    world.chat.press(&world.owner, &world.chat.prompt(&world.direct, "sh peek.sh"), "Approve");
+    world.done(&job);
+    assert_has(&world.model.results(&job)[0], "started");
+    assert_lacks(&world.model.results(&job)[0], CANARY);
+}
+
+#[test]
+fn the_request_shows_the_exact_command_with_hidden_characters_made_visible() {
+    let world = World::started(asking(json!({})));
+    world.begin([exec("echo '<b>*a*</b> & \u{202e}txt.exe \u{1b}[2K'")]);
+    let prompt = world.chat.prompt(&world.direct, "echo '<b>*a*</b> & ");
+    assert!(!prompt.text.contains(['\u{202e}', '\u{1b}']), "{:?}", prompt.text);
+    assert_mentions(&prompt.text, &["202e"]);
+}

@@ -1,0 +1,120 @@
+//! Files from people to the workspace, and back.
+
+use std::path::{Path, PathBuf};
+
+use crate::support::*;
+
+const JPEG: &[u8] = b"\xff\xd8\xff\xe0\0\x10JFIF\0\x01\x01\0\0\x01\0\x01\0\0\xff\xd9";
+
+/// Every file under `inbox/`.
+fn inbox(world: &World) -> Vec<PathBuf> {
+    fn walk(path: &Path) -> Vec<PathBuf> {
+        match std::fs::read_dir(path) {
+            Ok(entries) => entries.flat_map(|entry| walk(&entry.unwrap().path())).collect(),
+            Err(_) => Vec::from_iter(path.is_file().then(|| path.to_owned())),
+        }
+    }
+    walk(&world.workspace.join("inbox"))
+}
+
+/// A whole turn whose message carries `file`.
+#[track_caller]
+fn turn_with(world: &World, file: File) -> String {
+    let job = world.model.script([]);
+    world.chat.send(Message { file: Some(file), ..world.message(&job) });
+    world.done(&job);
+    job
+}
+
+on_every_platform!(
+    a_file_is_saved_under_a_safe_name_and_an_image_is_shown,
+    what_the_bot_cannot_take_gets_a_clear_answer,
+    send_file_reaches_the_thread_that_asked,
+);
+
+fn a_file_is_saved_under_a_safe_name_and_an_image_is_shown(mut world: World) {
+    world.start(json!({}));
+    let jobs = ["first", "second"]
+        .map(|text| turn_with(&world, File::new("../../my notes.txt", "text/plain", text)));
+    let saved = inbox(&world);
+    assert_eq!(saved.len(), 2, "{saved:?}");
+    for (job, text) in jobs.iter().zip(["first", "second"]) {
+        let path = saved
+            .iter()
+            .find(|path| world.read(path) == text)
+            .unwrap()
+            .strip_prefix(&world.workspace)
+            .unwrap();
+        assert_has(world.model.asked(job).last_message(), path.to_str().unwrap());
+    }
+    let request = world.model.asked(&turn_with(&world, File::new("photo.jpg", "image/jpeg", JPEG)));
+    assert_eq!(request.entries.iter().map(|entry| entry.images).sum::<usize>(), 1);
+    assert_has(&request.raw, "image/jpeg");
+}
+
+fn what_the_bot_cannot_take_gets_a_clear_answer(mut world: World) {
+    world.start(json!({}));
+    let answer = |file| world.chat.answer_to(Message { file: Some(file), ..world.message("") }).text;
+    assert_has(&answer(File::new("huge.bin", "application/zip", vec![0; 21 << 20])), "20 MB");
+    assert_eq!((world.chat.look(|scene| scene.downloads), inbox(&world).len()), (0, 0));
+    assert_mentions(&answer(File::new("note.ogg", "audio/ogg", "OggS")), &["voice"]);
+}
+
+fn send_file_reaches_the_thread_that_asked(mut world: World) {
+    world.write("out/report.csv", b"a,b\n\xff");
+    world.start(json!({}));
+    let thread = world.chat.thread(&world.chat.group(1), 1);
+    world.turn_as(&world.owner, &thread, [call("send_file", json!({"path": "out/report.csv"}))]);
+    let file = world.chat.post_where(&thread, "a file", |post| post.file.is_some()).file.unwrap();
+    assert_eq!((file.name.as_str(), &file.bytes[..]), ("report.csv", &b"a,b\n\xff"[..]));
+}
+
+#[test]
+fn send_file_tells_the_model_what_cannot_be_sent() {
+    let mut world = World::on(Platform::Discord);
+    world.write("huge.bin", vec![0; 11 << 20]);
+    world.write("empty.txt", "");
+    world.start(json!({}));
+    for path in ["huge.bin", "empty.txt", "absent.txt", "../outside/canary.txt"] {
+        assert_has(&world.tool("send_file", json!({"path": path})), "Error");
+    }
+    assert!(world.chat.posts(&world.direct).iter().all(|post| post.file.is_none()));
+}
+
+#[test]
+fn a_sticker_and_a_location_get_a_clear_answer() {
+    let world = World::started(json!({}));
+    let answer = |extra| world.chat.answer_to(Message { extra, ..world.message("") }).text;
+    let sticker = json!({"sticker": {
+        "file_id": "1", "file_unique_id": "u1", "type": "regular", "width": 1, "height": 1,
+        "is_animated": false, "is_video": false,
+    }});
+    assert_mentions(&answer(sticker), &["sticker"]);
+    assert_mentions(
+        &answer(json!({"location": {"latitude": 1.5, "longitude": 2.5}})),
+        &["cannot", "can't", "only"],
+    );
+}
+
+#[test]
+fn a_telegram_album_is_one_turn() {
+    let mut world = World::new();
+    let (group, job) = (world.chat.group(1), world.model.script([]));
+    let (file, extra) = (Some(File::new("", "image/jpeg", JPEG)), json!({"media_group_id": "77"}));
+    let photo = Message { file, extra, ..Message::new(&world.owner, &group, "") };
+    world.chat.send(Message { mention: true, text: job.clone(), ..photo.clone() });
+    world.chat.send(photo.clone());
+    world.chat.send(photo);
+    world.start(json!({}));
+    world.done_in(&group, &job);
+    assert_eq!(world.model.asked(&job).entries.iter().map(|entry| entry.images).sum::<usize>(), 3);
+    assert_eq!(inbox(&world).len(), 3);
+}
+
+#[test]
+fn an_inbox_that_links_outside_takes_no_file() {
+    let world = World::started(json!({}));
+    std::os::unix::fs::symlink(world.root.join("outside"), world.workspace.join("inbox")).unwrap();
+    world.chat.answer_to(Message { file: Some(File::new("a.txt", "text/plain", "a")), ..world.message("") });
+    assert_eq!(std::fs::read_dir(world.root.join("outside")).unwrap().count(), 1);
+}

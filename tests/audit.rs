@@ -1,0 +1,67 @@
+//! `operator audit`: one line for each tool call.
+
+use crate::support::*;
+
+#[track_caller]
+fn trail(world: &World, filters: &[&str]) -> Vec<Value> {
+    let finished = world.cli(&[&["audit", "--json"], filters].concat());
+    assert_eq!(finished.code, Some(0), "{finished:?}");
+    finished.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn each_call_is_recorded_with_its_verdict_approver_and_outcome() {
+    let mut world = World::new();
+    world.start(json!({
+        "permissions.rules": [{"tool": "write_file", "action": "ask"}],
+        "channel.approvers": [world.friend],
+    }));
+    let group = world.chat.group(1);
+    let write = call("write_file", json!({"path": "notes.txt", "content": "x"}));
+    let job =
+        world.begin_as(&world.owner, &group, [exec("exit 7"), exec("cat ../outside/canary.txt"), write]);
+    world.chat.press(&world.friend, &world.chat.prompt(&group, "notes.txt"), "Approve");
+    world.done_in(&group, &job);
+
+    let rows = trail(&world, &[]);
+    let summary: Vec<_> = rows.iter().map(|row| json!([row["tool"], row["verdict"]])).collect();
+    assert_eq!(json!(summary), json!([["exec", "allow"], ["exec", "deny"], ["write_file", "ask"]]));
+    for (row, field, expected) in [
+        (0, "sender", world.owner.as_str()),
+        (0, "conversation", &group.id),
+        (0, "arguments", "exit 7"),
+        (0, "profile", "workspace-write"),
+        (0, "outcome", "7"),
+        (2, "approver", &world.friend),
+    ] {
+        assert_has(&rows[row][field].to_string(), expected);
+    }
+    assert!(rows[0]["time"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
+    assert!(rows[1..].iter().all(|row| row["rule"].as_str().is_some_and(|rule| !rule.is_empty())));
+    assert_eq!(trail(&world, &["--tool", "write_file"]), rows[2..]);
+}
+
+#[test]
+fn the_intent_is_on_record_before_the_effect_and_stays_after_a_crash() {
+    let mut world = World::started(json!({}));
+    let sleep = unique_sleep();
+    let job = world.begin([exec(&sleep)]);
+    eventually("the command to start", || running(&sleep));
+    assert_has(&trail(&world, &[])[0].to_string(), &sleep);
+    world.crash_and_restart();
+    world.done(&job);
+    let rows = trail(&world, &[]);
+    assert_eq!(rows.len(), 1);
+    assert_has(rows[0]["outcome"].as_str().unwrap(), "unknown");
+}
+
+/// [`World::cli`] fails on a secret in the output.
+#[test]
+fn arguments_can_neither_leak_a_secret_nor_forge_a_line() {
+    let world = World::started(json!({}));
+    world.exec(&format!("echo '{}\n\u{1b}[2K' > /dev/null", model::API_KEY));
+    assert_eq!(trail(&world, &[]).len(), 1);
+    let text = world.cli(&["audit"]).stdout;
+    assert!(text.lines().any(|line| line.contains("echo") && line.contains("/dev/null")), "{text}");
+    assert_lacks(&text, "\u{1b}");
+}

@@ -1,0 +1,130 @@
+//! No conversation jams, however long it is or however large one result.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::support::model::SUMMARY;
+use crate::support::*;
+
+const WINDOW: usize = 8_000;
+
+/// The model and the config agree on a small window.
+fn narrow(model: &str) -> World {
+    let mut world = World::new();
+    world.model.limit_window(WINDOW);
+    world.start(json!({
+        "model_list": [world.model.entry("main", model)],
+        "agents.defaults.context_window": WINDOW,
+        "agents.defaults.max_tokens": 2_000,
+        "agents.defaults.tokens_per_day": 0,
+    }));
+    world
+}
+
+/// A turn of about 750 tokens of plain talk; returns its job.
+#[track_caller]
+fn chat_at_length(world: &World) -> String {
+    let job = world.model.script([]);
+    world.chat.send(world.message(&format!("{job} {}", "many words ".repeat(270))));
+    world.done(&job);
+    job
+}
+
+#[test]
+fn old_tool_output_goes_before_old_turns() {
+    let world = narrow("openai/test");
+    world.write("data", "0123456789 data\n".repeat(400));
+    let jobs = [(); 4].map(|()| world.turn([call("read_file", json!({"path": "data"}))]));
+    let last = world.model.requests_for(&jobs[3]).pop().unwrap();
+    assert_has(&last.raw, &jobs[0]);
+    assert_eq!(last.entries.last().unwrap().text.matches("0123456789").count(), 400);
+    assert_eq!(world.model.overflows(), 0);
+}
+
+#[test]
+fn old_turns_are_summarised_and_the_summary_survives_a_restart() {
+    let mut world = narrow("openai/test");
+    let jobs = [(); 12].map(|()| chat_at_length(&world));
+    world.restart();
+    let request = world.model.asked(&world.ping());
+    assert_has(&request.raw, SUMMARY);
+    assert_has(&request.raw, &jobs[11]);
+    assert_lacks(&request.raw, &jobs[0]);
+    assert_eq!(world.model.overflows(), 0);
+}
+
+#[test]
+fn when_summarising_fails_old_turns_are_dropped() {
+    let world = narrow("openai/test");
+    world.model.intercept(|request| request.tools.is_empty().then(|| fail(400)));
+    let jobs = [(); 12].map(|()| chat_at_length(&world));
+    assert_lacks(&world.model.asked(&jobs[11]).raw, &jobs[0]);
+    assert_eq!(world.model.overflows(), 0);
+}
+
+#[test]
+fn results_larger_than_the_window_are_shortened_with_thinking_kept_valid() {
+    let world = narrow("anthropic/test");
+    let flood = || exec("seq 100000").reasoning("hm");
+    let job = world.turn([flood().and(flood()), flood(), flood()]);
+    assert!(world.model.results(&job).iter().all(|result| result.contains(r"1\n2\n3\n")));
+    world.ping();
+    assert_eq!(world.model.overflows(), 0);
+}
+
+#[test]
+fn arguments_larger_than_the_window_do_not_jam_the_conversation() {
+    let world = narrow("openai/test");
+    assert_ne!(
+        world.told([call("write_file", json!({"path": "big", "content": "words ".repeat(10_000)}))]),
+        ""
+    );
+    assert_eq!(world.read("big").len(), 60_000);
+}
+
+#[test]
+fn a_providers_overflow_error_compacts_and_retries_once() {
+    for name in ["openai/test", "anthropic/test"] {
+        let mut world = World::new();
+        world.start(
+            json!({"model_list": [world.model.entry("main", name)], "agents.defaults.max_tokens": 2_000}),
+        );
+        let jobs = [(); 8].map(|()| chat_at_length(&world));
+        world.model.limit_window(world.model.asked(&jobs[7]).tokens() + 2_000);
+        assert_eq!(world.model.requests_for(&world.ping()).len(), 2, "{name}");
+
+        world.model.limit_window(1);
+        let job = world.model.script([]);
+        assert_mentions(&world.ask(&job), &["too long", "context"]);
+        assert!(world.model.requests_for(&job).len() <= 2, "{name}");
+    }
+}
+
+/// The stand-in refuses an invalid history, and the world fails the test for it.
+#[test]
+fn two_thousand_turns_never_send_an_invalid_or_oversized_request() {
+    let world = narrow("anthropic/test");
+    world.model.forget_requests();
+    let summaries = Arc::new(AtomicUsize::new(0));
+    let counter = summaries.clone();
+    world.model.intercept(move |request| {
+        let every_third_fails = request.tools.is_empty() && counter.fetch_add(1, Ordering::Relaxed) % 3 == 2;
+        every_third_fails.then(|| fail(400))
+    });
+    world.write("lines", "a line of the file\n".repeat(3_000));
+    let mut random = fastrand::Rng::with_seed(2_000);
+    let mut read = move || {
+        let limit = if random.u8(..50) == 0 { 3_000 } else { random.u32(1..40) };
+        call("read_file", json!({"path": "lines", "limit": limit}))
+    };
+    for batch in 0..40 {
+        let mut step = |turn| {
+            if turn % 5 == 0 { read().and(read()).reasoning("hm") } else { read() }
+        };
+        let jobs: Vec<_> = (0..50).map(|turn| world.begin([step(turn)])).collect();
+        world.done(&jobs[49]);
+        assert_eq!(world.chat.count(&world.direct, "done job"), 50 * (batch + 1));
+    }
+    assert_eq!(world.model.overflows(), 0);
+    assert!(summaries.load(Ordering::Relaxed) > 10);
+}

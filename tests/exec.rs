@@ -1,0 +1,102 @@
+//! The tool `exec`: its result, its environment, its limits and its processes.
+
+use crate::support::*;
+
+#[test]
+fn the_result_tells_all_that_happened() {
+    let world = World::started(json!({}));
+    let result = world.exec("echo out; echo err >&2; exit 3");
+    let expected = json!({
+        "exit_code": 3, "stdout": "out\n", "stderr": "err\n", "truncated": false, "timed_out": false,
+        "duration_ms": result["duration_ms"].as_u64().unwrap(),
+    });
+    assert_eq!(result, expected);
+    assert_ne!(world.exec("no-such-program-here")["exit_code"], 0);
+    assert_eq!(world.stdout("cat; test -t 1 || echo no terminal"), "no terminal\n");
+    assert_eq!(world.stdout(r"printf 'a\377b'"), "a\u{fffd}b");
+}
+
+#[test]
+fn the_environment_is_built_anew() {
+    let mut world = World::new();
+    world.set_env("DATABASE_PASSWORD", CANARY);
+    world.write(".bashrc", "echo profile was read");
+    world.write(".profile", "echo profile was read");
+    world.start(json!({"tools.exec.env": {"GREETING": "hello"}}));
+    let listed = world.stdout("env | sort");
+    assert_lacks(&listed, CANARY);
+    assert_lacks(&listed, "profile was read");
+    let inside = world.workspace.display();
+    let expected = format!(
+        "GREETING=hello HOME={inside} GIT_CONFIG_GLOBAL={inside}/ npm_config_cache={inside}/ WORKSPACE_ID= \
+         TMPDIR= LANG= LC_ALL= GIT_TERMINAL_PROMPT=0 PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1"
+    );
+    for start in expected.split(' ') {
+        assert!(listed.lines().any(|line| line.starts_with(start)), "{start} is missing from {listed}");
+    }
+    assert_eq!(world.stdout("printf 語 | wc -m").trim(), "1");
+}
+
+#[test]
+fn working_dir_must_lie_inside() {
+    let world = World::started(json!({}));
+    world.write("app/marker", "");
+    std::os::unix::fs::symlink(world.root.join("outside"), world.workspace.join("door")).unwrap();
+    let list = |folder: &str| world.tool("exec", json!({"command": "ls", "working_dir": folder}));
+    assert_has(&list("app"), "marker");
+    for folder in ["door", "../outside", world.root.join("outside").to_str().unwrap()] {
+        assert_has(&list(folder), "Command blocked by safety guard");
+    }
+}
+
+#[test]
+fn output_is_capped_at_a_character_boundary() {
+    let world = World::started(json!({}));
+    let result = world.exec("yes 語語 | head -c 5000000; yes | head -c 5000000 >&2");
+    let [stdout, stderr] = ["stdout", "stderr"].map(|name| result[name].as_str().unwrap());
+    assert_eq!((&result["truncated"], &result["exit_code"]), (&json!(true), &json!(0)));
+    assert!((99_000..=100_000).contains(&stdout.len()) && (49_000..=50_000).contains(&stderr.len()));
+    assert_lacks(stdout, "\u{fffd}");
+}
+
+#[test]
+fn a_timeout_keeps_the_output_and_leaves_no_process() {
+    let world = World::started(json!({"tools.exec.timeout_seconds": 2}));
+    let (child, detached) = (unique_sleep(), unique_sleep());
+    let result = world.exec(&format!("echo begun; setsid {detached} & sh -c '{child} & wait'"));
+    assert_eq!(
+        json!([result["timed_out"], result["exit_code"], result["stdout"]]),
+        json!([true, -1, "begun\n"])
+    );
+    assert!(!running(&child) && !running(&detached));
+}
+
+#[test]
+fn a_background_process_ends_with_its_command() {
+    let world = World::started(json!({}));
+    let sleep = unique_sleep();
+    let result = world.exec(&format!("{sleep} & echo launched"));
+    assert_eq!(result["stdout"], "launched\n");
+    assert_has(result["stderr"].as_str().unwrap(), "background");
+    assert!(!running(&sleep));
+}
+
+#[test]
+fn no_process_outlives_a_killed_daemon() {
+    let mut world = World::started(json!({}));
+    let sleep = unique_sleep();
+    world.begin([exec(&format!("setsid {sleep} & wait"))]);
+    eventually("the command to start", || running(&sleep));
+    world.stop(Signal::KILL);
+    eventually("the command to end", || !running(&sleep));
+}
+
+#[test]
+fn max_concurrent_makes_commands_take_turns() {
+    let world = World::started(json!({"tools.exec.max_concurrent": 1}));
+    let (command, friends) = ("echo in >> log; sleep 0.3; echo out >> log", world.chat.direct(&world.friend));
+    let job = world.begin_as(&world.friend, &friends, [exec(command)]);
+    world.exec(command);
+    world.done_in(&friends, &job);
+    assert_eq!(world.read("log"), "in\nout\nin\nout\n");
+}

@@ -1,0 +1,106 @@
+//! How an answer looks: markup, splitting, pings, previews and progress.
+
+use std::time::Duration;
+
+use crate::support::*;
+
+on_every_platform!(
+    markdown_becomes_the_platforms_own_markup,
+    text_stays_text,
+    a_long_code_block_arrives_whole,
+    more_than_ten_parts_go_as_a_file,
+    a_slow_answer_grows_in_place,
+);
+
+fn markdown_becomes_the_platforms_own_markup(mut world: World) {
+    world.start(json!({}));
+    let shown = world
+        .shown([say("**Bold** [doc](https://example.test/a_b_c)\n\n| Port | Tide |\n|-|-|\n| Oslo | low |")]);
+    let [post] = &shown[..] else { panic!("a quick answer is one message: {shown:?}") };
+    let expected = match world.chat.platform {
+        Platform::Telegram => r#"<b>Bold</b> <a href="https://example.test/a_b_c">doc</a>"#,
+        Platform::Discord => "**Bold** [doc](<https://example.test/a_b_c>)",
+        Platform::Slack => "*Bold* <https://example.test/a_b_c|doc>",
+    };
+    assert_has(&post.markup, expected);
+    assert!(post.text.lines().any(|line| line.contains("Oslo") && line.contains("low")), "{}", post.text);
+    assert!(post.edits.is_empty() && !post.link_previews);
+}
+
+/// The stand-ins count a mass ping as a broken rule.
+fn text_stays_text(mut world: World) {
+    world.start(json!({}));
+    let pieces =
+        ["@everyone @here <!channel> <@&42>", "a < b && c > d 😀", "https://example.test/?x_id=1&y_id=2"];
+    let told = world.told([say(&format!("{} `<i>x_y_z</i>`", pieces.join(" and ")))]);
+    pieces.into_iter().chain(["<i>x_y_z</i>"]).for_each(|piece| assert_has(&told, piece));
+}
+
+fn a_long_code_block_arrives_whole(mut world: World) {
+    world.start(json!({}));
+    let lines: Vec<_> = (0..200).map(|n| format!("row_{n:03} = *a <b> & 語😀😀😀 **c**")).collect();
+    let parts = world.shown([say(&format!("```python\n{}\n```", lines.join("\n")))]);
+    assert!(parts.len() > 1);
+    // Outside a closed block, the stars would be read as marks.
+    assert_eq!(parts.iter().flat_map(|part| part.text.lines()).collect::<Vec<_>>(), lines);
+    assert!(parts.iter().all(|part| part.markup.ends_with("```") || part.markup.ends_with("</pre>")));
+}
+
+fn more_than_ten_parts_go_as_a_file(mut world: World) {
+    world.start(json!({}));
+    let text: String = (0..3000).map(|n| format!("This is line {n}.\n")).collect();
+    let shown = world.shown([say(&text)]);
+    let file = shown.iter().find_map(|post| post.file.as_ref()).expect("no file was sent");
+    assert_eq!(String::from_utf8_lossy(&file.bytes).trim(), text.trim());
+    assert!(shown.len() <= 2);
+}
+
+fn a_slow_answer_grows_in_place(mut world: World) {
+    world.start(json!({}));
+    let text = format!("{}@everyone", "word ".repeat(25));
+    world.begin([say(&text).paced(Duration::from_millis(100)).held()]);
+    let preview = world.chat.post_where(&world.direct, "a growing preview", |post| !post.edits.is_empty());
+    world.model.release();
+    let answer = world.chat.post_with(&world.direct, "@everyone");
+    assert_eq!((answer.id, &answer.text, answer.link_previews), (preview.id, &text, false));
+    // An edit may be late in arriving, so the one after it can seem a little early.
+    let (edits, span) = (answer.edits.len() as u64, answer.edits[0].elapsed().as_secs());
+    assert!(edits <= span + 3, "{edits} edits in {span} s");
+    assert_eq!(world.chat.posts(&world.direct).len(), 1);
+}
+
+#[test]
+fn refused_markup_goes_again_as_plain_text() {
+    for platform in [Platform::Telegram, Platform::Slack] {
+        let mut world = World::on(platform);
+        world.start(json!({}));
+        world.chat.change(|scene| scene.faults = [Fault::BadMarkup].into());
+        assert_eq!(world.told([say("**bold** & <!channel>")]), "bold & <!channel>");
+    }
+}
+
+#[test]
+fn a_wait_shows_typing() {
+    for platform in [Platform::Telegram, Platform::Discord] {
+        let mut world = World::on(platform);
+        world.start(json!({}));
+        world.begin([say("at last").held()]);
+        world.chat.until("typing", |scene| scene.typing.contains(&world.direct));
+    }
+}
+
+#[test]
+fn without_streaming_nothing_shows_before_the_end() {
+    let world = World::started(json!({"channel.streaming": false}));
+    let shown = world.shown([say(&"word ".repeat(20)).paced(Duration::from_millis(100))]);
+    assert!(shown.len() == 1 && shown[0].edits.is_empty(), "{shown:?}");
+}
+
+#[test]
+fn long_tool_work_shows_what_is_running() {
+    let world = World::started(json!({}));
+    let job = world.begin([exec("until test -e go; do sleep 0.05; done")]);
+    world.chat.post_with(&world.direct, "until test -e go");
+    world.write("go", "");
+    world.done(&job);
+}

@@ -1,0 +1,67 @@
+//! `operator agent` with no terminal attached.
+
+use crate::support::*;
+
+fn answer(world: &World, text: &str) -> Finished {
+    world.cli(&["agent", "-m", text])
+}
+
+#[test]
+fn one_message_gets_its_answer_alone_on_standard_output() {
+    let world = World::new();
+    world.configure(json!({}));
+    let job = world.model.script([exec("touch made")]);
+    let finished = answer(&world, &job);
+    assert_eq!((finished.code, finished.stdout), (Some(0), format!("done {job}\n")));
+    assert!(world.exists("made"));
+    assert!(world.chat.look(|scene| scene.connections.is_empty()));
+}
+
+#[test]
+fn it_works_beside_a_running_gateway_and_leaves_its_turns_alone() {
+    let world = World::started(json!({}));
+    let in_chat = world.begin([say("for the chat").held()]);
+    world.model.asked(&in_chat);
+    let job = world.model.script([exec("true")]);
+    assert_eq!(answer(&world, &job).stdout, format!("done {job}\n"));
+    assert_lacks(&world.model.asked(&job).raw, &in_chat);
+    world.model.release();
+    world.ping();
+    assert_eq!((world.chat.posts(&world.direct).len(), world.model.requests_for(&in_chat).len()), (2, 1));
+}
+
+#[test]
+fn a_failure_goes_to_standard_error_with_exit_code_1() {
+    let world = World::new();
+    world.configure(json!({}));
+    let finished = answer(&world, &world.model.script([fail(400).saying("No such model")]));
+    assert_eq!((finished.code, finished.stdout.as_str()), (Some(1), ""));
+    assert_has(&finished.stderr, "No such model");
+}
+
+#[test]
+fn with_no_terminal_an_approval_is_refused() {
+    let world = World::new();
+    world.configure(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));
+    let job = world.model.script([exec("touch made")]);
+    assert_has(&answer(&world, &job).stdout, &job);
+    assert!(!world.exists("made"));
+}
+
+#[test]
+fn commands_work_with_no_config_at_all() {
+    let world = World::new();
+    assert_has(&answer(&world, "/run expr 4200 + 42").stdout, "4242");
+    assert_has(&answer(&world, "/help").stdout, "run");
+}
+
+#[test]
+fn piped_lines_are_one_conversation() {
+    let world = World::new();
+    world.configure(json!({}));
+    let [first, second] = [(); 2].map(|()| world.model.script([]));
+    let finished = world.cli_with_input(&["agent"], &format!("{first}\n{second}\n"));
+    assert_eq!(finished.code, Some(0));
+    assert_has(&finished.stdout, &format!("done {second}"));
+    assert_has(&world.model.asked(&second).raw, &format!("done {first}"));
+}

@@ -1,0 +1,104 @@
+//! Threads, topics, replies and quotes.
+
+use crate::support::*;
+
+on_every_platform!(threads_are_separate_conversations, in_a_group_the_model_is_told_who_speaks);
+
+fn threads_are_separate_conversations(mut world: World) {
+    world.start(json!({}));
+    let [here, there] = [1, 2].map(|n| world.chat.thread(&world.chat.group(1), n));
+    let first = world.turn_as(&world.owner, &here, []);
+    assert_lacks(&world.model.asked(&world.turn_as(&world.owner, &there, [])).raw, &first);
+    assert_has(&world.model.asked(&world.turn_as(&world.friend, &here, [])).raw, &first);
+}
+
+fn in_a_group_the_model_is_told_who_speaks(mut world: World) {
+    world.start(json!({}));
+    let request = world.model.asked(&world.turn_as(&world.friend, &world.chat.group(1), []));
+    assert_mentions(request.last_message(), &["nick2", "user2"]);
+}
+
+#[test]
+fn a_follow_up_needs_no_mention_in_a_thread_that_the_bot_answered_in() {
+    for platform in Platform::ALL {
+        let mut world = World::on(platform);
+        world.start(json!({}));
+        let [joined, other] = [1, 2].map(|n| world.chat.thread(&world.chat.group(1), n));
+        world.turn_as(&world.owner, &joined, []);
+        world.restart();
+        world.chat.send(Message::new(&world.owner, &other, "elsewhere"));
+        world.chat.send(Message::new(&world.friend, &joined, "follow-up"));
+        world.turn_as(&world.owner, &joined, []);
+        // A Telegram topic is a room, not a thread.
+        assert_eq!(world.chat.count(&joined, "follow-up"), usize::from(platform != Platform::Telegram));
+        assert!(world.chat.posts(&other).is_empty());
+    }
+}
+
+#[test]
+fn a_reply_to_the_bot_counts_as_a_mention_and_a_reply_to_another_brings_its_words() {
+    for platform in [Platform::Telegram, Platform::Discord] {
+        let mut world = World::on(platform);
+        world.start(json!({}));
+        let group = world.chat.group(1);
+        let reply = |id, text| Message { reply_to: Some(id), ..Message::new(&world.owner, &group, text) };
+        let own = world.done_in(&group, &world.begin_as(&world.owner, &group, []));
+        let job = world.model.script([]);
+        world.chat.send(reply(own.id, &job));
+        world.done_in(&group, &job);
+
+        let theirs = world.chat.send(Message::new(&world.stranger, &group, "/run touch quoted"));
+        world.chat.send(reply(theirs, "between us"));
+        let asking = world.model.script([]);
+        world.chat.send(Message { mention: true, ..reply(theirs, &asking) });
+        let request = world.model.asked(&asking);
+        assert_has(request.last_message(), "/run touch quoted");
+        assert_mentions(&request.last_message().replace("quoted", ""), &["quot", "repl"]);
+        assert_lacks(&request.raw, "between us");
+    }
+}
+
+#[test]
+fn a_forwarded_command_is_context_and_does_not_run() {
+    let world = World::started(json!({}));
+    let extra = json!({"forward_origin": {"type": "hidden_user", "date": 1_700_000_000, "sender_user_name": "Somebody"}});
+    world.chat.answer_to(Message { extra, ..world.message("/run touch made") });
+    let request = &world.model.requests()[0];
+    assert_has(request.last_message(), "/run touch made");
+    assert_mentions(request.last_message(), &["forward"]);
+    assert!(!world.exists("made"));
+}
+
+#[test]
+fn a_telegram_reply_chain_is_no_topic() {
+    let world = World::started(json!({}));
+    let group = world.chat.group(1);
+    let (first, second) = (world.turn_as(&world.owner, &group, []), world.model.script([]));
+    let extra = json!({"message_thread_id": world.done_in(&group, &first).id});
+    let answer =
+        world.chat.answer_to(Message { mention: true, extra, ..Message::new(&world.owner, &group, &second) });
+    assert_eq!(answer.chat, group);
+    assert_has(&world.model.asked(&second).raw, &first);
+}
+
+#[test]
+fn a_telegram_entity_of_an_unknown_kind_loses_no_text() {
+    let world = World::started(json!({}));
+    let extra = json!({"entities": [{"type": "not_invented_yet", "offset": 0, "length": 4}]});
+    assert_has(&world.chat.answer_to(Message { extra, ..world.message("noon it is") }).text, "noon it is");
+}
+
+#[test]
+fn slack_answers_in_the_thread_and_hears_a_reply_that_is_also_sent_to_the_channel() {
+    let mut world = World::on(Platform::Slack);
+    world.start(json!({}));
+    let group = world.chat.group(1);
+    let (first, second) = (world.model.script([]), world.model.script([]));
+    let root = world.chat.send(Message { mention: true, ..Message::new(&world.owner, &group, &first) });
+    let thread = world.done_in(&group, &first).chat;
+    assert_eq!(thread.thread.as_ref().map(|ts| ts.replace('.', "")), Some(root.to_string()));
+    let extra = json!({"subtype": "thread_broadcast"});
+    world.chat.send(Message { extra, ..Message::new(&world.owner, &thread, &second) });
+    world.done_in(&thread, &second);
+    assert_has(&world.model.asked(&second).raw, &first);
+}
