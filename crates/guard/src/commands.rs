@@ -68,14 +68,13 @@ impl Command {
 
     /// As written, with assignments and redirects.
     pub(crate) fn written(&self) -> String {
-        join(self.parts().map(|arg| &arg.raw))
+        as_written(self.parts())
     }
 
     /// The spellings that may grant something: from the program on, as written and unquoted.
     pub(crate) fn exact_spellings(&self) -> [String; 3] {
-        let from_program = self.parts().skip(self.values.len()).map(|arg| &arg.raw);
-        let (raw, text) = (self.words.iter().map(|arg| &arg.raw), self.words.iter().map(|arg| &arg.text));
-        [join(from_program), join(raw), join(text)]
+        let unquoted = join(self.words.iter().map(|arg| &arg.text));
+        [as_written(self.parts().skip(self.values.len())), as_written(self.words.iter()), unquoted]
     }
 
     /// Unquoted, and without the program's folder.
@@ -87,6 +86,18 @@ impl Command {
     pub(crate) fn all_spellings(&self) -> Vec<String> {
         [self.written(), self.normalised()].into_iter().chain(self.exact_spellings()).collect()
     }
+}
+
+/// Joins words with one space, or with none where they touch, as in `2>&1`.
+fn as_written<'a>(args: impl Iterator<Item = &'a Arg>) -> String {
+    let mut text = String::new();
+    let mut end = None;
+    for arg in args {
+        let touches = arg.span.as_ref().is_some_and(|span| end == Some(span.start));
+        text.extend([if touches || text.is_empty() { "" } else { " " }, &arg.raw]);
+        end = arg.span.as_ref().map(|span| span.end);
+    }
+    text
 }
 
 fn join<'a>(words: impl Iterator<Item = &'a String>) -> String {

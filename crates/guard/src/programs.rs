@@ -15,8 +15,10 @@ enum Operands {
     PathThenText,
     /// A script's file, after which the options are the script's own.
     Script,
+    /// A host, after which everything belongs to a command that runs there.
+    Remote,
 }
-use Operands::{PathThenText, Paths, PatternUnless, Script, Text};
+use Operands::{PathThenText, Paths, PatternUnless, Remote, Script, Text};
 
 /// The programs; their options whose value is text; those whose value is a path; their operands.
 type Program = (&'static str, &'static str, &'static str, Operands);
@@ -26,7 +28,7 @@ const UNKNOWN_PROGRAM: Program = ("", "", "", Paths);
 /// Options whose value is text, whichever program has them.
 const TEXT_OPTIONS: &str = "--exclude --exclude-dir --include --include-dir --ignore-pattern --filter --glob \
     --pattern --regex --regexp --grep --match --query --search --replace --expression --xpath --message --title \
-    --body --subject --description --comment --text --prompt --label --name --format --printf --delimiter \
+    --body --subject --description --comment --prompt --label --name --format --printf --delimiter \
     --separator --field-separator --output-delimiter --sep --header --url --uri --route --endpoint --base-url \
     --base-href --public-url --public-path --url-prefix --testNamePattern --testPathPattern \
     --testPathIgnorePatterns --shell --rsh";
@@ -41,7 +43,7 @@ const PROGRAMS: &[Program] = &[
       pgrep pkill killall kill ps logger wall say figlet cowsay banner notify-send apropos whatis locate \
       history bind complete compgen dig host nslookup whois ping redis-cli bazel buck2 tput stty", "", "", Text),
     ("test [ [[", "", "-e -f -d -r -w -x -s -L -h -b -c -p -S -nt -ot -ef", Text),
-    ("grep egrep fgrep rgrep zgrep zegrep zfgrep bzgrep xzgrep pcregrep pcre2grep ugrep git:grep",
+    ("grep egrep fgrep ggrep rgrep zgrep zegrep zfgrep bzgrep xzgrep pcregrep pcre2grep ugrep git:grep",
      GREP_TEXT, "-f --file --exclude-from", GREP),
     ("rg", "-e -A -B -C -m -g -t -T -r -j -M -E -d --iglob --type --type-not --type-add --max-count --max-depth \
       --context --after-context --before-context --color --colors --sort --sortr --encoding --path-separator",
@@ -65,6 +67,7 @@ const PROGRAMS: &[Program] = &[
     ("tree", "-I -P -H", "-o", Paths),
     ("diff", "-x -I -F -L", "-X", Paths),
     ("stat", "-c", "", Paths),
+    ("cp mv ln install", "-S --suffix", "-t", Paths),
     ("date", "-d -s --date", "-r -f --reference --file", Text),
     ("time", "-f", "-o", Paths),
     ("less more", "-p", "", Paths),
@@ -72,7 +75,7 @@ const PROGRAMS: &[Program] = &[
     ("tar", "--transform --xform", "-f -C -T -X", Paths),
     ("zip unzip", "-x -i -P", "-d", Paths),
     ("rsync", "-e -f --rsync-path", "", Paths),
-    ("ssh autossh mosh", "-o -p -l -L -R -D -J", "-i -F -E -S", Text),
+    ("ssh autossh mosh", "-o -p -l -L -R -D -J", "-i -F -E -S", Remote),
     ("scp sftp", "-o -P", "-i -F", Paths),
     ("ssh-keygen", "-C -N -P", "-f", Paths),
     ("openssl", "-subj -addext -k", "", Paths),
@@ -81,8 +84,8 @@ const PROGRAMS: &[Program] = &[
     ("wget", "-A -R -I -X -U --post-data --body-data --accept --reject --accept-regex --reject-regex \
       --include-directories --exclude-directories", "-O -o -P -i", Paths),
     ("python pypy", "-c -W -X", "", Script),
-    ("perl", "-e -E -M -m", "-I", Script),
-    ("ruby lua rscript osascript", "-e", "-I", Script),
+    ("perl", "-e -E -M -m -F", "-I", Script),
+    ("ruby lua rscript osascript", "-e -r -F", "-I", Script),
     ("node nodejs bun deno tsx ts-node", "-e -p --eval --print", "-r", Script),
     ("php", "-r", "-f -t", Script),
     ("vi vim nvim ex", "-c --cmd", "", Paths),
@@ -103,7 +106,7 @@ const PROGRAMS: &[Program] = &[
     ("gh glab", "-t -b -m -q", "", Paths),
     ("aws", "--path --prefix --key --log-group-name --log-group-name-prefix --names --paths --value", "", Paths),
     ("docker:run docker:exec docker:create docker:compose docker:container docker-compose podman:run podman:exec",
-     "-e -w --env --workdir --entrypoint --tmpfs --mount", "-v -f --volume --file --env-file --project-directory", Text),
+     "-e -w --env --workdir --entrypoint --tmpfs --mount", "-v --volume --file --env-file --project-directory", Text),
     ("kubectl:exec kubectl:run kubectl:get kubectl:debug oc:exec", "--raw", "-f --kubeconfig", Text),
     ("docker podman kubectl oc", "-H -n --context --namespace --build-arg", "", Paths),
 ];
@@ -117,6 +120,7 @@ pub(crate) fn path_candidates<'a>(name: &str, args: &'a [Arg]) -> Vec<&'a str> {
     let items = options::read(args, &[text, paths, TEXT_OPTIONS]);
     let handover = items.iter().find(|item| item.operand().is_some()).and_then(|first| match operands {
         Script => Some((first.index, UNKNOWN_PROGRAM)),
+        Remote => Some((first.index, ("", "", "", Text))),
         _ => Some((first.index + 1, lookup(&format!("{name}:{}", first.value?))?)),
     });
     let Some((split, next)) = handover else { return candidates(name, program, args) };
@@ -138,15 +142,18 @@ fn candidates<'a>(name: &str, (_, text, paths, operands): Program, args: &'a [Ar
     for item in &items {
         let after = previous.replace(item);
         let follows = |names| after.is_some_and(|option| option.is(names));
-        let Some(value) = item.value else { continue };
+        // After `--`, options are often handed on to another program, as in `npm test -- --grep /a/`.
+        let handed_on = after.and_then(Item::operand).is_some_and(|word| listed(TEXT_OPTIONS, word));
+        let Some(value) = item.value.filter(|_| !handed_on) else { continue };
         let path = if item.is(paths) {
             Some(value)
         } else if item.is(text) || item.is(TEXT_OPTIONS) {
             uploaded_file(value).filter(|_| name == "curl" && !item.is("--data-raw --form-string"))
         } else if item.operand().is_none() {
-            // A lone slash on an unknown option is a delimiter, as in `-F/`.
-            Some(value).filter(|value| *value != "/" || item.is("-C") || item.name.starts_with("--"))
-        } else if follows("--arg --argjson") || (name == "sed" && value.is_empty() && follows("-i")) {
+            // One character on a short option is a delimiter or a suffix, as in `-F/` and `-i~`.
+            let is_delimiter = value.len() == 1 && item.name.len() == 2 && !item.is("-C");
+            Some(value).filter(|_| !is_delimiter && !matches!(operands, Text))
+        } else if follows("--arg --argjson") || (name == "sed" && follows("-i") && is_backup_suffix(value)) {
             None
         } else if follows("--slurpfile --rawfile") {
             Some(value)
@@ -154,7 +161,7 @@ fn candidates<'a>(name: &str, (_, text, paths, operands): Program, args: &'a [Ar
             position += 1;
             Some(value).filter(|_| match operands {
                 Paths | Script => true,
-                Text => false,
+                Text | Remote => false,
                 PatternUnless(_) => position > 1 || !has_pattern,
                 PathThenText => position == 1,
             })
@@ -162,6 +169,11 @@ fn candidates<'a>(name: &str, (_, text, paths, operands): Program, args: &'a [Ar
         found.extend(path);
     }
     found
+}
+
+/// BSD sed takes the suffix for `-i` as a word of its own.
+fn is_backup_suffix(word: &str) -> bool {
+    word.is_empty() || (word.starts_with('.') && !word.contains('/'))
 }
 
 /// The file in curl's `@file`, `field=@file` or `field=<file`.

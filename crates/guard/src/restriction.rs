@@ -76,30 +76,29 @@ impl Check<'_> {
 
     fn argument(&self, word: &str) -> Option<Verdict> {
         let value = value_of(word)?;
-        let value = value.strip_prefix('@').unwrap_or(value);
-        if let Some((scheme, rest)) = value.split_once(':').filter(|(scheme, _)| is_key(scheme)) {
-            if scheme.rsplit('+').next().is_some_and(|scheme| scheme.eq_ignore_ascii_case("file")) {
-                return self.path(&file_url_path(rest));
-            } else if rest.starts_with("//") || scheme.contains('@') {
-                return None;
-            }
-        }
-        if value.len() < word.len() && self.is_program(value) && word.starts_with(char::is_uppercase) {
+        if value.len() < word.len() && word.starts_with(char::is_uppercase) && self.is_program(value) {
             // `make CC=/usr/bin/gcc` names a program to run.
             return None;
         }
-        // Of `a:b` only the start is sure to be local: the rest may be in a container or on another host.
-        let head = value.split(':').next().unwrap_or(value);
-        let mut list = value.split([':', ',']).skip(1).filter(|entry| entry.starts_with("../"));
-        let whole = if head.len() < value.len()
-            && self.scope.contains(&resolve(self.folder, head))
-            && !value.contains("..")
-        {
-            None
-        } else {
-            Some(value).filter(|value| self.may_be_path(value))
-        };
-        whole.and_then(|path| self.path(path)).or_else(|| list.find_map(|path| self.path(path)))
+        let value = value.strip_prefix('@').unwrap_or(value);
+        match value.split_once(':') {
+            Some((scheme, rest)) if is_key(scheme) && is_file_scheme(scheme) => {
+                self.path(&file_url_path(rest))
+            }
+            Some((scheme, rest)) if is_key(scheme) && (rest.starts_with("//") || scheme.contains('@')) => {
+                None
+            }
+            _ if self.may_be_path(value) => self.path_or_list(value),
+            _ => None,
+        }
+    }
+
+    /// Of `a:b` only the start is sure to be local: the rest may be in a container or on another host.
+    fn path_or_list(&self, word: &str) -> Option<Verdict> {
+        let head = word.split(':').next().filter(|_| !word.contains("..")).unwrap_or(word);
+        let climbing = word.split([':', ',']).skip(1).filter(|entry| entry.starts_with("../"));
+        let is_inside = word.starts_with('/') && self.scope.contains(&resolve(self.folder, word));
+        [if is_inside { word } else { head }].into_iter().chain(climbing).find_map(|path| self.path(path))
     }
 
     /// False for code, prose and patterns that only happen to hold a slash.
@@ -107,7 +106,10 @@ impl Check<'_> {
         let Some(below_root) = word.strip_prefix('/') else {
             let first = word.split('/').next().unwrap_or(word);
             let is_script = word.starts_with("s/") && word.contains(['^', '\\', '*', '[', '|']);
-            return !is_script && !word.contains('\n') && !first.contains(['(', '\'', '"', ';', '|', '<']);
+            return !is_script
+                && !first.ends_with(" ..")
+                && !word.contains('\n')
+                && !first.contains(['(', '\'', '"', ';', '|', '<']);
         };
         let first = below_root.split('/').next().unwrap_or(below_root);
         let is_pattern =
@@ -126,25 +128,24 @@ impl Check<'_> {
     /// Judges a word that is taken to be a path.
     fn path(&self, word: &str) -> Option<Verdict> {
         let traversal = |advice| Some(Verdict::deny(Refusal::Traversal, "workspace.traversal", word, advice));
-        let climbs = word.split(['/', '\\']).rev().skip(1).any(|segment| segment == "..");
-        if self.strict && climbs {
-            return traversal(
-                "Name the file without `../`: from the current folder, or by its full path in the workspace.",
-            );
+        if self.strict && word.split(['/', '\\']).rev().skip(1).any(|segment| segment == "..") {
+            return traversal("Name it without `../`: from the current folder, or by its full path.");
         } else if names_home(word) {
             let advice = "The home folder is not available. Use a path relative to the workspace.";
             return Some(Verdict::deny(Refusal::Outside, "workspace.home", word, advice));
-        } else if word.starts_with('$') && after_variable(word, "PWD").is_none() {
+        } else if self.starts_somewhere_unknown(word) {
             return None;
         }
         let path = resolve(self.folder, word);
-        if word.split('/').any(|segment| segment == "..")
-            && !self.scope.contains(&path)
-            && !self.scope.protects(&path)
-        {
+        if word.split('/').any(|segment| segment == "..") && !self.scope.contains(&path) {
             return traversal("It leads out of the workspace. Use a path inside it.");
         }
         self.location(&path, word)
+    }
+
+    fn starts_somewhere_unknown(&self, word: &str) -> bool {
+        let after_unknown_cd = !word.starts_with('/') && self.folder.to_string_lossy().contains("${");
+        after_unknown_cd || (word.starts_with('$') && after_variable(word, "PWD").is_none())
     }
 
     fn location(&self, path: &Path, word: &str) -> Option<Verdict> {
@@ -183,14 +184,22 @@ fn value_of(word: &str) -> Option<&str> {
 fn names_home(word: &str) -> bool {
     let user = word.strip_prefix('~').and_then(|rest| rest.split(['/', ':']).next());
     let is_user = |name: &str| {
-        name.chars().all(|c| is_name_char(c) || c == '-')
-            && !name.starts_with(|c: char| c.is_ascii_digit() || c == '-')
+        let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && is_key(name);
+        is_name || name.is_empty() || name.starts_with("${")
     };
     user.is_some_and(is_user) || after_variable(word, "HOME").is_some()
 }
 
+/// `file` or `git+file`.
+fn is_file_scheme(scheme: &str) -> bool {
+    scheme.rsplit('+').next().is_some_and(|last| last.eq_ignore_ascii_case("file"))
+}
+
 /// The path of a `file:` URL, given what follows the colon.
 fn file_url_path(rest: &str) -> String {
-    let path = rest.strip_prefix("//localhost").or(rest.strip_prefix("//")).unwrap_or(rest);
+    let after_slashes = rest.strip_prefix("//");
+    let path = after_slashes.map_or(rest, |host| {
+        host.strip_prefix("localhost").or(host.strip_prefix("127.0.0.1")).unwrap_or(host)
+    });
     percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned()
 }

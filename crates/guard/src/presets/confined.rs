@@ -91,9 +91,9 @@ fn changes_packages(command: &Command) -> bool {
                 && !has_option(command, "-q --query")
         }
         "pacman" => {
-            has_option(command, "-S -R -U --sync --remove --upgrade")
-                && !has_option(command, "-i --search --info")
-                && !command.args().iter().any(|arg| arg.text == "-Ss")
+            let only_reads = has_option(command, "-s -i -l --search --info --list");
+            has_option(command, "-R -U --remove --upgrade")
+                || (has_option(command, "-S --sync") && !only_reads)
         }
         _ => effects::manages_packages(command, PACKAGE_VERBS),
     }
@@ -108,15 +108,14 @@ fn removes_everything(command: &Command, scope: &Scope) -> bool {
         }
         "find" => {
             let words: Vec<&str> = command.args().iter().map(|arg| arg.text.as_str()).collect();
-            let deletes = words.contains(&"-delete") || words.windows(2).any(|pair| pair == ["-exec", "rm"]);
-            let selects_git = words.windows(2).any(|pair| pair == ["-name", ".git"]);
-            let excludes = words.iter().any(|word| listed("-prune -not !", word));
-            let unfiltered = || {
-                words.iter().all(|word| {
-                    !word.starts_with('-') || listed("-delete -exec -rf -r -mindepth -depth", word)
-                })
-            };
-            deletes && !excludes && (selects_git || (words.first().is_some_and(precious) && unfiltered()))
+            let has_pair = |wanted: [&str; 2]| words.windows(2).any(|pair| pair == wanted);
+            let deletes = words.contains(&"-delete") || has_pair(["-exec", "rm"]);
+            let selects_git =
+                has_pair(["-name", ".git"]) && !words.iter().any(|word| listed("-prune -not !", word));
+            let mut tests =
+                words.iter().take_while(|word| **word != "-exec").filter(|word| word.starts_with('-'));
+            let selects_all = tests.all(|test| listed("-delete -mindepth -maxdepth -depth", test));
+            deletes && (selects_git || (selects_all && words.first().is_some_and(precious)))
         }
         _ => false,
     }

@@ -53,12 +53,19 @@ fn dangerous(rest: &Remainder, scope: &Scope) -> Option<Verdict> {
             "Join commands with `&&` or `;`, and create files with write_file.",
         );
     }
-    let arguments = rest.commands.iter().flat_map(|command| path_candidates(&command.name, command.args()));
-    let search = Search { scope, files: arguments.filter(|word| word.contains('.')).collect() };
+    let search = Search { scope, files: rest.commands.iter().flat_map(|command| files(command)).collect() };
     let in_text = rest.texts.iter().find_map(|text| search.first(text).map(|found| lossy(text, found)));
     let matched = in_text.or_else(|| rest.commands.iter().find_map(|command| search.unquoted(command)))?;
     let advice = "Leave system administration to the user, use `$(...)` for backticks, and give narrower modes than 777.";
     deny("developer.pattern", &matched, advice)
+}
+
+/// The words of a command that look like file names, such as `mount.py` and `src/mount`.
+fn files(command: &Command) -> impl Iterator<Item = &str> {
+    let program = command.words.first().map(|word| word.text.as_str()).filter(|word| word.contains('/'));
+    let targets = command.redirects.iter().map(|redirect| redirect.target.text.as_str());
+    let words = path_candidates(&command.name, command.args()).into_iter().chain(program).chain(targets);
+    words.filter(|word| word.contains(['/', '.']) && !word.contains("://"))
 }
 
 fn lossy(text: &str, range: Range<usize>) -> String {
@@ -67,7 +74,6 @@ fn lossy(text: &str, range: Range<usize>) -> String {
 
 struct Search<'a> {
     scope: &'a Scope,
-    /// The arguments that look like file names, such as `mount.py`.
     files: HashSet<&'a str>,
 }
 
@@ -90,20 +96,21 @@ impl Search<'_> {
 
     fn is_harmless(&self, word: &str) -> bool {
         let path = resolve(self.scope.folder(), word);
-        let is_path = (word.contains('/') || self.files.contains(word)) && !word.starts_with(['~', '$']);
+        let is_path = (word.starts_with('/') || self.files.contains(word)) && !word.starts_with(['~', '$']);
         is_path && (self.scope.contains(&path) || is_device(&path))
     }
 
     /// A match that quotes hid: at the start of the command, or in a redirect.
     fn unquoted(&self, command: &Command) -> Option<String> {
+        let [.., exact] = command.exact_spellings();
+        let unquoted = if command.words.first().is_some_and(|word| self.is_harmless(&word.text)) {
+            exact
+        } else {
+            command.normalised()
+        };
         let redirects = command.redirects.iter().filter(|redirect| redirect.operator.text.contains('>'));
-        let mut texts =
-            redirects.map(|redirect| format!(">{}", redirect.target.text)).chain([command.normalised()]);
-        let in_workspace =
-            command.words.first().is_some_and(|word| word.text.contains('/') && self.is_harmless(&word.text));
-        texts.find(|text| {
-            self.first(text).is_some_and(|found| found.start == 0 && (!in_workspace || text.starts_with('>')))
-        })
+        let mut texts = redirects.map(|redirect| format!(">{}", redirect.target.text)).chain([unquoted]);
+        texts.find(|text| self.first(text).is_some_and(|found| found.start == 0))
     }
 }
 

@@ -56,7 +56,9 @@ pub(crate) struct Arg {
 impl Arg {
     /// Where `inner` starts in the whole command, if this word holds it verbatim.
     pub(crate) fn origin_of(&self, inner: &str) -> Option<usize> {
-        Some(self.span.as_ref()?.start + self.raw.find(inner)?)
+        // A word that came out of braces has the span of them all.
+        let span = self.span.as_ref().filter(|span| span.len() == self.raw.len())?;
+        Some(span.start + self.raw.find(inner)?)
     }
 }
 

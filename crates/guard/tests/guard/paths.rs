@@ -60,6 +60,7 @@ fn patterns_and_scripts_are_no_paths() {
         csplit book.txt /Chapter/ '{*}'
         xmllint --xpath /a/b a.xml
         bazel build //app:all
+        npm test -- --grep /login/
         unknown-tool '/^a.*b$/' '// note' '/* note */'
         case $1 in /*) echo absolute;; ~*|../*) echo other;; esac
         [[ $a == /usr/* || $a =~ ^/(a|b)$ ]] && [ "$a" != / ]
@@ -82,7 +83,10 @@ fn delimiters_messages_and_remote_paths_are_no_paths() {
         curl -H '/x: y' -d /a/b --data-urlencode path=/etc https://example.test
         openssl req -subj /CN=example.test -out a.pem
         gh api /repos/a/b
-        ssh host ls /var/log
+        ssh -i key host tail -F /var/log/a
+        docker exec web tail -f /var/log/a
+        echo --prefix=/usr
+        sed -i~ 1d a; sed -i .bak /a/d a
         docker run -v "$PWD:/app" -v ./data:/data -w /app image /app/run /etc/x
         kubectl -n a exec pod -- cat /etc/hosts
         BASE=/api/v1 PATH=/opt/bin:$PATH make CC=/usr/bin/gcc
@@ -121,6 +125,7 @@ fn outside_paths_are_refused_wherever_they_stand() {
         cat "/My Files/a.txt"
         ls ~root "${HOME}"
         cat "${HOME:-x}/a"
+        ls ~first.last/a
         cat '/e'"tc"/passwd
         cat \/etc/passwd
         cat $'\x2fetc\057passwd'
@@ -197,7 +202,12 @@ fn climbing_is_refused_and_cd_is_followed() {
 #[test]
 fn confined_lets_a_path_climb_while_it_stays_inside() {
     let guard = preset(Preset::Confined);
-    check(&guard, &scope(), "allow", "cat a/../b \n cd a/b && cat ../../c \n cat $dir/../../b");
+    check(
+        &guard,
+        &scope(),
+        "allow",
+        "cat a/../b \n cd a/b && cat ../../c \n cat $dir/../../b \n cd $dir && cat ../../b",
+    );
     check(&guard, &scope(), TRAVERSAL, "cat a/../../b \n cd a && cat ../../c \n ls $PWD/..");
     check(&guard, &scope().working_dir(Path::new("/srv/ws/a")), "allow", "cat ../b");
 }

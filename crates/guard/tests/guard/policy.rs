@@ -47,6 +47,8 @@ fn an_allow_pattern_exempts_only_the_command_that_it_matches() {
     "#,
     );
     check(&guard, &scope(), OUTSIDE, "jq . /etc/a.json");
+    check(&guard, &scope(), "allow", "sh -c {\"jq $a$a$a$a$a$a\",}");
+    check(&custom(Some(Preset::Standard), &[], &["^cat <<EOF$"]), &scope(), "allow", "cat <<EOF⏎sudo⏎EOF");
     let developer = custom(Some(Preset::Developer), &[], &["^perl "]);
     check(&developer, &scope(), "allow", "ls | perl -pe 1");
     check(&developer, &scope(), UNLISTED, "perl -e 1 $(vim)");

@@ -136,6 +136,7 @@ fn developer_allows_listed_programs() {
         chmod "777" a
         ls >/dev/null >"/dev/tty"
         cat /etc/passwd
+        sed s/a/sudo/ b
         ls \⏎a
         echo '`'
     "#,
