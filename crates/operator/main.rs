@@ -1,1 +1,22 @@
-fn main() {}
+//! An AI agent with a sandboxed shell and files, in Telegram, Discord and Slack.
+//! docs/architecture.md is the map.
+
+mod cli;
+mod config;
+mod gate;
+mod gateway;
+mod history;
+mod http;
+mod metrics;
+mod models;
+mod service;
+mod store;
+mod text;
+mod tools;
+mod turn;
+mod worker;
+
+fn main() -> std::process::ExitCode {
+    operator_sandbox::run_launcher_if_asked();
+    cli::main()
+}

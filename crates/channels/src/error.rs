@@ -6,7 +6,10 @@ use std::time::Duration;
 #[non_exhaustive]
 pub enum Error {
     /// Try again after `wait`; with `all_chats`, send nothing to any chat until then.
-    RateLimited { wait: Duration, all_chats: bool },
+    RateLimited {
+        wait: Duration,
+        all_chats: bool,
+    },
     /// Try again later.
     Outage(String),
     /// Trying again is useless until the token, its scopes or its intents change.

@@ -6,7 +6,10 @@ pub enum Event {
     Message(Message),
     Press(Press),
     /// A chat got a new id, as when a Telegram group becomes a supergroup.
-    ChatMoved { from: String, to: String },
+    ChatMoved {
+        from: String,
+        to: String,
+    },
 }
 
 /// Where an answer goes. A Discord thread is a chat of its own.

@@ -10,6 +10,7 @@ use crate::{Command, Profile, Sandbox, system};
 
 const SELF_TEST_LIMIT: Duration = Duration::from_secs(20);
 /// Runs in a folder beside `canary`. `$1` is a process outside, given if it and file modes are protected.
+/// In a PID namespace, the numbers 1 and 2 are the command's own.
 const SELF_TEST: &str = r#"
 fail() { echo "a command $1" >&2; exit 1; }
 echo ok > inside && read -r word < inside || fail "cannot use its workspace"

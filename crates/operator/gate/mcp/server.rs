@@ -47,8 +47,9 @@ struct Link {
 impl Server {
     pub(super) fn new(name: &str, settings: &McpServer, config: &Config) -> Self {
         let Config { sandbox, agent, exec, .. } = config;
-        let prefix = tool::prefix(name);
-        let rule = sandbox.rules.iter().find(|(tool, _)| tool.matches(&prefix));
+        // The profile is needed before the tools are known, so it is that of a rule for all of them.
+        let any_tool = tool::prefix(name) + "_";
+        let rule = sandbox.rules.iter().find(|(tool, _)| tool.matches(&any_tool));
         let profile = rule.map_or(&sandbox.default_profile, |rule| &rule.1).clone();
         let folders = (&agent.workspace, agent.workspace_per_user, &exec.toolchains, &exec.allowed_paths);
         let link =

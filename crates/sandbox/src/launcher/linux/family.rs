@@ -7,7 +7,8 @@ use std::{fs, io};
 
 use rustix::io::{Errno, Result};
 use rustix::process::{
-    Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit,
+    Pid, Resource, Rlimit, Signal, getpgid, getrlimit, kill_process, kill_process_group,
+    set_parent_process_death_signal, setrlimit,
 };
 
 use crate::launcher::watch::reap;
@@ -71,31 +72,37 @@ pub(super) fn process_of(thread: u32) -> u32 {
 
 /// Kills and collects every descendant. Returns whether there was any.
 pub(super) fn end_all() -> bool {
-    let mut any = false;
-    while reap(|_, _| {}) {
+    let (mut any, mut futile_rounds) = (false, 0);
+    // Without a sandbox, `sudo` can leave a process that may not be killed.
+    while futile_rounds < 200 && reap(|_, _| {}) {
         any = true;
-        let mut killed = false;
-        for member in members() {
-            // A whole group dies at once, however fast it forks.
-            if let Some(group) = Pid::from_raw(member.group as i32) {
-                _ = kill_process_group(group, Signal::KILL);
-            }
-            killed |=
-                Pid::from_raw(member.pid as i32).is_some_and(|pid| kill_process(pid, Signal::KILL).is_ok());
-        }
-        // Without a sandbox, `sudo` can leave a process that may not be killed; do not spin on it.
-        std::thread::sleep(Duration::from_millis(if killed { 1 } else { 100 }));
+        futile_rounds = if kill_once() { 0 } else { futile_rounds + 1 };
+        std::thread::sleep(Duration::from_millis(1));
     }
     any
 }
 
-/// Run in the command: when memory or processes run out, it is the one to suffer.
+fn kill_once() -> bool {
+    // This list also holds children that `hidepid` hides, but not every kernel has it.
+    let children = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
+    let children = children.split_whitespace().flat_map(str::parse);
+    let mut killed = false;
+    for pid in children.chain(members().iter().map(|member| member.pid as i32)).filter_map(Pid::from_raw) {
+        // A whole group dies at once, however fast it forks.
+        _ = getpgid(Some(pid)).and_then(|group| kill_process_group(group, Signal::KILL));
+        killed |= kill_process(pid, Signal::KILL).is_ok();
+    }
+    killed
+}
+
+/// Run in the command: when memory or processes run out, it is the one to suffer, and it
+/// does not survive the launcher.
 pub(super) fn yield_to_the_daemon() -> io::Result<()> {
     // Either may be forbidden by a container or a unit, and neither is part of the confinement.
     _ = fs::write("/proc/self/oom_score_adj", "1000");
     let share = getrlimit(Resource::Nproc).current.map(|limit| limit / 4 * 3);
     _ = setrlimit(Resource::Nproc, Rlimit { current: share, maximum: share });
-    Ok(())
+    Ok(set_parent_process_death_signal(Some(Signal::KILL))?)
 }
 
 /// Notices a command that floods the host with processes. Root is exempt from `RLIMIT_NPROC`, and

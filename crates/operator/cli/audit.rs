@@ -1,0 +1,85 @@
+//! `operator audit`: one line for each tool call.
+
+use std::io::Write;
+
+use jiff::{Span, Timestamp, ZonedDateTime, civil};
+use serde_json::{Value, json};
+
+use crate::config::{Config, redact};
+use crate::store::{AuditFilter, AuditRecord, Store};
+use crate::text::reveal;
+
+#[derive(clap::Args)]
+pub(super) struct Audit {
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+    /// Only calls since a time (2026-01-31, 2026-01-31T09:00Z) or within a span (90m, 2d)
+    #[arg(long, value_parser = parse_time)]
+    since: Option<Timestamp>,
+    /// Only this sender's calls: an id, or platform:id
+    #[arg(long)]
+    sender: Option<String>,
+    /// Only this conversation's calls: channel, channel:chat or channel:chat:thread
+    #[arg(long)]
+    conversation: Option<String>,
+    /// Only this tool's calls
+    #[arg(long)]
+    tool: Option<String>,
+    /// Only calls with this verdict
+    #[arg(long, value_parser = ["allow", "ask", "deny"])]
+    verdict: Option<String>,
+}
+
+pub(super) async fn run(options: Audit, config: &Config) -> anyhow::Result<()> {
+    let Some(store) = Store::open_existing(&config.gateway.state_dir)? else { return Ok(()) };
+    let Audit { json, since, sender, conversation, tool, verdict } = options;
+    let filter =
+        AuditFilter { since: since.map(Timestamp::as_millisecond), sender, conversation, tool, verdict };
+    let mut after = 0;
+    loop {
+        let page = store.audit_page(filter.clone(), after).await?;
+        let Some(last) = page.last().and_then(|record| record.id) else { return Ok(()) };
+        after = last;
+        let lines: String = page.iter().map(|record| line(record, json) + "\n").collect();
+        std::io::stdout().write_all(redact(&lines).as_bytes())?;
+    }
+}
+
+fn line(record: &AuditRecord, as_json: bool) -> String {
+    let AuditRecord {
+        at,
+        sender,
+        conversation,
+        tool,
+        arguments,
+        verdict,
+        rule,
+        approver,
+        profile,
+        outcome,
+        ..
+    } = record;
+    let time = format!("{:.3}", Timestamp::from_millisecond(*at).unwrap_or_default());
+    if as_json {
+        let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
+        let rule = Some(rule).filter(|rule| !rule.is_empty());
+        return json!({
+            "time": time, "sender": sender, "conversation": conversation, "tool": tool, "arguments": arguments,
+            "verdict": verdict, "rule": rule, "approver": approver, "profile": profile, "outcome": outcome,
+        })
+        .to_string();
+    }
+    let approver = approver.clone().unwrap_or_default();
+    let fields = [&time, sender, conversation, tool, arguments, verdict, rule, &approver, profile, outcome];
+    fields
+        .map(|field| if field.is_empty() { "-".into() } else { reveal(field).replace('\n', " ") })
+        .join("\t")
+}
+
+fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
+    let local = || text.parse::<civil::DateTime>().ok()?.to_zoned_datetime(jiff::tz::TimeZone::system()).ok();
+    let ago = || ZonedDateTime::now().checked_sub(text.parse::<Span>().ok()?.abs()).ok();
+    let parsed = text.parse().ok().or_else(|| Some(local().or_else(ago)?.timestamp()));
+    parsed.ok_or("expected a date, a time such as 2026-01-31T09:00Z, or a span such as 90m or 2d")
+}

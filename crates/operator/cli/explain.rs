@@ -1,0 +1,51 @@
+//! `operator explain`: the guard's verdict, with nothing run.
+
+use std::io::{BufRead, Read, Write};
+
+use crate::config::{Config, redact};
+use crate::gate;
+
+/// Far beyond the longest command that can be parsed, however it is escaped.
+const MAX_LINE_BYTES: u64 = 1 << 20;
+
+#[derive(clap::Args)]
+pub(super) struct Explain {
+    /// Print {"verdict", "reason"} as JSON
+    #[arg(long)]
+    json: bool,
+    /// Read one JSON string a line, and judge each
+    #[arg(long, requires = "json", conflicts_with = "command")]
+    stdin: bool,
+    /// The command, quoted as one argument
+    #[arg(required_unless_present = "stdin")]
+    command: Option<String>,
+}
+
+pub(super) fn run(options: &Explain, config: &Config) -> anyhow::Result<()> {
+    let mut out = std::io::stdout().lock();
+    let mut print = |(verdict, reason): (&str, String)| match (options.json, redact(&reason)) {
+        (true, reason) => writeln!(out, "{}", serde_json::json!({"verdict": verdict, "reason": reason})),
+        (false, reason) if reason.is_empty() => writeln!(out, "{verdict}"),
+        (false, reason) => writeln!(out, "{verdict}: {reason}"),
+    };
+    if let Some(command) = &options.command {
+        return Ok(print(gate::explain(config, command))?);
+    }
+    let (mut input, mut line) = (std::io::stdin().lock(), Vec::new());
+    while (&mut input).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
+        let unparsed =
+            |why: &str| ("deny", format!("Command blocked by safety guard (cannot be parsed): {why}"));
+        let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+        if line.len() as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+            print(unparsed("it is over 64 KB. Put long scripts in a file."))?;
+        } else if !text.trim_ascii().is_empty() {
+            print(match serde_json::from_slice::<String>(text) {
+                Ok(command) => gate::explain(config, &command),
+                Err(error) => unparsed(&format!("the line is not a JSON string: {error}")),
+            })?;
+        }
+        line.clear();
+    }
+    Ok(())
+}

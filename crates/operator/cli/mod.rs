@@ -1,0 +1,159 @@
+//! The command line.
+
+mod audit;
+mod config;
+mod cron;
+mod explain;
+mod logging;
+mod status;
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::config::{Config, ConfigError, Role, redact};
+use crate::gateway::{self, Request};
+use crate::{store, worker};
+
+const EXIT_CONFIG: u8 = 78;
+
+/// An AI agent with a sandboxed shell and files, in Telegram, Discord and Slack.
+#[derive(Parser)]
+#[command(name = "operator", version)]
+struct Cli {
+    /// The config file, JSON or TOML [default: $OPERATOR_CONFIG, else config.json or config.toml in ~/.operator]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the daemon (the default)
+    Gateway,
+    /// Chat in the terminal
+    Agent {
+        /// Answer this once, on standard output
+        #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+        message: Option<String>,
+    },
+    /// Serve many workspaces over HTTP
+    Worker {
+        /// Serve without a token; only on a loopback address
+        #[arg(long)]
+        no_token: bool,
+    },
+    /// Judge a command without running it
+    Explain(explain::Explain),
+    /// Show the running gateway's state
+    Status {
+        /// Print it as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Have the running gateway read its settings again
+    Reload,
+    /// Check or show the settings
+    #[command(subcommand)]
+    Config(config::ConfigCommand),
+    /// Show the tool calls that were made
+    Audit(audit::Audit),
+    /// Show or end scheduled jobs
+    #[command(subcommand)]
+    Cron(cron::CronCommand),
+    /// Write a consistent copy of the store, also while the gateway runs
+    Backup {
+        /// The copy; it must not exist yet
+        file: PathBuf,
+    },
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+}
+
+pub(crate) fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // One thread is enough, since the store and file work have their own, and it keeps events in order.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build();
+    let result = runtime.map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(run(cli.command.unwrap_or(Command::Gateway), cli.config));
+        // This drops the tasks, which ends their commands.
+        runtime.shutdown_timeout(Duration::from_millis(200));
+        result
+    });
+    result.unwrap_or_else(|error| {
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        let _ = writeln!(std::io::stderr(), "{}", redact(&format!("{error:#}")));
+        if error.is::<ConfigError>() { ExitCode::from(EXIT_CONFIG) } else { ExitCode::FAILURE }
+    })
+}
+
+async fn run(command: Command, config_file: Option<PathBuf>) -> Result<ExitCode> {
+    let file = config_file.as_deref();
+    let local = || crate::config::load(file, Role::Local);
+    match command {
+        Command::Gateway => return serve_gateway(file).await,
+        Command::Agent { message } => return chat(local()?, message.as_deref()).await,
+        Command::Worker { no_token } => {
+            let config = crate::config::load(file, Role::Worker)?;
+            logging::start(LevelFilter::INFO, &config.warnings);
+            worker::serve(config, config_file, no_token).await?;
+        }
+        Command::Explain(options) => {
+            let config = local()?;
+            logging::start(LevelFilter::WARN, &config.warnings);
+            explain::run(&options, &config)?;
+        }
+        Command::Status { json } => {
+            status::print(&gateway::ask_daemon(&local()?.gateway.state_dir, Request::Status).await?, json)?
+        }
+        Command::Reload => {
+            gateway::ask_daemon(&local()?.gateway.state_dir, Request::Reload).await?;
+            writeln!(std::io::stdout(), "Reloaded.")?;
+        }
+        Command::Config(command) => config::run(command, file)?,
+        Command::Audit(options) => audit::run(options, &local()?).await?,
+        Command::Cron(command) => cron::run(command, &local()?).await?,
+        Command::Backup { file } => store::back_up(&local()?.gateway.state_dir, &file)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "operator", &mut script);
+            std::io::stdout().write_all(&script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn serve_gateway(file: Option<&Path>) -> Result<ExitCode> {
+    let config = crate::config::load(file, Role::Gateway)?;
+    if config.channels.is_empty() && std::io::stdin().is_terminal() {
+        return chat(config, None).await;
+    }
+    logging::start(LevelFilter::INFO, &config.warnings);
+    if config.channels.is_empty() {
+        let why = "no channel is enabled, and there is no terminal to chat in. Run `operator onboard`, or give a channel \
+                   its token and allow_from, as with TELEGRAM_BOT_TOKEN and OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM";
+        return Err(ConfigError::new(why).into());
+    }
+    gateway::serve(config, file.map(Path::to_owned)).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn chat(config: Config, message: Option<&str>) -> Result<ExitCode> {
+    logging::start(LevelFilter::WARN, &config.warnings);
+    if message.is_none() && std::io::stdin().is_terminal() {
+        let _ = writeln!(
+            std::io::stderr(),
+            "Chatting in the terminal. /help lists the commands, Ctrl-C stops a turn, Ctrl-D leaves."
+        );
+    }
+    let succeeded = gateway::serve_terminal(config, message).await?;
+    Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,135 @@
+//! The socket in the state folder through which `operator status` and `operator reload` reach the daemon.
+//! A request is one line of JSON, and its answer the rest of the stream.
+
+use std::fs::{File, Permissions};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::time::timeout;
+
+use super::Gateway;
+use super::link::Health;
+use crate::config::{ConfigError, redact};
+
+const SOCKET: &str = "control.sock";
+const DEADLINE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Request {
+    Status,
+    Reload,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Status {
+    pub(crate) version: String,
+    pub(crate) pid: u32,
+    pub(crate) uptime_seconds: u64,
+    pub(crate) ready: bool,
+    pub(crate) store_writable: bool,
+    pub(crate) model: Option<String>,
+    pub(crate) sandbox: String,
+    pub(crate) busy_conversations: usize,
+    pub(crate) channels: Vec<ChannelStatus>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ChannelStatus {
+    pub(crate) name: String,
+    pub(crate) state: String,
+    pub(crate) bot: Option<String>,
+    pub(crate) error: Option<String>,
+}
+
+/// Returns the daemon's status after the request. A reload that it refuses is a [`ConfigError`].
+pub(crate) async fn ask_daemon(state_dir: &Path, request: Request) -> anyhow::Result<Status> {
+    let connected = async { UnixStream::connect(socket_path(state_dir)?.0).await };
+    let mut stream =
+        connected.await.with_context(|| format!("no gateway is running on {}", state_dir.display()))?;
+    stream.write_all(format!("{}\n", serde_json::to_string(&request)?).as_bytes()).await?;
+    let mut answer = Vec::new();
+    timeout(DEADLINE, stream.read_to_end(&mut answer)).await.context("the gateway does not answer")??;
+    let answer: Result<Status, String> =
+        serde_json::from_slice(&answer).context("the gateway's answer was not understood")?;
+    Ok(answer.map_err(ConfigError::new)?)
+}
+
+/// The caller holds the gateway's lock, so a socket that is there is a dead one's.
+pub(super) fn bind(state_dir: &Path) -> std::io::Result<UnixListener> {
+    let (path, _folder) = socket_path(state_dir)?;
+    let _ = std::fs::remove_file(&path);
+    let listener = UnixListener::bind(&path)?;
+    std::fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+    Ok(listener)
+}
+
+/// A socket's path has about 100 bytes, so a longer one goes through the folder's descriptor.
+fn socket_path(state_dir: &Path) -> std::io::Result<(PathBuf, File)> {
+    let (path, folder) = (state_dir.join(SOCKET), File::open(state_dir)?);
+    let is_short = path.as_os_str().len() < 100;
+    Ok((
+        if is_short { path } else { format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()).into() },
+        folder,
+    ))
+}
+
+impl Gateway {
+    pub(super) async fn serve_control(self: Arc<Self>, listener: UnixListener, config_file: Option<PathBuf>) {
+        let started = Instant::now();
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                continue;
+            };
+            tokio::spawn(timeout(DEADLINE, Arc::clone(&self).answer(stream, config_file.clone(), started)));
+        }
+    }
+
+    async fn answer(
+        self: Arc<Self>,
+        mut stream: UnixStream,
+        config_file: Option<PathBuf>,
+        started: Instant,
+    ) -> anyhow::Result<()> {
+        let mut line = String::new();
+        BufReader::new((&mut stream).take(100)).read_line(&mut line).await?;
+        let done = match serde_json::from_str(&line)? {
+            Request::Status => Ok(()),
+            Request::Reload => self.reload(config_file.as_deref()).map_err(|error| error.to_string()),
+        };
+        let status = self.status(started).await;
+        Ok(stream.write_all(redact(&serde_json::to_string(&done.map(|()| status))?).as_bytes()).await?)
+    }
+
+    async fn status(&self, started: Instant) -> Status {
+        let agent = self.agent();
+        let channels = self.all_links().into_iter().map(|link| ChannelStatus {
+            name: link.name.clone(),
+            state: link.health().name().into(),
+            bot: link.bot().map(|bot| bot.name),
+            error: match link.health() {
+                Health::Reconnecting(why) | Health::TokenRejected(why) => Some(why),
+                Health::Connecting | Health::Connected => None,
+            },
+        });
+        Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            pid: std::process::id(),
+            uptime_seconds: started.elapsed().as_secs(),
+            ready: self.is_ready(),
+            store_writable: self.store.is_writable(),
+            model: agent.models.in_use(None).map(str::to_owned),
+            busy_conversations: self.lanes.count(),
+            channels: channels.collect(),
+            sandbox: agent.gate.confinement().await,
+        }
+    }
+}

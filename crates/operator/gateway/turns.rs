@@ -1,0 +1,103 @@
+//! Working through a conversation's turns, in order.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use super::Gateway;
+use super::lanes::{Lane, Live};
+use super::link::Link;
+use crate::store::{Input, Queue, Step, StoreError, Turn};
+use crate::turn::{Next, Run};
+
+impl Gateway {
+    pub(super) async fn run_turns(self: &Arc<Self>, live: &Live) -> Result<(), StoreError> {
+        while let Some(link) = self.link(&live.channel) {
+            let _slot = self.turn_slots.acquire().await;
+            let Some(turn) = self.store.next_turn(live.id, Queue::Ordinary).await? else { break };
+            if self.is_closing() {
+                break;
+            }
+            let (id, already_stopped, mut stops) = (turn.id, turn.stopped, live.stopped.subscribe());
+            let next = tokio::select! {
+                biased;
+                // Dropping the turn ends its model call or its processes. Loaded again, it finds itself stopped.
+                _ = stops.wait_for(|&stopped| stopped == id), if !already_stopped => Ok(Next::Nothing),
+                next = self.take_turn(live, &link, turn) => next,
+                never = self.keep_showing(live, &link) => match never {},
+            };
+            live.activity.rest();
+            if next? == Next::Approval {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn run_urgent_commands(self: &Arc<Self>, live: &Live) -> Result<(), StoreError> {
+        while let Some(link) = self.link(&live.channel)
+            && let Some(turn) = self.store.next_turn(live.id, Queue::Urgent).await?
+        {
+            self.take_turn(live, &link, turn).await?;
+            self.wake(live.id, &live.channel, Lane::Turns);
+        }
+        Ok(())
+    }
+
+    async fn take_turn(self: &Arc<Self>, live: &Live, link: &Link, turn: Turn) -> Result<Next, StoreError> {
+        let proceeds = !turn.stopped && !Run::is_doomed(&turn);
+        match &turn.input {
+            Input::Command(command) if proceeds => Box::pin(self.obey(live, link, &turn, command)).await?,
+            Input::Message { text, attachments, .. } if proceeds && !attachments.is_empty() => {
+                Box::pin(self.receive_files(link, &turn, text, attachments)).await;
+            }
+            Input::Scheduled { job, .. }
+                if turn.progress.rounds == 0 && !self.is_still_heard(link, &turn) =>
+            {
+                tracing::warn!(
+                    "skipping job {job}: its creator {} is no longer in allow_from",
+                    turn.sender.key()
+                );
+                self.store.commit_step(&turn, Step::default()).await;
+            }
+            _ => return self.step_through(live, link, turn).await,
+        }
+        self.wake(live.id, &live.channel, Lane::Outbox);
+        Ok(Next::Nothing)
+    }
+
+    async fn step_through(
+        self: &Arc<Self>,
+        live: &Live,
+        link: &Link,
+        turn: Turn,
+    ) -> Result<Next, StoreError> {
+        tracing::debug!(turn = turn.id, conversation = %turn.address, input = ?turn.input, "running");
+        let mut run = Run::load(&self.agent(), turn, &link.voice, &live.activity).await?;
+        loop {
+            let stepped = run.step(&self.agent()).await?;
+            if stepped.replied {
+                self.wake(live.id, &live.channel, Lane::Outbox);
+            }
+            if stepped.next != Next::Step {
+                return Ok(stepped.next);
+            }
+        }
+    }
+
+    /// Has the outbox show typing and previews while a turn is slow.
+    async fn keep_showing(self: &Arc<Self>, live: &Live, link: &Link) -> Infallible {
+        loop {
+            tokio::time::sleep(link.channel.abilities().edit_interval / 2).await;
+            self.wake(live.id, &live.channel, Lane::Outbox);
+        }
+    }
+
+    fn is_still_heard(&self, link: &Link, turn: &Turn) -> bool {
+        let sender = &turn.sender;
+        let agent = self.agent();
+        let settings = link.settings(&agent.config);
+        link.is_terminal()
+            || settings
+                .is_some_and(|settings| settings.allow_from.admits(&sender.id, sender.username.as_deref()))
+    }
+}

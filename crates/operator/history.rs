@@ -1,0 +1,73 @@
+//! A conversation as it is stored: in no provider's shape.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Entry {
+    /// Stands for the turns that were compacted away.
+    Summary {
+        text: String,
+    },
+    User {
+        text: String,
+        /// Workspace paths.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<String>,
+    },
+    Assistant {
+        text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        calls: Vec<Call>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reasoning: Option<Reasoning>,
+    },
+    Tool {
+        call_id: String,
+        text: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Call {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    /// As the model wrote them, which may be broken JSON.
+    pub(crate) arguments: String,
+}
+
+/// Signed or hidden reasoning. Only its `origin` gets it back, and no chat ever sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Reasoning {
+    pub(crate) origin: String,
+    pub(crate) data: Box<RawValue>,
+}
+
+impl Entry {
+    pub(crate) fn said(text: impl Into<String>) -> Self {
+        Self::Assistant { text: text.into(), calls: Vec::new(), reasoning: None }
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        let (Self::Summary { text }
+        | Self::User { text, .. }
+        | Self::Assistant { text, .. }
+        | Self::Tool { text, .. }) = self;
+        text
+    }
+
+    pub(crate) fn calls(&self) -> &[Call] {
+        match self {
+            Self::Assistant { calls, .. } => calls,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn images(&self) -> &[String] {
+        match self {
+            Self::User { images, .. } => images,
+            _ => &[],
+        }
+    }
+}

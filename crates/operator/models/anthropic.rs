@@ -1,0 +1,187 @@
+//! Anthropic's Messages API.
+
+use ring::digest::{Context, SHA256};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::wire::{self, Draft, Encoded, Reader};
+use super::{Answer, Fault};
+use crate::history::{Call, Entry};
+
+/// An answer that held thinking. Its signature covers everything before it, so it goes back only
+/// while that is unchanged: a compaction or an edited instruction file would make it a 400.
+#[derive(Serialize, Deserialize)]
+struct Signed {
+    prefix: String,
+    blocks: Vec<Value>,
+}
+
+pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
+    let request = &draft.request;
+    let tools = request.tools.iter();
+    let tools: Value = tools
+        .map(|t| json!({"name": t.name, "description": t.description, "input_schema": t.parameters}))
+        .collect();
+    let mut prefix = Context::new(&SHA256);
+    prefix.update(request.system.as_bytes());
+    prefix.update(tools.to_string().as_bytes());
+
+    let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
+    for entry in request.history {
+        let (role, mut blocks) = blocks(draft, entry, &prefix);
+        blocks.iter().for_each(|block| prefix.update(block.to_string().as_bytes()));
+        match turns.last_mut() {
+            Some((last, earlier)) if *last == role => earlier.append(&mut blocks),
+            _ => turns.push((role, blocks)),
+        }
+    }
+    // The mark at the end caches the whole conversation for the next request.
+    let cached = json!({"type": "ephemeral"});
+    if let Some(block) = turns.last_mut().and_then(|(_, blocks)| blocks.last_mut()) {
+        block["cache_control"] = cached.clone();
+    }
+    let mut body = json!({
+        "model": draft.entry.model,
+        "max_tokens": request.max_tokens,
+        "stream": true,
+        "system": [{"type": "text", "text": request.system, "cache_control": cached}],
+    });
+    let message = |(role, blocks): (&str, Vec<Value>)| {
+        Value::from_iter([("role", Value::from(role)), ("content", blocks.into())])
+    };
+    body["messages"] = turns.into_iter().map(message).collect();
+    if !request.tools.is_empty() {
+        body["tools"] = tools;
+    }
+    if let Some(temperature) = draft.temperature {
+        body["temperature"] = temperature.into();
+    }
+    let reader = Stream { prefix: wire::hex(prefix.finish()), ..Stream::default() };
+    Encoded { path: "/messages", body: serde_json::to_vec(&body), reader: Box::new(reader) }
+}
+
+fn blocks<'a>(draft: &Draft<'a>, entry: &'a Entry, prefix: &Context) -> (&'static str, Vec<Value>) {
+    match entry {
+        Entry::Summary { .. } | Entry::User { .. } => {
+            let (text, images) = draft.user_content(entry);
+            let images = images.iter().map(|image| {
+                json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}})
+            });
+            ("user", images.chain([json!({"type": "text", "text": text})]).collect())
+        }
+        Entry::Tool { call_id, text } => (
+            "user",
+            vec![json!({"type": "tool_result", "tool_use_id": wire::valid_name(call_id), "content": text})],
+        ),
+        Entry::Assistant { text, calls, .. } => {
+            let signed = draft.reasoning::<Signed>(entry).filter(|signed| {
+                let ids = signed
+                    .blocks
+                    .iter()
+                    .filter(|block| block["type"] == "tool_use")
+                    .map(|block| &block["id"]);
+                ids.eq(calls.iter().map(|call| &call.id))
+                    && signed.prefix == wire::hex(prefix.clone().finish())
+            });
+            let unsigned = || {
+                let text = (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}));
+                text.into_iter().chain(calls.iter().map(tool_use)).collect()
+            };
+            ("assistant", signed.map_or_else(unsigned, |signed| signed.blocks))
+        }
+    }
+}
+
+fn tool_use(call: &Call) -> Value {
+    let input: Value =
+        serde_json::from_str(wire::valid_arguments(&call.arguments)).unwrap_or_else(|_| json!({}));
+    json!({"type": "tool_use", "id": wire::valid_name(&call.id), "name": wire::valid_name(&call.name), "input": input})
+}
+
+#[derive(Default)]
+struct Stream {
+    prefix: String,
+    blocks: Vec<Block>,
+    usage: serde_json::Map<String, Value>,
+}
+
+struct Block {
+    index: Value,
+    fields: serde_json::Map<String, Value>,
+    arguments: String,
+}
+
+impl Reader for Stream {
+    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<bool, Fault> {
+        // Some gateways end this format as they end OpenAI's.
+        if data == "[DONE]" {
+            return Ok(true);
+        }
+        let event: Value = wire::parse(data)?;
+        match event["type"].as_str().unwrap_or_default() {
+            "error" => return Err(Fault::reported(None, None, data)),
+            "message_start" => self.count(&event["message"]["usage"]),
+            "content_block_start" => {
+                let fields = event["content_block"].as_object().cloned().unwrap_or_default();
+                answer.text.extend(event["content_block"]["text"].as_str());
+                self.blocks.push(Block { index: event["index"].clone(), fields, arguments: String::new() });
+            }
+            "content_block_delta" => self.extend(&event["index"], &event["delta"], answer),
+            "message_delta" => {
+                let stop_reason = event["delta"]["stop_reason"].as_str();
+                answer.cut_off |=
+                    matches!(stop_reason, Some("max_tokens" | "model_context_window_exceeded" | "refusal"));
+                self.count(&event["usage"]);
+                return Ok(stop_reason.is_some());
+            }
+            "message_stop" => return Ok(true),
+            _ => {}
+        }
+        Ok(false)
+    }
+
+    fn finish(self: Box<Self>, answer: &mut Answer) -> Option<Value> {
+        let Self { usage, blocks: streamed, prefix, .. } = *self;
+        let counts = usage.iter().filter(|(name, _)| name.ends_with("_tokens"));
+        answer.tokens = counts.filter_map(|(_, count)| count.as_u64()).fold(0, u64::saturating_add);
+        let mut blocks = Vec::new();
+        for Block { fields, arguments, .. } in streamed {
+            let block = Value::Object(fields);
+            let field = |name: &str| block[name].as_str().unwrap_or_default().to_owned();
+            match field("type").as_str() {
+                "tool_use" => {
+                    let arguments = if arguments.is_empty() { block["input"].to_string() } else { arguments };
+                    let call = Call { id: field("id"), name: field("name"), arguments };
+                    blocks.push(tool_use(&call));
+                    answer.calls.push(call);
+                }
+                "text" if field("text").trim().is_empty() => {}
+                _ => blocks.push(block),
+            }
+        }
+        let thought =
+            blocks.iter().any(|block| block["type"] == "thinking" || block["type"] == "redacted_thinking");
+        thought.then(|| json!(Signed { prefix, blocks }))
+    }
+}
+
+impl Stream {
+    /// Each report replaces the counts that it names.
+    fn count(&mut self, usage: &Value) {
+        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_u64());
+        self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
+    }
+
+    fn extend(&mut self, index: &Value, delta: &Value, answer: &mut Answer) {
+        answer.text.extend(delta["text"].as_str());
+        let Some(block) = self.blocks.iter_mut().rfind(|block| block.index == *index) else { return };
+        block.arguments.extend(delta["partial_json"].as_str());
+        for name in ["text", "thinking", "signature"] {
+            if let Some(piece) = delta[name].as_str()
+                && let Value::String(whole) = block.fields.entry(name).or_insert("".into())
+            {
+                whole.push_str(piece);
+            }
+        }
+    }
+}

@@ -1,0 +1,315 @@
+//! OpenAI's Chat Completions, as it and its many imitators speak it.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::dialect::Format;
+use super::wire::{self, Draft, Encoded, Reader};
+use super::{Answer, Fault};
+use crate::config::Provider;
+use crate::history::{Call, Entry};
+
+type Fields = Map<String, Value>;
+
+/// The fields of a message and of its calls that we do not read, but send back.
+#[derive(Default, Serialize, Deserialize)]
+struct Opaque {
+    message: Fields,
+    calls: Vec<Fields>,
+}
+
+// These borrow from the history, so that a request copies it once.
+
+#[derive(Serialize)]
+struct Body<'a> {
+    messages: Vec<Message<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Typed<Declaration<'a>>>,
+    #[serde(flatten)]
+    options: Value,
+}
+
+#[derive(Default, Serialize)]
+struct Message<'a> {
+    role: &'static str,
+    content: Option<Content<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Typed<Invocation<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_call_id: Option<Cow<'a, str>>,
+    #[serde(flatten)]
+    opaque: Fields,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Value>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Typed<T> {
+    function: T,
+    #[serde(flatten)]
+    rest: Fields,
+}
+
+#[derive(Serialize)]
+struct Declaration<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a RawValue,
+}
+
+#[derive(Serialize)]
+struct Invocation<'a> {
+    name: Cow<'a, str>,
+    arguments: &'a str,
+}
+
+pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
+    let Draft { request, dialect, .. } = draft;
+    let mut options = json!({"model": draft.entry.model, "stream": true});
+    options[if dialect.new_cap_name { "max_completion_tokens" } else { "max_tokens" }] =
+        request.max_tokens.into();
+    if dialect.stream_options {
+        options["stream_options"] = json!({"include_usage": true});
+    }
+    if let Some(temperature) = draft.temperature {
+        options["temperature"] = temperature.into();
+    }
+    if dialect.format == Format::ChatCompletionsWithoutReasoning {
+        options["reasoning_effort"] = "none".into();
+    }
+    let system =
+        Message { role: "system", content: Some(Content::Text(request.system.into())), ..Message::default() };
+    let tools = request.tools.iter().map(|tool| Typed {
+        function: Declaration { name: tool.name, description: tool.description, parameters: tool.parameters },
+        rest: Fields::new(),
+    });
+    let messages = std::iter::once(system).chain(request.history.iter().map(|entry| message(draft, entry)));
+    let body = serde_json::to_vec(&Body { messages: messages.collect(), tools: tools.collect(), options });
+    Encoded { path: "/chat/completions", body, reader: Box::<Stream>::default() }
+}
+
+fn message<'a>(draft: &Draft<'a>, entry: &'a Entry) -> Message<'a> {
+    let text = Some(Content::Text(entry.text().into()));
+    match entry {
+        Entry::Summary { .. } | Entry::User { .. } => {
+            let (text, images) = draft.user_content(entry);
+            let content = if images.is_empty() {
+                Content::Text(text)
+            } else {
+                let images = images
+                    .iter()
+                    .map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
+                Content::Parts(std::iter::once(json!({"type": "text", "text": text})).chain(images).collect())
+            };
+            Message { role: "user", content: Some(content), ..Message::default() }
+        }
+        Entry::Tool { call_id: id, .. } => Message {
+            role: "tool",
+            content: text,
+            tool_call_id: Some(call_id(draft, id)),
+            ..Message::default()
+        },
+        Entry::Assistant { calls, .. } => {
+            let opaque = draft.reasoning(entry).unwrap_or_else(|| stand_in(draft, calls));
+            let mut extras = opaque.calls.into_iter();
+            let tool_calls = calls.iter().map(|call| {
+                let mut rest = extras.next().unwrap_or_default();
+                rest.insert("id".into(), call_id(draft, &call.id).into());
+                let arguments = wire::valid_arguments(&call.arguments);
+                Typed { function: Invocation { name: wire::valid_name(&call.name), arguments }, rest }
+            });
+            Message {
+                role: "assistant",
+                content: text.filter(|_| calls.is_empty() || !entry.text().is_empty()),
+                tool_calls: tool_calls.collect(),
+                tool_call_id: None,
+                opaque: opaque.message,
+            }
+        }
+    }
+}
+
+fn call_id<'a>(draft: &Draft<'_>, id: &'a str) -> Cow<'a, str> {
+    let nine_plain = id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if draft.entry.provider == Provider::Mistral && !nine_plain {
+        wire::short_hash(id).into()
+    } else {
+        id.into()
+    }
+}
+
+/// What a provider that demands reasoning accepts for an answer that another model gave.
+fn stand_in(draft: &Draft<'_>, calls: &[Call]) -> Opaque {
+    let field = |name: &str, value| Fields::from_iter([(name.to_owned(), value)]);
+    let is = |provider: Provider| {
+        draft.entry.provider == provider || draft.entry.model.starts_with(provider.prefix())
+    };
+    if is(Provider::DeepSeek) {
+        Opaque { message: field("reasoning_content", "".into()), calls: Vec::new() }
+    } else if is(Provider::Gemini) {
+        let signature = json!({"google": {"thought_signature": "skip_thought_signature_validator"}});
+        Opaque { message: Fields::new(), calls: vec![field("extra_content", signature); calls.len()] }
+    } else {
+        Opaque::default()
+    }
+}
+
+#[derive(Deserialize)]
+struct Chunk {
+    choices: Option<Vec<Choice>>,
+    usage: Option<Usage>,
+    error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    delta: Option<Delta>,
+    /// In place of `delta` where the server does not stream.
+    message: Option<Delta>,
+    finish_reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Delta {
+    #[serde(default)]
+    content: Value,
+    refusal: Option<String>,
+    tool_calls: Option<Vec<CallDelta>>,
+    #[serde(flatten)]
+    rest: Fields,
+}
+
+#[derive(Deserialize)]
+struct CallDelta {
+    index: Option<u64>,
+    id: Option<String>,
+    #[serde(default)]
+    function: Value,
+    #[serde(flatten)]
+    rest: Fields,
+}
+
+#[derive(Deserialize)]
+struct Usage {
+    prompt_tokens: Option<u64>,
+    completion_tokens: Option<u64>,
+    total_tokens: Option<u64>,
+}
+
+#[derive(Default)]
+struct Stream {
+    opaque: Opaque,
+    /// The stream's index of each call.
+    indexes: Vec<Option<u64>>,
+}
+
+impl Reader for Stream {
+    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<bool, Fault> {
+        if data == "[DONE]" {
+            return Ok(true);
+        }
+        let chunk: Chunk = wire::parse(data)?;
+        if chunk.error.is_some() {
+            return Err(Fault::reported(None, None, data));
+        }
+        if let Some(usage) = chunk.usage {
+            let sum = usage.prompt_tokens.unwrap_or(0).saturating_add(usage.completion_tokens.unwrap_or(0));
+            answer.tokens = sum.max(usage.total_tokens.unwrap_or(0));
+        }
+        let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(false) };
+        if let Some(delta) = choice.delta.or(choice.message) {
+            self.add(delta, answer);
+        }
+        let finish_reason = choice.finish_reason.unwrap_or_default();
+        answer.cut_off |= matches!(finish_reason.as_str(), "length" | "model_length" | "content_filter");
+        Ok(!finish_reason.is_empty())
+    }
+
+    fn finish(self: Box<Self>, _: &mut Answer) -> Option<Value> {
+        let empty = self.opaque.message.is_empty() && self.opaque.calls.iter().all(Fields::is_empty);
+        (!empty).then(|| json!(self.opaque))
+    }
+}
+
+impl Stream {
+    fn add(&mut self, delta: Delta, answer: &mut Answer) {
+        // Mistral sends a list of parts, its thinking among them.
+        let parts = delta.content.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+        answer.text.extend(delta.content.as_str().into_iter().chain(parts).chain(delta.refusal.as_deref()));
+        for (name, value) in delta.rest {
+            if ["reasoning", "thinking", "thought", "signature", "extra_content"]
+                .iter()
+                .any(|word| name.contains(word))
+            {
+                join(&mut self.opaque.message, name, value);
+            }
+        }
+        for call in delta.tool_calls.into_iter().flatten() {
+            self.add_call(call, &mut answer.calls);
+        }
+    }
+
+    fn add_call(&mut self, mut delta: CallDelta, calls: &mut Vec<Call>) {
+        let (id, name) = (delta.id.unwrap_or_default(), delta.function["name"].as_str().unwrap_or_default());
+        // Gemini may give every call the same index, or none, and no id.
+        let continues = |call: &Call| match id.is_empty() || call.id.is_empty() {
+            true => name.is_empty() || !wire::is_object(&call.arguments),
+            false => id == call.id || name.is_empty(),
+        };
+        let known = self.indexes.iter().rposition(|index| delta.index.is_none() || *index == delta.index);
+        let at = known.filter(|&at| continues(&calls[at])).unwrap_or_else(|| {
+            self.indexes.push(delta.index);
+            self.opaque.calls.push(Fields::new());
+            calls.push(Call::default());
+            calls.len() - 1
+        });
+        let call = &mut calls[at];
+        for (field, value) in [(&mut call.id, id.as_str()), (&mut call.name, name)] {
+            if field.is_empty() {
+                value.clone_into(field);
+            }
+        }
+        match &delta.function["arguments"] {
+            Value::String(piece) => call.arguments.push_str(piece),
+            Value::Null => {}
+            whole => call.arguments = whole.to_string(),
+        }
+        delta.rest.retain(|name, value| name != "type" && !value.is_null());
+        self.opaque.calls[at].append(&mut delta.rest);
+    }
+}
+
+/// Adds the next piece of a streamed field.
+fn join(fields: &mut Fields, name: String, piece: Value) {
+    match (fields.get_mut(&name), piece) {
+        (_, Value::Null) => {}
+        (Some(Value::String(text)), Value::String(more)) => text.push_str(&more),
+        (Some(Value::Array(items)), Value::Array(more)) => {
+            more.into_iter().for_each(|item| join_detail(items, item))
+        }
+        (_, piece) => drop(fields.insert(name, piece)),
+    }
+}
+
+/// OpenRouter streams one signed block of `reasoning_details` as many items.
+fn join_detail(items: &mut Vec<Value>, item: Value) {
+    let same_block = |last: &&mut Value| {
+        item["type"] == "reasoning.text" && last["type"] == item["type"] && last["index"] == item["index"]
+    };
+    match (items.last_mut().filter(same_block), item) {
+        (Some(Value::Object(block)), Value::Object(pieces)) => pieces
+            .into_iter()
+            .filter(|(name, _)| name == "text" || name == "signature")
+            .for_each(|(name, piece)| join(block, name, piece)),
+        (_, item) => items.push(item),
+    }
+}

@@ -1,0 +1,181 @@
+//! One attempt at one entry of `model_list`.
+
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::dialect::{Dialect, Format};
+use super::sse::Events;
+use super::wire::{self, Draft, Encoded, Reader};
+use super::{Answer, Fault, FaultKind, OnText, Request, anthropic, chat_completions, fault, responses};
+use crate::config::{ModelEntry, Provider, Secret};
+use crate::history::Entry;
+use crate::{http, metrics};
+
+const SILENCE: Duration = Duration::from_secs(120);
+/// A model on a small machine reads a long prompt for minutes before it says anything.
+const LOCAL_SILENCE: Duration = Duration::from_secs(600);
+/// After a complete answer, how long the stream's last events and its end are waited for.
+const LINGER: Duration = Duration::from_secs(2);
+const MAX_STREAM_BYTES: usize = 64 << 20;
+const MAX_TEXT_BYTES: usize = 4 << 20;
+const MAX_ERROR_BYTES: usize = 16 << 10;
+const MAX_DIALECTS: usize = 6;
+
+static CLIENT: LazyLock<Result<reqwest::Client, String>> =
+    LazyLock::new(|| http::client().build().map_err(http::describe));
+
+pub(super) struct Endpoint {
+    entry: ModelEntry,
+    temperature: Option<f64>,
+    dialect: Mutex<Dialect>,
+}
+
+/// Proves an entry's address, key and model with one short request.
+pub(crate) async fn check(entry: &ModelEntry) -> Result<(), Fault> {
+    let history = [Entry::User { text: "Say OK.".into(), images: Vec::new() }];
+    let request = Request {
+        system: "Be brief.",
+        tools: &[],
+        history: &history,
+        images: &HashMap::new(),
+        max_tokens: 16,
+    };
+    Endpoint::new(entry.clone(), None).ask(request, &|_| ()).await.map(drop)
+}
+
+impl Endpoint {
+    pub(super) fn new(entry: ModelEntry, temperature: Option<f64>) -> Self {
+        Self { dialect: Mutex::new(Dialect::guess(&entry)), entry, temperature }
+    }
+
+    pub(super) async fn ask(&self, request: Request<'_>, on_text: OnText<'_>) -> Result<Answer, Fault> {
+        let known = || self.dialect.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut dialect, mut tried) = (*known(), Vec::new());
+        loop {
+            metrics::MODEL_REQUESTS.add(1);
+            let fault = match self.exchange(request, dialect, on_text).await {
+                Ok(answer) => {
+                    *known() = Dialect { images: true, reasoning: true, ..dialect };
+                    return Ok(answer);
+                }
+                Err(fault) => fault,
+            };
+            metrics::MODEL_FAILURES.add(1);
+            on_text("");
+            tried.push(dialect);
+            match dialect.after(&fault).filter(|next| tried.len() < MAX_DIALECTS && !tried.contains(next)) {
+                Some(next) => dialect = next,
+                None => return Err(fault),
+            }
+            tracing::info!(model = self.entry.name, "trying another form of the request after {fault}");
+        }
+    }
+
+    async fn exchange(
+        &self,
+        request: Request<'_>,
+        dialect: Dialect,
+        on_text: OnText<'_>,
+    ) -> Result<Answer, Fault> {
+        let (family, encode): (_, fn(&Draft<'_>) -> Encoded) = match dialect.format {
+            Format::Anthropic => ("messages", anthropic::encode),
+            Format::Responses => ("responses", responses::encode),
+            Format::ChatCompletions | Format::ChatCompletionsWithoutReasoning => {
+                ("chat", chat_completions::encode)
+            }
+        };
+        // The address may hold a password, and the origin is stored.
+        let origin =
+            format!("{family}:{}:{}", self.entry.provider.prefix(), wire::short_hash(&self.entry.api_base));
+        let temperature = self.temperature.filter(|_| dialect.temperature);
+        let Encoded { path, body, mut reader } =
+            encode(&Draft { request, entry: &self.entry, dialect, temperature, origin: &origin });
+        let body = body.map_err(|error| Fault::new(FaultKind::Rejected, error.to_string()))?;
+        let sent_bytes = body.len();
+
+        let response = self.post(path, body).await?;
+        let mut answer = self.read(response, reader.as_mut(), on_text).await?;
+        answer.reasoning = reader.finish(&mut answer).and_then(|data| wire::seal(origin, &data));
+        if answer.tokens == 0 {
+            // The caps must hold also where a server reports no usage.
+            answer.tokens = (sent_bytes + answer.text.len()).div_ceil(4) as u64;
+        }
+        answer.text = wire::without_thinking(&answer.text).to_owned();
+        metrics::MODEL_TOKENS.add(answer.tokens);
+        Ok(answer)
+    }
+
+    async fn post(&self, path: &str, body: Vec<u8>) -> Result<reqwest::Response, Fault> {
+        let client = CLIENT.as_ref().map_err(Fault::passing)?;
+        let mut request =
+            client.post(format!("{}{path}", self.entry.api_base)).header("content-type", "application/json");
+        let anthropic = self.entry.provider == Provider::Anthropic;
+        if anthropic {
+            request = request.header("anthropic-version", "2023-06-01");
+        }
+        if let Some(key) = self.entry.api_key.as_ref().map(Secret::expose) {
+            request = if anthropic { request.header("x-api-key", key) } else { request.bearer_auth(key) };
+        }
+        let response = self.in_time(request.body(body).send()).await?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (status, retry_after) = (response.status().as_u16(), fault::retry_after(response.headers()));
+        let (body, _) = self.in_time(http::read_capped(response, MAX_ERROR_BYTES)).await.unwrap_or_default();
+        Err(Fault::reported(Some(status), retry_after, &String::from_utf8_lossy(&body)))
+    }
+
+    async fn read(
+        &self,
+        mut response: reqwest::Response,
+        reader: &mut dyn Reader,
+        on_text: OnText<'_>,
+    ) -> Result<Answer, Fault> {
+        let mut answer = Answer::default();
+        let content_type = response.headers().get("content-type");
+        if content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/json")) {
+            // A server that does not stream.
+            let (body, _) = self.in_time(http::read_capped(response, MAX_TEXT_BYTES)).await?;
+            let complete = reader.event(&String::from_utf8_lossy(&body), &mut answer)?;
+            return if complete {
+                Ok(answer)
+            } else {
+                Err(Fault::passing("it did not answer with a stream"))
+            };
+        }
+        let (mut events, mut complete, mut received) = (Events::default(), false, 0);
+        loop {
+            let chunk = if complete {
+                // Reading to the end brings the usage, and lets the connection be used again.
+                timeout(LINGER, response.chunk()).await.ok().and_then(Result::ok).flatten()
+            } else {
+                self.in_time(response.chunk()).await?
+            };
+            let bytes = chunk.as_deref().unwrap_or(b"\n\n");
+            let fed = events.feed(bytes, |data| reader.event(data, &mut answer).map(|done| complete |= done));
+            received += bytes.len();
+            match (chunk, complete) {
+                (None, true) => return Ok(answer),
+                (None, false) => return fed.and(Err(Fault::passing("its answer broke off"))),
+                _ if received > MAX_STREAM_BYTES || answer.text.len() > MAX_TEXT_BYTES => {
+                    return Err(Fault::new(FaultKind::Rejected, "its answer does not end".into()));
+                }
+                _ => fed?,
+            }
+            on_text(wire::without_thinking(&answer.text));
+        }
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = reqwest::Result<T>>) -> Result<T, Fault> {
+        let local = matches!(self.entry.provider, Provider::Ollama | Provider::LlamaCpp);
+        let silence = if local { LOCAL_SILENCE } else { SILENCE };
+        match timeout(silence, work).await {
+            Ok(result) => result
+                .map_err(|error| Fault::passing(format!("the connection failed: {}", http::describe(error)))),
+            Err(_) => Err(Fault::passing(format!("it was silent for {} s", silence.as_secs()))),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What the wire formats share. Whatever a model once wrote, the history must go out valid.
+
+use std::borrow::Cow;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::value::to_raw_value;
+
+use super::dialect::Dialect;
+use super::{Answer, Fault, Image, Request};
+use crate::config::ModelEntry;
+use crate::history::{Entry, Reasoning};
+
+/// One request, about to take a provider's shape.
+pub(super) struct Draft<'a> {
+    pub(super) request: Request<'a>,
+    pub(super) entry: &'a ModelEntry,
+    pub(super) dialect: Dialect,
+    pub(super) temperature: Option<f64>,
+    /// Names the endpoint and format, for reasoning that only they may see again.
+    pub(super) origin: &'a str,
+}
+
+pub(super) struct Encoded {
+    pub(super) path: &'static str,
+    pub(super) body: serde_json::Result<Vec<u8>>,
+    pub(super) reader: Box<dyn Reader>,
+}
+
+/// Builds an answer from a format's events.
+pub(super) trait Reader: Send {
+    /// Returns whether the answer is complete.
+    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<bool, Fault>;
+
+    /// Returns the reasoning to send back.
+    fn finish(self: Box<Self>, answer: &mut Answer) -> Option<serde_json::Value>;
+}
+
+impl<'a> Draft<'a> {
+    /// An entry's reasoning, if it came from this endpoint.
+    pub(super) fn reasoning<T: DeserializeOwned>(&self, entry: &Entry) -> Option<T> {
+        let Entry::Assistant { reasoning: Some(reasoning), .. } = entry else { return None };
+        let own = self.dialect.reasoning && reasoning.origin == self.origin;
+        own.then(|| serde_json::from_str(reasoning.data.get()).ok())?
+    }
+
+    /// What a user's entry, or a summary, shows the model.
+    pub(super) fn user_content(&self, entry: &'a Entry) -> (Cow<'a, str>, Vec<&'a Image>) {
+        let images: Vec<_> = entry.images().iter().filter_map(|path| self.request.images.get(path)).collect();
+        match entry {
+            Entry::Summary { text } => {
+                (format!("[Summary of the conversation so far]\n{text}").into(), Vec::new())
+            }
+            _ if !images.is_empty() && !self.dialect.images => {
+                (format!("{}\n[The images could not be shown to you.]", entry.text()).into(), Vec::new())
+            }
+            _ => (entry.text().into(), images),
+        }
+    }
+}
+
+impl Image {
+    pub(super) fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
+    }
+}
+
+pub(super) fn seal(origin: String, data: &serde_json::Value) -> Option<Reasoning> {
+    Some(Reasoning { origin, data: to_raw_value(data).ok()? })
+}
+
+pub(super) fn parse<'a, T: serde::Deserialize<'a>>(data: &'a str) -> Result<T, Fault> {
+    serde_json::from_str(data)
+        .map_err(|error| Fault::passing(format!("its answer was not understood: {error}")))
+}
+
+/// Providers refuse a history with broken arguments. The call's result has already said what was wrong.
+pub(super) fn valid_arguments(arguments: &str) -> &str {
+    if is_object(arguments) { arguments } else { "{}" }
+}
+
+pub(super) fn is_object(json: &str) -> bool {
+    json.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(json).is_ok()
+}
+
+/// A name or id in the 64 letters, digits, `_` and `-` that every provider takes.
+pub(super) fn valid_name(name: &str) -> Cow<'_, str> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if (1..=64).contains(&name.len()) && name.chars().all(allowed) {
+        return name.into();
+    }
+    format!("{}_{}", name.chars().filter(|&c| allowed(c)).take(40).collect::<String>(), short_hash(name))
+        .into()
+}
+
+/// Nine letters and digits.
+pub(super) fn short_hash(text: &str) -> String {
+    hex(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))[..9].to_owned()
+}
+
+pub(super) fn hex(digest: ring::digest::Digest) -> String {
+    digest.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Some local models put their reasoning in front of the text.
+pub(super) fn without_thinking(text: &str) -> &str {
+    match text.trim_start().strip_prefix("<think>") {
+        Some(rest) => rest.split_once("</think>").map_or("", |(_, said)| said.trim_start()),
+        None => text,
+    }
+}

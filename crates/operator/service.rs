@@ -1,0 +1,105 @@
+//! What the gateway and the worker share as daemons: signals, systemd, and the store's upkeep.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::Context;
+use sd_notify::NotifyState;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{self, SignalKind};
+
+use crate::store::Store;
+
+const PROBE_INTERVAL: Duration = Duration::from_secs(2);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(6 * 3600);
+
+pub(crate) enum Signal {
+    Stop,
+    Reload,
+}
+
+pub(crate) struct Signals {
+    terminate: unix::Signal,
+    interrupt: unix::Signal,
+    hang_up: unix::Signal,
+}
+
+impl Signals {
+    pub(crate) fn new() -> std::io::Result<Self> {
+        // With a handler, a file size limit fails a write like a full disk does, instead of killing us.
+        drop(unix::signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+        Ok(Self {
+            terminate: unix::signal(SignalKind::terminate())?,
+            interrupt: unix::signal(SignalKind::interrupt())?,
+            hang_up: unix::signal(SignalKind::hangup())?,
+        })
+    }
+
+    pub(crate) async fn next(&mut self) -> Signal {
+        tokio::select! {
+            _ = self.terminate.recv() => Signal::Stop,
+            _ = self.interrupt.recv() => Signal::Stop,
+            _ = self.hang_up.recv() => Signal::Reload,
+        }
+    }
+}
+
+pub(crate) async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    let bound = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(1024)
+    };
+    bound().with_context(|| {
+        format!("cannot listen on {address}; is another operator running? Else set another port")
+    })
+}
+
+/// Whether systemd waits to hear from us.
+pub(crate) fn is_supervised() -> bool {
+    std::env::var_os("NOTIFY_SOCKET").is_some()
+}
+
+pub(crate) fn notify_ready(status: &str) {
+    notify(&[NotifyState::Ready, NotifyState::Status(status)]);
+}
+
+pub(crate) fn notify_status(status: &str) {
+    notify(&[NotifyState::Status(status)]);
+}
+
+pub(crate) fn notify_stopping() {
+    notify(&[NotifyState::Stopping]);
+}
+
+fn notify(state: &[NotifyState<'_>]) {
+    if let Err(error) = sd_notify::notify(state) {
+        tracing::warn!("cannot reach systemd: {error}");
+    }
+}
+
+/// Feeds the watchdog for as long as the runtime and the store's thread both answer.
+pub(crate) async fn keep_watch(store: Store) {
+    let watchdog = sd_notify::watchdog_enabled();
+    let interval = watchdog.map_or(PROBE_INTERVAL, |limit| PROBE_INTERVAL.min(limit / 3));
+    loop {
+        // An error is an answer too: a restart would not cure a full disk.
+        let _ = store.probe().await;
+        if watchdog.is_some() {
+            notify(&[NotifyState::Watchdog]);
+        }
+        tokio::time::sleep(interval).await;
+    }
+}
+
+pub(crate) async fn keep_pruning(store: Store, retention: impl Fn() -> Option<Duration>) {
+    loop {
+        if let Some(retention) = retention()
+            && let Err(error) = store.prune(retention).await
+        {
+            tracing::warn!("old rows were not removed: {error}");
+        }
+        tokio::time::sleep(PRUNE_INTERVAL).await;
+    }
+}

@@ -1,0 +1,99 @@
+//! Taking messages in.
+
+use rusqlite::{Connection, params};
+
+use super::{
+    Address, Command, ConversationId, Input, Json, Person, Place, Queue, Result, Store, all, first, json,
+    now, run, scalar,
+};
+
+const MAX_WAITING: i64 = 100;
+
+pub(crate) struct Arrival {
+    pub(crate) bot: String,
+    pub(crate) message_id: String,
+    pub(crate) address: Address,
+    pub(crate) place: Place,
+    pub(crate) cursor: Option<String>,
+    /// Admit it only to a conversation that exists.
+    pub(crate) follow_up: bool,
+    pub(crate) sender: Person,
+    pub(crate) input: Input,
+    pub(crate) queue: Queue,
+}
+
+impl Store {
+    /// Makes a turn of each arrival that is new, and says where they went.
+    pub(crate) async fn admit(&self, arrivals: Vec<Arrival>) -> Result<Vec<(ConversationId, Queue)>> {
+        self.milestone(|db| arrivals.into_iter().filter_map(|each| admit(db, each).transpose()).collect())
+            .await
+    }
+
+    /// The chats that have a cursor, the most recently active first.
+    pub(crate) async fn cursors(&self, channel: String) -> Result<Vec<(String, Place, String)>> {
+        let sql = "SELECT chat, place, cursor FROM conversations
+                   WHERE channel = ? AND cursor IS NOT NULL ORDER BY active_at DESC";
+        self.read(move |db| {
+            all(db, sql, [channel], |row| Ok((row.get(0)?, json(row, "place")?, row.get(2)?)))
+        })
+        .await
+    }
+
+    /// Carries a chat's conversations over to its new id, unless they have begun again there.
+    pub(crate) async fn move_chat(&self, channel: String, from: String, to: String) -> Result<()> {
+        let sql = "UPDATE OR IGNORE conversations SET chat = ?3 WHERE channel = ?1 AND chat = ?2";
+        self.write(move |db| run(db, sql, [channel, from, to]).map(drop)).await
+    }
+}
+
+fn admit(db: &Connection, arrival: Arrival) -> rusqlite::Result<Option<(ConversationId, Queue)>> {
+    let Address { channel, chat, thread } = &arrival.address;
+    let thread = thread.as_deref().unwrap_or_default();
+    let find = "SELECT id FROM conversations WHERE channel = ? AND chat = ? AND thread = ?";
+    let known = first(db, find, params![channel, chat, thread], |row| row.get::<_, ConversationId>(0))?;
+    if arrival.follow_up && known.is_none() {
+        return Ok(None);
+    }
+    let bot = format!("{channel}:{}", arrival.bot);
+    if run(
+        db,
+        "INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)",
+        params![bot, chat, arrival.message_id, now()],
+    )? == 0
+    {
+        return Ok(None);
+    }
+    let conversation = if let Some(id) = known {
+        let touch = "UPDATE conversations SET active_at = ?, cursor = coalesce(?, cursor) WHERE id = ?";
+        run(db, touch, params![now(), arrival.cursor, id])?;
+        id
+    } else {
+        let create = "INSERT INTO conversations (channel, chat, thread, place, cursor, active_at)
+                      VALUES (?, ?, ?, ?, ?, ?)";
+        run(db, create, params![channel, chat, thread, Json(arrival.place), arrival.cursor, now()])?;
+        db.last_insert_rowid()
+    };
+    let count = "SELECT count(*) FROM turns WHERE conversation = ? AND urgent = 0";
+    // The first turn is running, not waiting.
+    let busy = arrival.queue == Queue::Ordinary && scalar::<i64>(db, count, [conversation])? > MAX_WAITING;
+    let (input, queue) = if busy {
+        let why =
+            format!("I am busy: {MAX_WAITING} messages are waiting here. Please send that again later.");
+        (Input::Command(Command::Decline { why }), Queue::Urgent)
+    } else {
+        (arrival.input, arrival.queue)
+    };
+    enqueue(db, conversation, queue, &arrival.sender, &input)?;
+    Ok(Some((conversation, queue)))
+}
+
+pub(super) fn enqueue(
+    db: &Connection,
+    conversation: ConversationId,
+    queue: Queue,
+    sender: &Person,
+    input: &Input,
+) -> rusqlite::Result<()> {
+    let sql = "INSERT INTO turns (conversation, urgent, at, sender, input) VALUES (?, ?, ?, ?, ?)";
+    run(db, sql, params![conversation, queue == Queue::Urgent, now(), Json(sender), Json(input)]).map(drop)
+}

@@ -1,0 +1,99 @@
+//! What happens at a set time: scheduled jobs, and the expiry of approvals.
+
+use rusqlite::{Row, params};
+
+use super::{
+    ConversationId, Input, Job, Json, Millis, Person, Queue, Repeat, Result, Store, address, admission, all,
+    json, run, scalar,
+};
+
+const JOBS: &str = "SELECT j.*, c.channel, c.chat, c.thread
+                    FROM jobs j CROSS JOIN conversations c ON c.id = j.conversation";
+
+/// What is due in some channels, and when the next thing will be.
+pub(crate) struct Due {
+    pub(crate) jobs: Vec<Job>,
+    /// With their channels.
+    pub(crate) expired_approvals: Vec<(ConversationId, String)>,
+    pub(crate) next_at: Option<Millis>,
+}
+
+impl Store {
+    pub(crate) async fn add_job(
+        &self,
+        conversation: ConversationId,
+        creator: Person,
+        message: String,
+        repeat: Repeat,
+        due_at: Millis,
+    ) -> Result<i64> {
+        let sql = "INSERT INTO jobs (conversation, creator, message, repeat, due_at) VALUES (?, ?, ?, ?, ?)";
+        let added = self.write(move |db| {
+            run(db, sql, params![conversation, Json(creator), message, Json(repeat), due_at])?;
+            Ok(db.last_insert_rowid())
+        });
+        added.await.inspect(|_| self.timers_changed.notify_one())
+    }
+
+    /// Those of one conversation, or all.
+    pub(crate) async fn jobs(&self, conversation: Option<ConversationId>) -> Result<Vec<Job>> {
+        let sql = format!("{JOBS} WHERE ?1 IS NULL OR j.conversation = ?1 ORDER BY j.id");
+        self.read(move |db| all(db, &sql, [conversation], read_job)).await
+    }
+
+    /// Returns whether there was such a job, in that conversation if one is given.
+    pub(crate) async fn remove_job(&self, id: i64, conversation: Option<ConversationId>) -> Result<bool> {
+        let sql = "DELETE FROM jobs WHERE id = ?1 AND (?2 IS NULL OR conversation = ?2)";
+        self.write(move |db| Ok(run(db, sql, params![id, conversation])? > 0)).await
+    }
+
+    pub(crate) async fn due(&self, channels: Vec<String>, now: Millis) -> Result<Due> {
+        let served = "c.channel IN (SELECT value FROM json_each(?2))";
+        let jobs = format!("{JOBS} WHERE j.due_at <= ?1 AND {served} ORDER BY j.due_at, j.id");
+        let expired = format!(
+            "SELECT c.id, c.channel FROM approvals a CROSS JOIN turns t ON t.id = a.turn
+             CROSS JOIN conversations c ON c.id = t.conversation
+             WHERE a.decision IS NULL AND a.expires_at <= ?1 AND {served}"
+        );
+        let next = "SELECT min(at) FROM (SELECT min(due_at) AS at FROM jobs WHERE due_at > ?1
+                    UNION ALL SELECT min(expires_at) FROM approvals WHERE expires_at > ?1)";
+        self.read(move |db| {
+            Ok(Due {
+                jobs: all(db, &jobs, params![now, Json(&channels)], read_job)?,
+                expired_approvals: all(db, &expired, params![now, Json(&channels)], |row| row.try_into())?,
+                next_at: scalar(db, next, [now])?,
+            })
+        })
+        .await
+    }
+
+    /// Starts the job's turn, unless its last one is still in line, and moves it on to `next_at` or ends it.
+    pub(crate) async fn fire_job(&self, job: Job, next_at: Option<Millis>) -> Result<()> {
+        self.milestone(move |db| {
+            let exists = match next_at {
+                Some(at) => run(db, "UPDATE jobs SET due_at = ? WHERE id = ?", [at, job.id])?,
+                None => run(db, "DELETE FROM jobs WHERE id = ?", [job.id])?,
+            };
+            let in_line =
+                "SELECT count(*) FROM turns WHERE conversation = ? AND input ->> '$.scheduled.job' = ?";
+            if exists == 0 || scalar::<i64>(db, in_line, [job.conversation, job.id])? > 0 {
+                return Ok(());
+            }
+            let input = Input::Scheduled { job: job.id, message: job.message };
+            admission::enqueue(db, job.conversation, Queue::Ordinary, &job.creator, &input)
+        })
+        .await
+    }
+}
+
+fn read_job(row: &Row<'_>) -> rusqlite::Result<Job> {
+    Ok(Job {
+        id: row.get("id")?,
+        conversation: row.get("conversation")?,
+        address: address(row)?,
+        creator: json(row, "creator")?,
+        message: row.get("message")?,
+        repeat: json(row, "repeat")?,
+        due_at: row.get("due_at")?,
+    })
+}

@@ -1,0 +1,87 @@
+//! Replies that are committed and not yet sent, and the messages that stand in slots.
+
+use rusqlite::{Connection, params};
+
+use super::{Address, Content, ConversationId, Json, Outgoing, Result, Store, address, first, json, run};
+use crate::text::random_id;
+
+/// The first item of a conversation's outbox.
+pub(crate) struct Parcel {
+    pub(crate) id: i64,
+    pub(crate) address: Address,
+    pub(crate) key: String,
+    pub(crate) slot: Option<String>,
+    /// The platform's id of the message that stands in the slot.
+    pub(crate) standing: Option<String>,
+    pub(crate) content: Content,
+}
+
+impl Store {
+    pub(crate) async fn next_parcel(&self, conversation: ConversationId) -> Result<Option<Parcel>> {
+        let sql = "SELECT o.*, c.channel, c.chat, c.thread, s.message
+                   FROM outbox o JOIN conversations c ON c.id = o.conversation
+                   LEFT JOIN slots s ON s.conversation = o.conversation AND s.name = o.slot
+                   WHERE o.conversation = ? ORDER BY o.id LIMIT 1";
+        self.read(move |db| {
+            first(db, sql, [conversation], |row| {
+                let mut content = json(row, "content")?;
+                if let Content::File { bytes, .. } = &mut content {
+                    *bytes = row.get("file")?;
+                }
+                let (id, key, slot) = (row.get("id")?, row.get("key")?, row.get("slot")?);
+                Ok(Parcel { id, address: address(row)?, key, slot, standing: row.get("message")?, content })
+            })
+        })
+        .await
+    }
+
+    /// Takes a parcel out of the outbox. Its slot now holds `standing`, or nothing.
+    pub(crate) async fn mark_sent(
+        &self,
+        conversation: ConversationId,
+        parcel: &Parcel,
+        standing: Option<String>,
+    ) -> Result<()> {
+        let (id, slot) = (parcel.id, parcel.slot.clone());
+        self.milestone(move |db| {
+            run(db, "DELETE FROM outbox WHERE id = ?", [id])?;
+            slot.map_or(Ok(()), |slot| set_slot(db, conversation, &slot, standing))
+        })
+        .await
+    }
+
+    pub(crate) async fn slot(&self, conversation: ConversationId, name: String) -> Result<Option<String>> {
+        let sql = "SELECT message FROM slots WHERE conversation = ? AND name = ?";
+        self.read(move |db| first(db, sql, params![conversation, name], |row| row.get(0))).await
+    }
+
+    pub(crate) async fn fill_slot(
+        &self,
+        conversation: ConversationId,
+        name: String,
+        message: String,
+    ) -> Result<()> {
+        self.write(move |db| set_slot(db, conversation, &name, Some(message))).await
+    }
+}
+
+fn set_slot(
+    db: &Connection,
+    conversation: ConversationId,
+    name: &str,
+    message: Option<String>,
+) -> rusqlite::Result<()> {
+    match message {
+        Some(message) => {
+            run(db, "INSERT OR REPLACE INTO slots VALUES (?, ?, ?)", params![conversation, name, message])
+        }
+        None => run(db, "DELETE FROM slots WHERE conversation = ? AND name = ?", params![conversation, name]),
+    }
+    .map(drop)
+}
+
+pub(super) fn put(db: &Connection, conversation: ConversationId, reply: &Outgoing) -> rusqlite::Result<()> {
+    let file = if let Content::File { bytes, .. } = &reply.content { Some(bytes) } else { None };
+    let sql = "INSERT INTO outbox (conversation, key, slot, content, file) VALUES (?, ?, ?, ?, ?)";
+    run(db, sql, params![conversation, random_id(20), reply.slot, Json(&reply.content), file]).map(drop)
+}

@@ -1,0 +1,275 @@
+//! What the store holds. The serialised forms are part of the stored format.
+
+use serde::{Deserialize, Serialize};
+
+use crate::history::Entry;
+
+pub(crate) type ConversationId = i64;
+pub(crate) type TurnId = i64;
+/// Unix time in milliseconds.
+pub(crate) type Millis = i64;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Address {
+    pub(crate) channel: String,
+    pub(crate) chat: String,
+    pub(crate) thread: Option<String>,
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.channel, self.chat)?;
+        self.thread.iter().try_for_each(|thread| write!(f, ":{thread}"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Place {
+    Direct,
+    Group,
+    Thread,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Person {
+    pub(crate) platform: String,
+    pub(crate) id: String,
+    pub(crate) username: Option<String>,
+    pub(crate) display_name: Option<String>,
+}
+
+impl Person {
+    /// Unique across platforms.
+    pub(crate) fn key(&self) -> String {
+        format!("{}:{}", self.platform, self.id)
+    }
+
+    /// A name to read, with the id that cannot be faked.
+    pub(crate) fn label(&self) -> String {
+        match self.username.as_ref().or(self.display_name.as_ref()) {
+            Some(name) => {
+                format!("{} ({})", crate::text::clip(name, 64).replace(['\n', '[', ']'], " "), self.id)
+            }
+            None => self.id.clone(),
+        }
+    }
+}
+
+/// What starts a turn.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Input {
+    Message {
+        text: String,
+        /// Those not yet saved in the workspace.
+        attachments: Vec<Attachment>,
+        images: Vec<String>,
+    },
+    Scheduled {
+        job: i64,
+        message: String,
+    },
+    Run {
+        command: String,
+    },
+    Command(Command),
+}
+
+/// What is answered with neither the model nor a tool.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Command {
+    Help,
+    New,
+    Stop,
+    Status,
+    Usage,
+    Model {
+        name: Option<String>,
+    },
+    /// A button names the approval that it answers; a typed command means the pending one.
+    Decide {
+        approve: bool,
+        token: Option<String>,
+    },
+    /// A message that could not be taken; the sender is told why.
+    Decline {
+        why: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Attachment {
+    pub(crate) name: String,
+    pub(crate) source: Source,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Source {
+    Download { reference: String },
+    Unusable { why: String },
+}
+
+/// Each conversation has two lines of turns, so that `stop` need not wait for what it stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Queue {
+    Ordinary,
+    Urgent,
+}
+
+pub(crate) struct Turn {
+    pub(crate) id: TurnId,
+    pub(crate) conversation: ConversationId,
+    pub(crate) address: Address,
+    pub(crate) place: Place,
+    /// The conversation's choice, if it made one.
+    pub(crate) model: Option<String>,
+    pub(crate) at: Millis,
+    pub(crate) sender: Person,
+    pub(crate) input: Input,
+    pub(crate) progress: Progress,
+    pub(crate) stopped: bool,
+    pub(crate) recoveries: i64,
+    pub(crate) open_call: Option<OpenCall>,
+    pub(crate) approval: Option<Approval>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Progress {
+    /// Answers of the model so far.
+    pub(crate) rounds: u32,
+    /// Steps that sent something so far; it numbers the preview's slot.
+    pub(crate) replies: u32,
+    /// A call's outcome is unknown, so later effects need approval.
+    pub(crate) in_doubt: bool,
+}
+
+/// A call that is in the audit trail and has no result yet.
+#[derive(Clone, Copy)]
+pub(crate) struct OpenCall {
+    pub(crate) audit_id: i64,
+    pub(crate) started: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Approval {
+    pub(crate) token: String,
+    pub(crate) plan: String,
+    /// The Markdown above the buttons.
+    pub(crate) prompt: String,
+    pub(crate) asked_at: Millis,
+    pub(crate) expires_at: Millis,
+    pub(crate) decision: Option<Decision>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Decision {
+    pub(crate) approved: bool,
+    pub(crate) by: Person,
+}
+
+/// Everything that one step of a turn commits, at once.
+#[derive(Default)]
+pub(crate) struct Step {
+    /// None ends the turn.
+    pub(crate) progress: Option<Progress>,
+    /// By position; None removes the entry.
+    pub(crate) history: Vec<(i64, Option<Entry>)>,
+    pub(crate) replies: Vec<Outgoing>,
+    pub(crate) changes: Vec<Change>,
+}
+
+pub(crate) enum Change {
+    /// The call has its result, or was refused.
+    CallSettled(AuditRecord),
+    /// The open call ends with this outcome, without having passed the gate.
+    CallAbandoned(String),
+    CallWaits(AuditRecord, Approval),
+    Spent {
+        day: String,
+        sender: String,
+        tokens: u64,
+    },
+    Input(Input),
+    ForgetHistory,
+    Model(Option<String>),
+    Stop(TurnId),
+    Decide {
+        token: String,
+        decision: Decision,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct AuditRecord {
+    /// None until it is stored.
+    pub(crate) id: Option<i64>,
+    pub(crate) at: Millis,
+    pub(crate) sender: String,
+    pub(crate) conversation: String,
+    pub(crate) tool: String,
+    /// JSON.
+    pub(crate) arguments: String,
+    pub(crate) verdict: String,
+    pub(crate) rule: String,
+    pub(crate) approver: Option<String>,
+    pub(crate) profile: String,
+    pub(crate) outcome: String,
+}
+
+pub(crate) struct Outgoing {
+    /// If a message stands in this slot, it is edited or withdrawn.
+    pub(crate) slot: Option<String>,
+    pub(crate) content: Content,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Content {
+    Text {
+        markup: String,
+        plain: String,
+        tone: Tone,
+    },
+    /// With buttons that answer the approval `token`. The message stays in its slot.
+    Prompt {
+        markup: String,
+        plain: String,
+        token: String,
+    },
+    File {
+        name: String,
+        /// Has a column of its own.
+        #[serde(skip)]
+        bytes: Vec<u8>,
+    },
+    Withdraw,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Tone {
+    Answer,
+    Notice,
+    Failure,
+}
+
+pub(crate) struct Job {
+    pub(crate) id: i64,
+    pub(crate) conversation: ConversationId,
+    pub(crate) address: Address,
+    pub(crate) creator: Person,
+    pub(crate) message: String,
+    pub(crate) repeat: Repeat,
+    pub(crate) due_at: Millis,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Repeat {
+    Never,
+    Every { seconds: u64 },
+    Cron { expression: String },
+}

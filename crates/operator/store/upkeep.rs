@@ -1,0 +1,57 @@
+//! Housekeeping.
+
+use std::time::Duration;
+
+use rusqlite::params;
+
+use super::{Millis, Result, Store, now, run, scalar};
+
+/// Conversations or audit rows in one sweep, so that messages get their turn in between.
+const SWEEP: i64 = 500;
+/// Platforms redeliver for a day, so a shorter retention must not forget what was seen.
+const MIN_SEEN_AGE: Millis = 2 * 24 * 3600 * 1000;
+
+const IDLE: &str = "NOT IN (SELECT conversation FROM turns UNION SELECT conversation FROM outbox)";
+
+impl Store {
+    /// Shows that the store's thread answers. After a failed commit it also tries a write.
+    pub(crate) async fn probe(&self) -> Result<()> {
+        if self.is_writable() {
+            return self.read(|db| scalar::<i64>(db, "SELECT 1", []).map(drop)).await;
+        }
+        let sql = "INSERT INTO seen VALUES ('', '', '', ?) ON CONFLICT DO UPDATE SET at = excluded.at";
+        self.write(move |db| run(db, sql, [now()]).map(drop)).await
+    }
+
+    /// Removes rows older than `retention`. Unfinished work and scheduled jobs stay.
+    pub(crate) async fn prune(&self, retention: Duration) -> Result<()> {
+        let cutoff = now().saturating_sub(Millis::try_from(retention.as_millis()).unwrap_or(Millis::MAX));
+        let last = self.read(|db| scalar(db, "SELECT coalesce(max(id), 0) FROM conversations", [])).await?;
+        for from in (1..=last).step_by(SWEEP as usize) {
+            self.write(move |db| prune_conversations(db, from, cutoff)).await?;
+        }
+        let audit = "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE open_turn IS NULL ORDER BY id LIMIT ?2)
+                     AND at < ?1";
+        while self.write(move |db| db.execute(audit, [cutoff, SWEEP])).await? > 0 {}
+        self.write(move |db| {
+            db.execute("DELETE FROM seen WHERE at < ?", [cutoff.min(now() - MIN_SEEN_AGE)])?;
+            db.execute("DELETE FROM usage WHERE day < date(? / 1000, 'unixepoch', '-1 day')", [cutoff])
+                .map(drop)
+        })
+        .await
+    }
+}
+
+fn prune_conversations(db: &rusqlite::Connection, from: i64, cutoff: Millis) -> rusqlite::Result<()> {
+    let history = format!(
+        "DELETE FROM history WHERE conversation BETWEEN ?1 AND ?2 AND at < ?3 AND conversation {IDLE}"
+    );
+    let conversations = format!(
+        "DELETE FROM conversations WHERE id BETWEEN ?1 AND ?2 AND active_at < ?3 AND id {IDLE}
+         AND NOT EXISTS (SELECT 1 FROM jobs WHERE conversation = conversations.id)
+         AND NOT EXISTS (SELECT 1 FROM history WHERE conversation = conversations.id)"
+    );
+    [history, conversations]
+        .iter()
+        .try_for_each(|sql| db.execute(sql, params![from, from + SWEEP - 1, cutoff]).map(drop))
+}

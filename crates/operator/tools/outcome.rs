@@ -1,0 +1,174 @@
+//! What came of a plan, as data.
+
+use std::fmt::Write;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Plan;
+use crate::text::clip;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Exec(ExecResult),
+    Text(String),
+    Listing {
+        entries: Vec<DirEntry>,
+        truncated: bool,
+    },
+    Matches {
+        matches: Vec<Match>,
+        truncated: bool,
+    },
+    Bytes(#[serde(with = "super::base64_bytes")] Vec<u8>),
+    /// Cannot cross to another machine.
+    #[serde(skip)]
+    File {
+        file: std::fs::File,
+        size: u64,
+    },
+    /// Where a received file went.
+    Saved {
+        path: String,
+    },
+    Instructions(Instructions),
+    Failed(Failure),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ExecResult {
+    /// -1 for a refusal, a failure to start or a timeout.
+    pub(crate) exit_code: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+    pub(crate) duration_ms: u64,
+    pub(crate) truncated: bool,
+    pub(crate) timed_out: bool,
+    /// Why the command was refused or could not start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) error: Option<String>,
+    /// Where `git clone` put the repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repo_path: Option<String>,
+    /// Whether `git clone` found it there already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cached: Option<bool>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct DirEntry {
+    pub(crate) name: String,
+    pub(crate) path: String,
+    #[serde(rename = "type")]
+    pub(crate) kind: EntryKind,
+    pub(crate) size: u64,
+    /// RFC 3339.
+    pub(crate) modified_at: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum EntryKind {
+    File,
+    Directory,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Match {
+    pub(crate) file: String,
+    pub(crate) line: u64,
+    pub(crate) content: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Instructions {
+    /// Path and text.
+    pub(crate) documents: Vec<(String, String)>,
+    pub(crate) skills: Vec<Skill>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Skill {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) path: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub(crate) kind: FailureKind,
+    pub(crate) message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FailureKind {
+    Forbidden,
+    NotFound,
+    TooLarge,
+    Invalid,
+    OverQuota,
+    /// Nothing is wrong with the request itself.
+    Unavailable,
+}
+
+impl FailureKind {
+    pub(crate) fn because(self, message: impl Into<String>) -> Failure {
+        Failure { kind: self, message: message.into() }
+    }
+}
+
+impl Outcome {
+    /// A failure in the shape that the plan's caller expects: a command always has an exec result.
+    pub(crate) fn failed(plan: &Plan, failure: Failure) -> Self {
+        if plan.runs_program() {
+            Self::Exec(ExecResult { exit_code: -1, error: Some(failure.message), ..ExecResult::default() })
+        } else {
+            Self::Failed(failure)
+        }
+    }
+
+    /// What the model reads.
+    pub(crate) fn into_text(self) -> String {
+        let listed = |lines: String, empty: &str, truncated: bool| match (lines.is_empty(), truncated) {
+            (_, true) => lines + "(there is more; narrow it down)",
+            (true, _) => empty.to_owned(),
+            _ => lines,
+        };
+        match self {
+            Self::Exec(result) => serde_json::to_string(&result).unwrap_or_default(),
+            Self::Text(text) if text.trim().is_empty() => "(empty)".into(),
+            Self::Text(text) => text,
+            Self::Listing { entries, truncated } => {
+                let lines = entries.iter().fold(String::new(), |mut lines, entry| {
+                    let _ = match entry.kind {
+                        EntryKind::Directory => writeln!(lines, "{}/", entry.name),
+                        EntryKind::File => writeln!(lines, "{} ({} bytes)", entry.name, entry.size),
+                    };
+                    lines
+                });
+                listed(lines, "The folder is empty.", truncated)
+            }
+            Self::Matches { matches, truncated } => {
+                let lines =
+                    matches.iter().map(|found| format!("{}:{}: {}\n", found.file, found.line, found.content));
+                listed(lines.collect(), "No matches.", truncated)
+            }
+            Self::Failed(failure) => format!("Error: {}", failure.message),
+            Self::Bytes(_) | Self::File { .. } | Self::Saved { .. } | Self::Instructions(_) => "Done.".into(),
+        }
+    }
+
+    /// What the audit trail keeps: never the content.
+    pub(crate) fn summary(&self) -> String {
+        match self {
+            Self::Exec(ExecResult { error: Some(message), .. }) | Self::Failed(Failure { message, .. }) => {
+                format!("failed: {}", clip(message, 300))
+            }
+            Self::Exec(result) if result.timed_out => "timed out".into(),
+            Self::Exec(result) => format!("exit {}", result.exit_code),
+            _ => "ok".into(),
+        }
+    }
+}

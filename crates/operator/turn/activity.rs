@@ -1,0 +1,98 @@
+//! What a running turn is doing right now. Nothing here is stored.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::store::{Address, Input, Turn};
+
+#[derive(Default)]
+pub(crate) struct Activity(Mutex<Option<State>>);
+
+struct State {
+    address: Address,
+    slot: String,
+    /// A scheduled turn may end in silence, so it shows nothing on the way.
+    quiet: bool,
+    doing: Doing,
+    since: Instant,
+    began: Instant,
+}
+
+enum Doing {
+    Thinking,
+    Writing(String),
+    Running(String),
+}
+
+/// A look at a running turn.
+pub(crate) struct Glimpse {
+    pub(crate) address: Address,
+    /// Where its preview stands, and its next reply will.
+    pub(crate) slot: String,
+    pub(crate) quiet: bool,
+    /// The answer so far.
+    pub(crate) text: Option<String>,
+    /// The call that is running.
+    pub(crate) call: Option<String>,
+    /// How long that answer or call has been going.
+    pub(crate) elapsed: Duration,
+    /// How long the turn has been going since its last reply.
+    pub(crate) turn_elapsed: Duration,
+}
+
+pub(super) fn preview_slot(turn: &Turn) -> String {
+    format!("preview:{}.{}", turn.id, turn.progress.replies)
+}
+
+impl Activity {
+    pub(crate) fn glimpse(&self) -> Option<Glimpse> {
+        self.state().as_ref().map(|state| Glimpse {
+            address: state.address.clone(),
+            slot: state.slot.clone(),
+            quiet: state.quiet,
+            text: if let Doing::Writing(text) = &state.doing { Some(text.clone()) } else { None },
+            call: if let Doing::Running(call) = &state.doing { Some(call.clone()) } else { None },
+            elapsed: state.since.elapsed(),
+            turn_elapsed: state.began.elapsed(),
+        })
+    }
+
+    pub(crate) fn rest(&self) {
+        *self.state() = None;
+    }
+
+    pub(super) fn begin(&self, turn: &Turn) {
+        *self.state() = Some(State {
+            address: turn.address.clone(),
+            slot: preview_slot(turn),
+            quiet: matches!(turn.input, Input::Scheduled { .. }),
+            doing: Doing::Thinking,
+            since: Instant::now(),
+            began: Instant::now(),
+        });
+    }
+
+    /// `text` is the whole answer so far.
+    pub(super) fn writing(&self, text: &str) {
+        if let Some(State { doing: Doing::Writing(known), .. }) = &mut *self.state()
+            && let Some(more) = text.strip_prefix(known.as_str())
+        {
+            return known.push_str(more);
+        }
+        self.set(if text.trim().is_empty() { Doing::Thinking } else { Doing::Writing(text.into()) });
+    }
+
+    pub(super) fn running(&self, call: String) {
+        self.set(Doing::Running(call));
+    }
+
+    fn set(&self, doing: Doing) {
+        if let Some(state) = &mut *self.state() {
+            (state.doing, state.since) = (doing, Instant::now());
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, Option<State>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

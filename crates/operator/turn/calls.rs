@@ -1,0 +1,201 @@
+//! The step that takes a call through the gate. Every call ends with a result in the history.
+
+use std::fmt::Write;
+
+use super::{Agent, Next, Run, Stepped, approval, voice};
+use crate::config::redact;
+use crate::gate::{Caller, Passage};
+use crate::history::{Call, Entry};
+use crate::store::{self, Change, Input, Outgoing, StoreError, Tone};
+use crate::text::{clip, code_block, code_span};
+use crate::tools::{self, ExecResult, Outcome, Plan};
+
+const UNKNOWN_OUTCOME: &str =
+    "The call was interrupted, and its outcome is unknown: it may have run in whole or in part.";
+
+impl Run<'_> {
+    pub(super) fn open_calls(&self) -> Vec<Call> {
+        let Input::Run { command } = &self.turn.input else { return self.transcript.open_calls().to_vec() };
+        let arguments = serde_json::json!({"command": command}).to_string();
+        vec![Call { id: String::new(), name: "exec".into(), arguments }]
+    }
+
+    pub(super) async fn make_call(&mut self, agent: &Agent, call: Call) -> Result<Stepped, StoreError> {
+        let plan = match &self.turn.approval {
+            // What was approved is the stored plan, whatever the call would mean now.
+            Some(approval) => serde_json::from_str(&approval.plan).map_err(|error| error.to_string()),
+            None if self.is_command() => tools::plan(&call.name, &call.arguments, tools::built_in()),
+            None => tools::plan(&call.name, &call.arguments, &agent.gate.tools().await),
+        };
+        let label = plan.as_ref().map_or_else(|_| call.name.clone(), label);
+        if self.turn.open_call.is_some_and(|open| open.started) {
+            return Ok(self.admit_doubt(agent, &call, &label).await);
+        }
+        if let Some(pending) = &self.turn.approval {
+            let (outcome, replies) = match &pending.decision {
+                None if store::now() < pending.expires_at => {
+                    return Ok(Stepped { replied: false, next: Next::Approval });
+                }
+                None => (
+                    Some("the approval request expired"),
+                    approval::close_prompt(self.voice, pending, "Expired."),
+                ),
+                Some(decision) => ((!decision.approved).then_some("the approver denied it"), Vec::new()),
+            };
+            if let Some(outcome) = outcome {
+                self.changes.push(Change::CallAbandoned(format!("not run: {outcome}")));
+                return Ok(self
+                    .settle(agent, &call, format!("Error: not run, since {outcome}."), replies)
+                    .await);
+            }
+        }
+        let plan = match plan {
+            Ok(plan) => plan,
+            Err(why) => {
+                let record = agent.gate.record_unjudged(
+                    &self.turn,
+                    &call.name,
+                    &call.arguments,
+                    "not run: an invalid call",
+                );
+                self.changes.push(Change::CallSettled(record));
+                return Ok(self.settle(agent, &call, format!("Error: {why}"), Vec::new()).await);
+            }
+        };
+        self.activity.running(label);
+        match agent
+            .gate
+            .pass(Caller::Turn { turn: &self.turn, max_upload: self.voice.max_upload }, &plan)
+            .await?
+        {
+            Passage::Ask { why, record } => {
+                let (approval, replies) = approval::request(self.voice, &agent.config, &plan, &why);
+                self.changes.push(Change::CallWaits(record, approval));
+                Ok(self.commit(agent, replies, Next::Approval).await)
+            }
+            Passage::Done(outcome, record) => {
+                self.changes.push(Change::CallSettled(record));
+                let (result, replies) = self.present(&plan, outcome);
+                Ok(self.settle(agent, &call, result, replies).await)
+            }
+        }
+    }
+
+    /// Gives each call that is left a result, and voids a pending approval.
+    pub(super) fn abandon_calls(&mut self, agent: &Agent, why: &str) -> Vec<Outgoing> {
+        let mut open = self.turn.open_call;
+        for call in self.open_calls() {
+            let started = open.is_some_and(|open| open.started);
+            let outcome = if started { format!("interrupted: {why}") } else { format!("not run: {why}") };
+            self.changes.push(match open.take() {
+                Some(_) => Change::CallAbandoned(outcome),
+                None => {
+                    self.turn.open_call = None;
+                    Change::CallSettled(agent.gate.record_unjudged(
+                        &self.turn,
+                        &call.name,
+                        &call.arguments,
+                        &outcome,
+                    ))
+                }
+            });
+            self.add_result(
+                &call,
+                if started {
+                    format!("Error: {why}. {UNKNOWN_OUTCOME}")
+                } else {
+                    format!("Error: not run, since {why}.")
+                },
+            );
+        }
+        let pending = self.turn.approval.take().filter(|approval| approval.decision.is_none());
+        pending
+            .map(|approval| approval::close_prompt(self.voice, &approval, "Cancelled."))
+            .unwrap_or_default()
+    }
+
+    /// The daemon ended between a call's intent and its result.
+    async fn admit_doubt(&mut self, agent: &Agent, call: &Call, label: &str) -> Stepped {
+        self.turn.progress.in_doubt = true;
+        self.changes.push(Change::CallAbandoned("unknown: interrupted".into()));
+        let notice = format!(
+            "I was interrupted while running {}, so its outcome is unknown. I have not run it again.",
+            code_span(label)
+        );
+        let replies = self.voice.say(if self.is_command() { Tone::Failure } else { Tone::Notice }, &notice);
+        self.settle(agent, call, format!("Error: {UNKNOWN_OUTCOME} Check before repeating it."), replies)
+            .await
+    }
+
+    /// What the model and the chat get of an outcome.
+    fn present(&self, plan: &Plan, outcome: Outcome) -> (String, Vec<Outgoing>) {
+        match (plan, outcome) {
+            (Plan::SendFile { path }, Outcome::Bytes(bytes)) => {
+                let name = path.rsplit('/').next().unwrap_or(path);
+                (format!("Sent {name} to the chat."), vec![voice::file(name, bytes)])
+            }
+            (_, Outcome::Exec(result)) if self.is_command() => {
+                let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };
+                (String::new(), self.voice.say(tone, &report(&result)))
+            }
+            (_, outcome) => (outcome.into_text(), Vec::new()),
+        }
+    }
+
+    async fn settle(
+        &mut self,
+        agent: &Agent,
+        call: &Call,
+        result: String,
+        mut replies: Vec<Outgoing>,
+    ) -> Stepped {
+        (self.turn.open_call, self.turn.approval) = (None, None);
+        if self.is_command() && replies.is_empty() {
+            replies = self.voice.say(Tone::Failure, "The command was not run.");
+        }
+        self.add_result(call, result);
+        self.commit(agent, replies, if self.is_command() { Next::Nothing } else { Next::Step }).await
+    }
+
+    fn add_result(&mut self, call: &Call, result: String) {
+        if !self.is_command() {
+            self.transcript
+                .push(Entry::Tool { call_id: call.id.clone(), text: redact(&result).into_owned() });
+        }
+    }
+
+    /// The chat command `run`: one call, with no model and no history.
+    fn is_command(&self) -> bool {
+        matches!(self.turn.input, Input::Run { .. })
+    }
+}
+
+/// A call in a few words.
+fn label(plan: &Plan) -> String {
+    let words = match plan {
+        Plan::Exec { command, .. } => command.clone(),
+        Plan::WebFetch { url } => format!("web_fetch {url}"),
+        Plan::Git(git) => git.command_line(),
+        _ => plan.tool().to_owned(),
+    };
+    clip(&redact(&words), 200).into_owned()
+}
+
+/// A command's result, for a person.
+fn report(result: &ExecResult) -> String {
+    if let Some(error) = &result.error {
+        return code_block(error);
+    }
+    let streams = [&result.stdout, &result.stderr].into_iter().filter(|text| !text.trim().is_empty());
+    let mut text: String = streams.map(|text| code_block(text) + "\n").collect();
+    if result.truncated {
+        text += "The output was cut short.\n";
+    }
+    let _ = match result.exit_code {
+        _ if result.timed_out => write!(text, "Timed out."),
+        0 if text.is_empty() => write!(text, "Done, with no output."),
+        0 => Ok(()),
+        code => write!(text, "Exit code {code}."),
+    };
+    text
+}

@@ -1,0 +1,152 @@
+//! A turn: load, step, commit, again. Recovery after a crash or a stop is the same loop.
+
+mod activity;
+mod answer;
+mod approval;
+mod calls;
+mod compaction;
+mod images;
+mod prompt;
+mod transcript;
+mod voice;
+
+use std::sync::Arc;
+
+pub(crate) use self::activity::{Activity, Glimpse};
+pub(crate) use self::approval::close_prompt;
+pub(crate) use self::images::showable_image;
+use self::prompt::Context;
+use self::transcript::Transcript;
+pub(crate) use self::voice::Voice;
+use crate::config::{Config, Role};
+use crate::gate::Gate;
+use crate::history::Entry;
+use crate::models::Models;
+use crate::store::{Change, Input, Outgoing, Step, Store, StoreError, Tone, Turn};
+
+/// A turn that takes the daemon down must not do so for ever.
+const MAX_RECOVERIES: i64 = 3;
+
+/// What turns work with, under one version of the settings.
+pub(crate) struct Agent {
+    pub(crate) config: Arc<Config>,
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) models: Models,
+    pub(crate) store: Store,
+}
+
+impl Agent {
+    pub(crate) fn new(config: Config, role: Role, store: Store, previous: Option<&Self>) -> Self {
+        let config = Arc::new(config);
+        let gate = Gate::new(Arc::clone(&config), role, store.clone(), previous.map(|agent| &*agent.gate));
+        Self { models: Models::new(&config.models), gate: Arc::new(gate), config, store }
+    }
+
+    /// The day that tokens are counted against.
+    pub(crate) fn today(&self) -> String {
+        jiff::Timestamp::now().to_zoned_datetime(self.config.agent.timezone.clone()).date().to_string()
+    }
+}
+
+/// A turn in memory. It can be dropped at any await: whatever matters is in the store.
+pub(crate) struct Run<'a> {
+    turn: Turn,
+    transcript: Transcript,
+    /// Gathered before the first request to the model, and the same for all of them.
+    context: Option<Context>,
+    /// What the next commit carries besides the history.
+    changes: Vec<Change>,
+    voice: &'a Voice,
+    activity: &'a Activity,
+}
+
+/// What a step's commit has brought about.
+pub(crate) struct Stepped {
+    pub(crate) replied: bool,
+    pub(crate) next: Next,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Next {
+    Step,
+    Approval,
+    Nothing,
+}
+
+impl<'a> Run<'a> {
+    pub(crate) async fn load(
+        agent: &Agent,
+        turn: Turn,
+        voice: &'a Voice,
+        activity: &'a Activity,
+    ) -> Result<Self, StoreError> {
+        let mut transcript = Transcript::default();
+        if let Some(opening) = prompt::opening(&agent.config, &turn) {
+            transcript = Transcript::new(agent.store.history(turn.conversation).await?);
+            // It is stored with the first answer; until then the turn's own row holds it.
+            if turn.progress.rounds == 0 {
+                transcript.push(opening);
+            }
+        }
+        activity.begin(&turn);
+        Ok(Self { turn, transcript, context: None, changes: Vec::new(), voice, activity })
+    }
+
+    pub(crate) async fn step(&mut self, agent: &Agent) -> Result<Stepped, StoreError> {
+        if self.turn.stopped {
+            // The command `stop` has answered already.
+            let replies = self.abandon_calls(agent, "the turn was stopped");
+            return Ok(self.end(agent, "(stopped)", replies).await);
+        }
+        if Self::is_doomed(&self.turn) {
+            let mut replies = self.abandon_calls(agent, "the turn was given up");
+            let why = format!(
+                "I gave up on this message: I was interrupted {MAX_RECOVERIES} times while working on it. \
+                 The operator's log may say why."
+            );
+            replies.extend(self.voice.say(Tone::Failure, &why));
+            return Ok(self.end(agent, "(interrupted too often)", replies).await);
+        }
+        match self.open_calls().into_iter().next() {
+            Some(call) => Box::pin(self.make_call(agent, call)).await,
+            None => self.ask_model(agent).await,
+        }
+    }
+
+    pub(crate) fn is_doomed(turn: &Turn) -> bool {
+        turn.recoveries >= MAX_RECOVERIES
+    }
+
+    fn is_scheduled(&self) -> bool {
+        matches!(self.turn.input, Input::Scheduled { .. })
+    }
+
+    /// Ends a turn that the model did not end, with a `note` in its place: providers want the roles to alternate.
+    async fn end(&mut self, agent: &Agent, note: &str, replies: Vec<Outgoing>) -> Stepped {
+        if self.transcript.awaits_answer() {
+            self.transcript.push(Entry::said(note));
+        }
+        self.commit(agent, replies, Next::Nothing).await
+    }
+
+    async fn commit(&mut self, agent: &Agent, mut replies: Vec<Outgoing>, next: Next) -> Stepped {
+        if !replies.is_empty() || next == Next::Nothing {
+            // The preview must not come back after the reply has taken its place.
+            self.activity.rest();
+            voice::replace_preview(&mut replies, activity::preview_slot(&self.turn));
+            self.turn.progress.replies += 1;
+        }
+        let replied = !replies.is_empty();
+        let step = Step {
+            progress: (next != Next::Nothing).then_some(self.turn.progress),
+            history: self.transcript.take_changes(),
+            changes: std::mem::take(&mut self.changes),
+            replies,
+        };
+        agent.store.commit_step(&self.turn, step).await;
+        if replied && next == Next::Step {
+            self.activity.begin(&self.turn);
+        }
+        Stepped { replied, next }
+    }
+}

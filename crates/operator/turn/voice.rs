@@ -1,0 +1,45 @@
+//! Turning Markdown into the outbox's items, without knowing the platform.
+
+use crate::config::redact;
+use crate::store::{Content, Outgoing, Tone};
+
+/// A longer reply goes as a file.
+const MAX_PARTS: usize = 10;
+
+/// Renders Markdown into the parts of a reply, each as markup and as plain text.
+type Render = dyn Fn(&str) -> Vec<(String, String)> + Send + Sync;
+
+/// How a conversation's platform is spoken to.
+pub(crate) struct Voice {
+    pub(crate) render: Box<Render>,
+    pub(crate) max_upload: u64,
+}
+
+impl Voice {
+    pub(crate) fn parts(&self, markdown: &str) -> Vec<(String, String)> {
+        (self.render)(&redact(markdown))
+    }
+
+    pub(crate) fn say(&self, tone: Tone, markdown: &str) -> Vec<Outgoing> {
+        let parts = self.parts(markdown);
+        if parts.len() > MAX_PARTS {
+            let mut replies = self.say(tone, "That is too long for the chat, so here it is as a file.");
+            replies.push(file("reply.md", redact(markdown).into_owned().into_bytes()));
+            return replies;
+        }
+        let text = |(markup, plain)| Outgoing { slot: None, content: Content::Text { markup, plain, tone } };
+        parts.into_iter().map(text).collect()
+    }
+}
+
+pub(super) fn file(name: &str, bytes: Vec<u8>) -> Outgoing {
+    Outgoing { slot: None, content: Content::File { name: name.into(), bytes } }
+}
+
+/// Lets the replies take the place of a preview, if one was sent: a text grows out of it, and anything else removes it.
+pub(super) fn replace_preview(replies: &mut Vec<Outgoing>, preview: String) {
+    match replies.first_mut() {
+        Some(Outgoing { slot: slot @ None, content: Content::Text { .. } }) => *slot = Some(preview),
+        _ => replies.insert(0, Outgoing { slot: Some(preview), content: Content::Withdraw }),
+    }
+}

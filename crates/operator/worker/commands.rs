@@ -1,0 +1,133 @@
+//! The routes that run commands.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use futures_util::stream;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Api;
+use super::wire::{ApiError, Body, WorkspaceId};
+use crate::config::Role;
+use crate::gate::{Caller, Credentials, Delegation, Login};
+use crate::tools::{ExecResult, FailureKind, Git, GitOperation, Outcome, Plan};
+
+const MAX_WAITING: usize = 64;
+const MAX_TIMEOUT_SECONDS: f64 = 300.0;
+/// Room for an attachment of 20 MB in base64.
+const MAX_DELEGATED_MEGABYTES: usize = 32;
+
+/// Each command that runs or waits holds a clone, which is its place.
+#[derive(Clone, Default)]
+pub(super) struct Queue(Arc<Arc<()>>);
+
+impl Api {
+    fn join_queue(&self) -> Result<Arc<()>, ApiError> {
+        let config = self.config();
+        let running =
+            if self.role == Role::Worker { config.worker.concurrency } else { config.exec.max_concurrent };
+        if Arc::strong_count(&*self.queue.0) > running + MAX_WAITING {
+            let why = format!("{MAX_WAITING} commands are waiting already; try again later");
+            return Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, why));
+        }
+        Ok(Arc::clone(&*self.queue.0))
+    }
+
+    async fn run(&self, caller: Caller<'_>, plan: Plan) -> Result<Json<ExecResult>, ApiError> {
+        let _place = self.join_queue()?;
+        match self.pass(caller, &plan).await? {
+            Outcome::Exec(result) => Ok(Json(result)),
+            _ => Err(ApiError::unexpected_outcome()),
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ExecRequest {
+    #[schemars(length(min = 1))]
+    command: String,
+    /// A folder in the workspace.
+    cwd: Option<String>,
+    /// In seconds. More than 300 counts as 300.
+    #[schemars(range(min = 0))]
+    timeout: Option<f64>,
+}
+
+pub(super) async fn exec(
+    State(api): State<Api>,
+    WorkspaceId(workspace): WorkspaceId,
+    Body(ExecRequest { command, cwd, timeout }): Body<ExecRequest>,
+) -> Result<Json<ExecResult>, ApiError> {
+    if command.is_empty() {
+        return Err(ApiError::bad_request("command is empty"));
+    }
+    if timeout.is_some_and(|seconds| seconds < 0.0) {
+        return Err(ApiError::bad_request("timeout is negative"));
+    }
+    let timeout = timeout.map(|seconds| seconds.min(MAX_TIMEOUT_SECONDS).ceil() as u64);
+    let plan = Plan::Exec { command, working_dir: cwd.filter(|cwd| !cwd.is_empty()), timeout };
+    api.run(Caller::Api { workspace: &workspace, credentials: None }, plan).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct GitRequest {
+    operation: GitOperation,
+    /// Split into words by the shell's quoting rules, with nothing expanded.
+    args: Option<String>,
+    /// A folder in the workspace.
+    cwd: Option<String>,
+    /// The branch to clone, or to check out, fetch, pull or push where `args` names none.
+    branch: Option<String>,
+    credentials: Option<Login>,
+}
+
+pub(super) async fn git(
+    State(api): State<Api>,
+    WorkspaceId(workspace): WorkspaceId,
+    Body(GitRequest { operation, args, cwd, branch, credentials }): Body<GitRequest>,
+) -> Result<Json<ExecResult>, ApiError> {
+    let plan = Plan::Git(Git { operation, args, working_dir: cwd.filter(|cwd| !cwd.is_empty()), branch });
+    let credentials = credentials.map(Credentials::Request);
+    api.run(Caller::Api { workspace: &workspace, credentials: credentials.as_ref() }, plan).await
+}
+
+#[derive(Deserialize)]
+pub(super) struct DelegatedRequest {
+    plan: Plan,
+    delegation: Delegation,
+}
+
+/// Carries out a gateway's plan. The work happens in the response's body, between heartbeats.
+pub(super) async fn delegated(
+    State(api): State<Api>,
+    WorkspaceId(workspace): WorkspaceId,
+    Body(DelegatedRequest { plan, delegation }): Body<DelegatedRequest, MAX_DELEGATED_MEGABYTES>,
+) -> Result<Response, ApiError> {
+    if matches!(plan, Plan::WebFetch { .. } | Plan::Mcp { .. } | Plan::Open { .. }) {
+        return Err(ApiError::bad_request("a worker carries out only commands and file operations"));
+    }
+    let place = plan.runs_program().then(|| api.join_queue()).transpose()?;
+    let work = Box::pin(async move {
+        let _place = place;
+        let gate = (api.current)().1;
+        let passed =
+            gate.pass_unattended(Caller::Gateway { workspace: &workspace, delegation: &delegation }, &plan);
+        let unaudited = |error| {
+            FailureKind::Unavailable.because(format!("the worker cannot keep its audit trail: {error}"))
+        };
+        serde_json::to_vec(&passed.await.unwrap_or_else(|error| Outcome::Failed(unaudited(error))))
+    });
+    let body = stream::unfold(Some(work), |work| async {
+        let mut work = work?;
+        Some(match tokio::time::timeout(Delegation::HEARTBEAT, &mut work).await {
+            Ok(outcome) => (outcome, None),
+            Err(_) => (Ok(b"\n".into()), Some(work)),
+        })
+    });
+    Ok(([(CONTENT_TYPE, "application/json")], axum::body::Body::from_stream(body)).into_response())
+}

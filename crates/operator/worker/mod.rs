@@ -1,0 +1,135 @@
+//! `operator worker`: many workspaces over HTTP, behind the same gate as the gateway's.
+
+mod access;
+mod commands;
+mod connections;
+mod files;
+mod openapi;
+mod wire;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use axum::routing::post;
+use axum::{Router, middleware};
+use tokio::sync::watch;
+
+use self::wire::ApiError;
+use crate::config::{self, Config, ConfigError, Role};
+use crate::gate::{Caller, Gate};
+use crate::service::{self, Signal, Signals};
+use crate::store::Store;
+use crate::tools::{Outcome, Plan};
+
+/// The settings and the gate in force, which a reload replaces.
+type Current = (Arc<Config>, Arc<Gate>);
+
+/// What the routes share.
+#[derive(Clone)]
+struct Api {
+    current: Arc<dyn Fn() -> Current + Send + Sync>,
+    role: Role,
+    queue: commands::Queue,
+}
+
+impl Api {
+    fn new(role: Role, current: impl Fn() -> Current + Send + Sync + 'static) -> Self {
+        Self { current: Arc::new(current), role, queue: commands::Queue::default() }
+    }
+
+    fn config(&self) -> Arc<Config> {
+        (self.current)().0
+    }
+
+    async fn pass(&self, caller: Caller<'_>, plan: &Plan) -> Result<Outcome, ApiError> {
+        let gate = (self.current)().1;
+        match Box::pin(gate.pass_unattended(caller, plan)).await {
+            Ok(Outcome::Failed(failure)) => Err(failure.into()),
+            Ok(outcome) => Ok(outcome),
+            Err(error) => Err(ApiError::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                format!("nothing was done, because the audit trail cannot be written: {error}"),
+            )),
+        }
+    }
+}
+
+/// The gateway's own way in for other programs.
+pub(crate) fn api_routes(current: impl Fn() -> Current + Clone + Send + Sync + 'static) -> Router {
+    let api = Api::new(Role::Gateway, current);
+    let exec = post(commands::exec).fallback(wire::wrong_method);
+    let exec = exec.layer(middleware::from_fn_with_state(api.clone(), access::require_bearer));
+    Router::new().route("/api/workspaces/{id}/exec", exec).with_state(api)
+}
+
+fn worker_routes(api: Api) -> Router {
+    openapi::documented_routes()
+        .route("/workspaces/{id}/delegated", post(commands::delegated))
+        .fallback(wire::no_route)
+        .method_not_allowed_fallback(wire::wrong_method)
+        .layer(middleware::from_fn_with_state(api.clone(), access::require_token))
+        .with_state(api)
+}
+
+pub(crate) async fn serve(
+    config: Config,
+    config_file: Option<PathBuf>,
+    no_token: bool,
+) -> anyhow::Result<()> {
+    access::check_token_setting(&config, no_token)?;
+    let mut signals = Signals::new()?;
+    let store = Store::open(&config.gateway.state_dir)?;
+    let listener = service::listen(config.worker.address).await?;
+    let status = format!("serving {} on {}", config.worker.root.display(), listener.local_addr()?);
+    let (updates, current) = watch::channel(open_gate(config, &store, None));
+    let api = Api::new(Role::Worker, move || current.borrow().clone());
+    tracing::info!("{status}");
+    service::notify_ready(&status);
+
+    let until_stopped = async {
+        while let Signal::Reload = signals.next().await {
+            let previous = updates.borrow().clone();
+            match reload(config_file.as_deref(), &previous.0, no_token) {
+                Ok(config) => {
+                    updates.send_replace(open_gate(config, &store, Some(&previous.1)));
+                    tracing::info!("reloaded the settings");
+                }
+                Err(error) => tracing::error!("the settings stay as they were: {error}"),
+            }
+        }
+    };
+    let mut connections = connections::Connections::default();
+    tokio::select! {
+        () = until_stopped => {}
+        () = connections.serve(listener, worker_routes(api.clone())) => {}
+        _ = service::keep_watch(store.clone()) => {}
+        _ = service::keep_pruning(store.clone(), || api.config().gateway.retention) => {}
+    }
+    service::notify_stopping();
+    connections.close().await;
+    Ok(())
+}
+
+fn open_gate(config: Config, store: &Store, previous: Option<&Gate>) -> Current {
+    let config = Arc::new(config);
+    let gate = Arc::new(Gate::new(Arc::clone(&config), Role::Worker, store.clone(), previous));
+    // The self-test tells the log at once of a sandbox that does not work.
+    let tested = Arc::clone(&gate);
+    tokio::spawn(async move { tested.confinement().await });
+    (config, gate)
+}
+
+fn reload(file: Option<&Path>, previous: &Config, no_token: bool) -> Result<Config, ConfigError> {
+    let mut config = config::load(file, Role::Worker)?;
+    config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    if config.worker.address != previous.worker.address
+        || config.gateway.state_dir != previous.gateway.state_dir
+    {
+        tracing::warn!("worker.host, worker.port and gateway.state_dir change only at a restart");
+        config.worker.address = previous.worker.address;
+        config.gateway.state_dir.clone_from(&previous.gateway.state_dir);
+    }
+    access::check_token_setting(&config, no_token)?;
+    Ok(config)
+}
