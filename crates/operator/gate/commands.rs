@@ -28,7 +28,7 @@ impl Host {
     ) -> Result<ExecResult, Failure> {
         let program = operator_guard::plain_words(command).map_or(Program::Script(command), Program::Words);
         let command = self.command(workspace, program, working_dir, &terms.profile).await?;
-        self.run(workspace, command, timeout).await
+        self.run(workspace, command, timeout, terms).await
     }
 
     /// A command with this workspace's folders and environment.
@@ -41,9 +41,7 @@ impl Host {
     ) -> Result<Command, Failure> {
         let asked = working_dir.unwrap_or(".").to_owned();
         let (root, working_dir) = self
-            .with_files(workspace, &[], move |files| {
-                Ok((files.root().to_owned(), files.resolve_dir(&asked)?))
-            })
+            .with_files(workspace, move |files| Ok((files.root().to_owned(), files.resolve_dir(&asked)?)))
             .await?;
         let command = match program {
             Program::Words(words) => Command::program(words, &root, profile),
@@ -69,8 +67,9 @@ impl Host {
         workspace: &str,
         command: Command,
         timeout: Option<u64>,
+        terms: &Terms,
     ) -> Result<ExecResult, Failure> {
-        let default = self.config.exec.timeout;
+        let default = terms.default_timeout;
         let asked = timeout.filter(|&seconds| seconds > 0).map_or(default, Duration::from_secs);
         let output = self.sandbox().await?.run(command, asked.min(MAX_TIMEOUT.max(default))).await;
         let output = output.map_err(|error| {
@@ -78,7 +77,7 @@ impl Host {
         })?;
         let mut stderr = output.stderr;
         let quota = Arc::clone(&self.quota);
-        if let Err(failure) = self.with_files(workspace, &[], move |files| quota.check(files)).await {
+        if let Err(failure) = self.with_files(workspace, move |files| quota.check(&files)).await {
             stderr = format!("{stderr}\noperator: {}\n", failure.message);
         }
         Ok(ExecResult {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use operator_guard::ReadGlobs;
 use operator_sandbox::{FileError, FileErrorKind, Profile, Sandbox, Workspace};
@@ -25,6 +26,7 @@ pub(super) struct Terms {
     /// Each of them must let a read through.
     pub(super) read_globs: Vec<ReadGlobs>,
     pub(super) credentials: Option<Credentials>,
+    pub(super) default_timeout: Duration,
 }
 
 impl Host {
@@ -56,10 +58,9 @@ impl Host {
             Plan::Git(git) => Box::pin(self.git(workspace, git, terms)).await.map(Outcome::Exec),
             _ => {
                 let (plan, quota) = (plan.clone(), Arc::clone(&self.quota));
-                self.with_files(workspace, &terms.read_globs, move |files| {
-                    files::carry_out(files, &quota, plan)
-                })
-                .await
+                let limit_reads = self.read_limits(workspace, &plan, terms);
+                self.with_files(workspace, move |files| files::carry_out(&limit_reads(files), &quota, plan))
+                    .await
             }
         }
     }
@@ -90,7 +91,7 @@ impl Host {
     /// The real paths of the workspace and of `path`, which need not exist.
     pub(super) async fn resolve(&self, workspace: &str, path: &str) -> Option<(PathBuf, PathBuf)> {
         let path = path.to_owned();
-        self.with_files(workspace, &[], move |files| Ok((files.root().to_owned(), files.resolve(&path))))
+        self.with_files(workspace, move |files| Ok((files.root().to_owned(), files.resolve(&path))))
             .await
             .ok()
     }
@@ -99,43 +100,50 @@ impl Host {
     pub(super) async fn with_files<T: Send + 'static>(
         &self,
         workspace: &str,
-        read_globs: &[ReadGlobs],
-        work: impl FnOnce(&Workspace) -> Result<T, Failure> + Send + 'static,
+        work: impl FnOnce(Workspace) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let (config, root, read_globs) =
-            (Arc::clone(&self.config), self.root(workspace), read_globs.to_vec());
-        let mut protected = config.policy.protected_paths.clone();
-        // Reading outside must not open the workspaces next door.
-        let neighbours = root.parent().filter(|_| root != config.agent.workspace).map(PathBuf::from);
+        let (config, root) = (Arc::clone(&self.config), self.root(workspace));
         let task = tokio::task::spawn_blocking(move || {
-            let mut files = Workspace::open(&root).map_err(|error| {
+            let files = Workspace::open(&root).map_err(|error| {
                 FailureKind::Unavailable
                     .because(format!("cannot open the workspace {}: {error}", root.display()))
             })?;
-            let root = files.root().to_owned();
-            let neighbours =
-                neighbours.filter(|_| config.policy.restricted).and_then(|folder| folder.canonicalize().ok());
-            if config.policy.read_outside {
-                files = files.read_outside();
-            }
-            if !config.policy.restricted {
-                files = files.unrestricted();
-                protected.clear();
-            }
-            work(&files.allowed_paths(&config.exec.allowed_paths).protected_paths(&protected).read_filter(
-                move |path| {
-                    if neighbours
-                        .as_ref()
-                        .is_some_and(|folder| path.starts_with(folder) && !path.starts_with(&root))
-                    {
-                        return Some("it belongs to another workspace".into());
-                    }
-                    let glob = read_globs.iter().find_map(|globs| globs.denying(path, &root))?;
-                    Some(format!("tools.file.deny_read has {glob:?}"))
-                },
-            ))
+            let files = files.allowed_paths(&config.exec.allowed_paths);
+            work(match config.policy.restricted {
+                true => files.protected_paths(&config.policy.protected_paths),
+                false => files.unrestricted(),
+            })
         });
         task.await.unwrap_or_else(|error| Err(FailureKind::Unavailable.because(error.to_string())))
+    }
+
+    /// Sets what `plan` may read from an open workspace.
+    fn read_limits(
+        &self,
+        workspace: &str,
+        plan: &Plan,
+        terms: &Terms,
+    ) -> impl FnOnce(Workspace) -> Workspace + use<> {
+        let (policy, root, globs) = (&self.config.policy, self.root(workspace), terms.read_globs.clone());
+        let outside = policy.read_outside
+            && matches!(
+                plan,
+                Plan::ReadFile { .. } | Plan::ListDir { .. } | Plan::Grep { .. } | Plan::Instructions { .. }
+            );
+        // Reading outside must not open the workspaces next door.
+        let has_neighbours = policy.restricted && root != self.config.agent.workspace;
+        move |files| {
+            let neighbours = root.parent().filter(|_| has_neighbours).and_then(|up| up.canonicalize().ok());
+            let root = files.root().to_owned();
+            let files = if outside { files.read_outside() } else { files };
+            files.read_filter(move |path| {
+                if neighbours.as_ref().is_some_and(|up| path.starts_with(up) && !path.starts_with(&root)) {
+                    return Some("it belongs to another workspace".into());
+                }
+                let glob = globs.iter().find_map(|globs| globs.denying(path, &root))?;
+                Some(format!("tools.file.deny_read has {glob:?}"))
+            })
+        }
     }
 }
 

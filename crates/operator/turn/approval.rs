@@ -11,6 +11,8 @@ const DECISION_ROOM: usize = 300;
 
 pub(super) fn request(voice: &Voice, config: &Config, plan: &Plan, why: &str) -> (Approval, Vec<Outgoing>) {
     let shown = code_block(&reveal(&plan.describe()));
+    // The guard's own reasons open with these words already.
+    let why = why.strip_prefix("Approval needed: ").unwrap_or(why);
     let mut prompt = format!("**Approval needed.** {}\n{shown}", code_span(&clip(why, 300)));
     let mut replies = Vec::new();
     // The message with the buttons will be edited, so it has to be a single one.

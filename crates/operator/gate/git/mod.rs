@@ -128,7 +128,7 @@ impl Job<'_> {
         let repo_path = format!("{REPOS}/{name}");
         let path = repo_path.clone();
         let (repos, cached) = (self.host)
-            .with_files(self.workspace, &[], move |files| {
+            .with_files(self.workspace, move |files| {
                 Ok((files.root().join(REPOS), files.resolve_dir(&format!("{path}/.git")).is_ok()))
             })
             .await?;
@@ -267,7 +267,7 @@ impl Job<'_> {
     }
 
     async fn run(&self, command: Command) -> Result<ExecResult, Failure> {
-        Box::pin(self.host.run(self.workspace, command, None)).await
+        Box::pin(self.host.run(self.workspace, command, None, self.terms)).await
     }
 }
 

@@ -155,7 +155,7 @@ impl Server {
         // Everybody shares the server, so it must see nobody's own files.
         let workspace =
             if agent.workspace_per_user { tool::prefix(&self.name) } else { DEFAULT_WORKSPACE.into() };
-        let root = gate.host.with_files(&workspace, &[], |files| Ok(files.root().to_owned())).await;
+        let root = gate.host.with_files(&workspace, |files| Ok(files.root().to_owned())).await;
         let words = std::iter::once(program).chain(args).cloned().collect();
         let mut command = Command::program(words, &root.map_err(|failure| failure.message)?, &self.profile)
             .toolchains(&exec.toolchains)
