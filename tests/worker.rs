@@ -14,7 +14,8 @@ use crate::support::*;
 
 #[test]
 fn a_command_a_refusal_and_a_timeout_are_all_results() {
-    let worker = Worker::started(json!({"permissions": {"ask": ["exec(touch asked)"]}}));
+    let rule = json!({"tool": "exec", "args": {"command": "^touch asked"}, "action": "ask"});
+    let worker = Worker::started(json!({"permissions.rules": [rule]}));
     worker.write("a/sub/file", "");
     let ran =
         worker.result("a/exec", json!({"command": "echo $WORKSPACE_ID $NODE_ENV *; exit 3", "cwd": "sub"}));
@@ -157,6 +158,16 @@ fn hanging_up_or_stopping_ends_the_command_and_the_audit_trail_says_so() {
     eventually("the second to end", || !running(&stopped));
     let audit = worker.audit();
     assert!(audit.len() == 2 && audit.iter().all(|row| row.1.starts_with("interrupted")), "{audit:?}");
+}
+
+#[test]
+fn the_audit_trail_masks_passwords_in_urls_but_hides_no_code() {
+    let worker = Worker::started(json!({}));
+    worker.result("a/exec", json!({"command": "echo db://sam:hunter2@h/ db://sam:$(id)@h"}));
+    worker.result("a/files/write", json!({"path": "settings", "content": "db://:hun;ter2@h"}));
+    let audit = format!("{:?}", worker.audit());
+    assert_has(&audit, "db://sam:[redacted]@h/ db://sam:$(id)@h");
+    assert_lacks(&audit, "ter2");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The one way from a plan to an effect: judge, ask if a rule says so, commit the intent, run confined.
 
+mod audit;
 mod commands;
 mod files;
 mod git;
@@ -111,9 +112,12 @@ impl Gate {
         let turn = if let Caller::Turn { turn, .. } = caller { Some(turn.id) } else { None };
         record.id = Some(self.store.record_intent(record.clone(), turn).await?);
         metrics::TOOL_CALLS.add(1);
+        // A turn closes its own records.
+        let unfinished = audit::Unfinished::watch(&self.store, turn.is_none().then_some(&record));
         let outcome = Box::pin(self.carry_out(caller, &workspace, plan, &terms)).await;
+        unfinished.finish();
         let outcome = outcome.unwrap_or_else(|failure| Outcome::failed(plan, failure));
-        record.outcome = redact(&outcome.summary()).into_owned();
+        record.outcome = audit::masked(&redact(&outcome.summary()), false);
         Ok(Passage::Done(outcome, record))
     }
 
@@ -259,6 +263,7 @@ impl Gate {
             profile: self.profile(plan.tool()).clone(),
             read_globs: vec![self.config.policy.read_globs.clone()],
             credentials: None,
+            default_timeout: self.config.exec.timeout,
         }
     }
 
@@ -283,6 +288,7 @@ impl Gate {
     ) -> AuditRecord {
         for (name, value) in &mut arguments {
             let is_content = matches!(name.as_str(), "content" | "old_text" | "new_text" | "bytes");
+            audit::mask_passwords(value, name == "command");
             if let Value::String(text) = value {
                 let limit = if is_content { MAX_AUDITED_CONTENT } else { MAX_AUDITED_ARGUMENT };
                 *text = clip(&redact(text), limit).into_owned();

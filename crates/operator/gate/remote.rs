@@ -29,11 +29,10 @@ const MAX_ANSWER_BYTES: u64 = 16 << 20;
 pub(super) struct Remote {
     url: String,
     token: Option<Secret>,
-    default_timeout: Duration,
     client: OnceLock<Result<reqwest::Client, String>>,
 }
 
-/// The gateway's terms, which cross with a plan. They can only tighten the worker's own.
+/// The gateway's terms, which cross with a plan. They can only tighten what the worker lets it reach.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Delegation {
     writes: bool,
@@ -57,6 +56,7 @@ impl Delegation {
         }
         terms.read_globs.extend(self.read_globs.iter().cloned());
         terms.credentials = self.credentials.clone();
+        terms.default_timeout = self.default_timeout;
         terms
     }
 }
@@ -64,7 +64,7 @@ impl Delegation {
 impl Remote {
     pub(super) fn new(config: &Config) -> Option<Self> {
         let (url, token) = (config.worker.url.clone()?, config.worker.token.clone());
-        Some(Self { url, token, default_timeout: config.exec.timeout, client: OnceLock::new() })
+        Some(Self { url, token, client: OnceLock::new() })
     }
 
     pub(super) async fn carry_out(
@@ -78,7 +78,7 @@ impl Remote {
             network: terms.profile.network(),
             read_globs: terms.read_globs.clone(),
             credentials: terms.credentials.clone(),
-            default_timeout: self.default_timeout,
+            default_timeout: terms.default_timeout,
         };
         let file_bytes = if let Plan::Load { max_bytes, .. } = plan { *max_bytes } else { 0 };
         let body = json!({"plan": plan, "delegation": delegation}).to_string();

@@ -108,6 +108,8 @@ pub(crate) async fn serve(
     }
     service::notify_stopping();
     connections.close().await;
+    // This queues behind the records of the interrupted calls, so they are on disk when it returns.
+    let _ = store.probe().await;
     Ok(())
 }
 
