@@ -1,0 +1,20 @@
+# This file has never been built or run; see docs/install.md.
+FROM docker.io/library/rust:1.95-bookworm AS build
+WORKDIR /src
+COPY Cargo.toml Cargo.lock ./
+COPY crates crates
+COPY tests tests
+RUN cargo build --release --locked
+
+FROM docker.io/library/debian:bookworm-slim
+# Commands can use only the programs that are in the image.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates curl git openssh-client tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --user-group --create-home --home-dir /var/lib/operator operator-gateway
+COPY --from=build /src/target/release/operator /usr/local/bin/
+USER 10001:10001
+ENV OPERATOR_HOME=/var/lib/operator
+VOLUME /var/lib/operator
+ENTRYPOINT ["tini", "--", "operator"]
+CMD ["gateway"]
