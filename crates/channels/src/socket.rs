@@ -1,6 +1,4 @@
 //! The WebSocket under Discord's gateway and Slack's Socket Mode. Dropping it closes it.
-//!
-//! The SDKs' own socket runners reconnect by themselves, from tasks of their own, and tell nobody.
 
 use std::fmt::Display;
 use std::time::Duration;

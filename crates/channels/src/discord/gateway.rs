@@ -1,4 +1,7 @@
 //! The gateway's protocol: log in or resume, keep the heartbeat, and pass events to the backlog.
+//!
+//! serenity's `ShardRunner` is not used: it resumes with no pause and no limit, and after a close frame
+//! without a code it spins until the next heartbeat, which stalls every task on its thread.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -131,6 +134,7 @@ impl Gateway {
                 session.resume_url.as_ref().unwrap_or(&entrance.url)
             }
             (None, Some(logins)) if logins.remaining <= SPARE_LOGINS => {
+                tracing::warn!("Discord: the bot's daily logins are nearly used up; waiting for new ones");
                 let wait = Duration::from_millis(logins.reset_after.into());
                 return Err(Error::RateLimited { wait, all_chats: false });
             }

@@ -1,4 +1,7 @@
 //! Socket Mode: read envelopes, store their events, and only then acknowledge them.
+//!
+//! slack-morphism's listener is not used: it acknowledges envelopes that it cannot parse, reconnects with
+//! no pause and no notice, and leaves a task behind on a silent socket even after `shutdown`.
 
 use std::time::Duration;
 
