@@ -68,14 +68,14 @@ impl Entry {
             None => written,
         };
         let id_and_name = entry.split_once('|');
-        let word = id_and_name.map_or(entry, |(id, _)| id.trim());
-        let word = word.strip_prefix('@').unwrap_or(word);
+        let marked = id_and_name.map_or(entry, |(id, _)| id.trim());
+        let word = marked.strip_prefix('@').unwrap_or(marked);
         let is_username = word.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
         if entry == "*" {
             Self::Everyone
         } else if is_stand_in(platform, word) {
             Self::Nobody("Telegram shares this id among all anonymous senders")
-        } else if is_id(platform, word) {
+        } else if is_id(platform, word, marked.starts_with('@')) {
             Self::Id(word.into())
         } else if is_placeholder(word) {
             Self::Nobody("it is a placeholder")
@@ -93,10 +93,11 @@ fn is_stand_in(platform: &str, id: &str) -> bool {
     platform == "telegram" && TELEGRAM_STAND_INS.contains(&id)
 }
 
-fn is_id(platform: &str, word: &str) -> bool {
+/// After an `@`, only a Slack id of full length is one: `@USER1` is a name.
+pub(crate) fn is_id(platform: &str, word: &str, after_at: bool) -> bool {
     let is_slack_id = word.starts_with(['U', 'W'])
         && word.bytes().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
-        && (word.len() >= 9 || word.bytes().any(|c| c.is_ascii_digit()));
+        && (word.len() >= 9 || !after_at && word.bytes().any(|c| c.is_ascii_digit()));
     !word.is_empty() && word.bytes().all(|c| c.is_ascii_digit()) || platform == "slack" && is_slack_id
 }
 
@@ -124,6 +125,8 @@ mod tests {
             ("slack", "U0123ABCD", "U0123ABCD", None, true),
             ("slack", "slack:W0123ABCD", "W0123ABCD", None, true),
             ("slack", "U0123ABCD", "U0999ZZZZ", Some("u0123abcd"), false),
+            ("slack", "@U0123ABCD", "U0999ZZZZ", Some("u0123abcd"), false),
+            ("slack", "@USER1", "U0999ZZZZ", Some("user1"), true),
             ("slack", "WENDY", "U0999ZZZZ", Some("wendy"), true),
         ];
         for (platform, entry, id, username, admitted) in cases {

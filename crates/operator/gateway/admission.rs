@@ -6,14 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
 use operator_channels as channels;
-use operator_channels::{Chat, Event, Identity, Inbox, KnownChat, Message, NotStored, Sender};
+use operator_channels::{Chat, Error, Event, Identity, Inbox, KnownChat, Message, NotStored, Sender};
 
 use super::link::Link;
 use super::{Gateway, attachments, commands};
 use crate::config::ChannelSettings;
 use crate::metrics;
-use crate::store::{Address, Arrival, Input, Person, Place};
+use crate::store::{Address, Arrival, Command, Input, Person, Place};
 use crate::text::{clip, reveal};
 
 /// Names and the strangers already logged are forgotten this often.
@@ -35,6 +36,7 @@ struct Recent {
     since: Option<Instant>,
     strangers: HashSet<String>,
     usernames: HashMap<String, Option<String>>,
+    lookup_failed: bool,
 }
 
 #[async_trait]
@@ -62,6 +64,7 @@ impl Inbox for Door {
             }
         }
         if !arrivals.is_empty() {
+            self.add_names(&mut arrivals).await;
             // In a task of its own, so that turns are woken even if the connection is dropped meanwhile.
             let (gateway, channel) = (Arc::clone(&self.gateway), channel.clone());
             let admitted = tokio::spawn(async move {
@@ -148,13 +151,9 @@ impl Door {
         arrival: &mut Arrival,
         settings: Option<&ChannelSettings>,
     ) -> Result<bool, NotStored> {
-        let Some(ChannelSettings { allow_from, approvers, .. }) = settings else { return Ok(true) };
+        let Some(ChannelSettings { allow_from, .. }) = settings else { return Ok(true) };
         let sender = &mut arrival.sender;
-        let needs_name = match allow_from.admits(&sender.id, None) {
-            true => approvers.has_names(),
-            false => allow_from.has_names(),
-        };
-        if needs_name && sender.username.is_none() {
+        if sender.username.is_none() && allow_from.has_names() && !allow_from.admits(&sender.id, None) {
             sender.username = self.username(&sender.id).await?;
         }
         let heard = allow_from.admits(&sender.id, sender.username.as_deref());
@@ -174,17 +173,42 @@ impl Door {
         Ok(heard)
     }
 
+    /// Names those who speak in a group or answer an approval. They are admitted already, so after a failed
+    /// look-up they go on without a name, and for a while only approvals try again.
+    async fn add_names(&self, arrivals: &mut [Arrival]) {
+        let lookups_work = !self.recently(|recent| recent.lookup_failed);
+        let wants_name = |Arrival { sender, place, input, .. }: &Arrival| {
+            let decides = matches!(input, Input::Command(Command::Decide { .. }));
+            let speaks_unnamed = *place != Place::Direct && sender.display_name.is_none();
+            sender.username.is_none() && (decides || speaks_unnamed && lookups_work)
+        };
+        let ids: HashSet<_> = arrivals
+            .iter()
+            .filter(|arrival| wants_name(arrival))
+            .map(|arrival| arrival.sender.id.clone())
+            .collect();
+        let names = join_all(ids.iter().map(|id| self.username(id))).await;
+        for (id, name) in ids.iter().zip(names) {
+            for arrival in arrivals.iter_mut().filter(|arrival| arrival.sender.id == *id) {
+                arrival.sender.username = name.clone().unwrap_or_default();
+            }
+        }
+    }
+
     async fn username(&self, id: &str) -> Result<Option<String>, NotStored> {
         if let Some(known) = self.recently(|recent| recent.usernames.get(id).cloned()) {
             return Ok(known);
         }
-        let name = match tokio::time::timeout(NAME_LOOKUP, self.link.channel.username(id)).await {
-            Ok(Ok(name)) => name,
-            Err(_) | Ok(Err(channels::Error::Outage(_) | channels::Error::RateLimited { .. })) => {
-                return Err(NotStored);
-            }
-            Ok(Err(error)) => {
-                tracing::warn!("{}: cannot look up the name of {id}: {error}", self.link.name);
+        let answer = tokio::time::timeout(NAME_LOOKUP, self.link.channel.username(id)).await;
+        let name = match answer.unwrap_or_else(|_| Err(Error::Outage("no answer came in time".into()))) {
+            Ok(name) => name,
+            Err(error) => {
+                if !self.recently(|recent| std::mem::replace(&mut recent.lookup_failed, true)) {
+                    tracing::warn!("{}: cannot look up the name of {id}: {error}", self.link.name);
+                }
+                if matches!(error, Error::Outage(_) | Error::RateLimited { .. }) {
+                    return Err(NotStored);
+                }
                 None
             }
         };
