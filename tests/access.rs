@@ -143,3 +143,42 @@ fn discord_webhooks_and_system_messages_are_ignored() {
     }
     assert_lacks(&world.model.asked(&world.ping()).raw, "not typed");
 }
+
+#[test]
+fn a_slack_name_admits_nobody_from_another_workspace() {
+    let mut world = World::on(Platform::Slack);
+    world.start(json!({"channel.allow_from": ["@user1"]}));
+    world.chat.send(Message::new(&world.owner.replace('U', "W"), &world.direct, "namesake"));
+    assert_lacks(&world.model.asked(&world.ping()).raw, "namesake");
+}
+
+#[test]
+fn a_slack_name_that_cannot_be_looked_up_yet_loses_no_message() {
+    let mut world = World::on(Platform::Slack);
+    world.start(json!({"channel.allow_from": ["@user1"]}));
+    world.chat.change(|scene| scene.hang_up_on = Some("users.info"));
+    let job = world.begin([]);
+    world.logged("cannot look up the name");
+    assert!(world.model.requests().is_empty() && world.chat.unacknowledged() > 0);
+    world.chat.change(|scene| scene.hang_up_on = None);
+    world.done(&job);
+}
+
+#[test]
+fn a_failed_slack_look_up_holds_up_no_admitted_id_and_approves_nothing() {
+    let mut world = World::on(Platform::Slack);
+    let rules = json!([{"tool": "exec", "action": "ask"}]);
+    world.start(json!({"channel.approvers": ["@user1"], "permissions.rules": rules}));
+    world.chat.change(|scene| scene.hang_up_on = Some("users.info"));
+    let request = world.model.asked(&world.turn_as(&world.friend, &world.chat.group(1), []));
+    assert_has(request.last_message(), &world.friend);
+
+    let job = world.begin([exec("touch approved")]);
+    world.chat.prompt(&world.direct, "touch approved");
+    world.ask("!approve");
+    assert!(!world.exists("approved"));
+    world.chat.change(|scene| scene.hang_up_on = None);
+    world.chat.send(world.message("!approve"));
+    world.done(&job);
+    assert!(world.exists("approved"));
+}

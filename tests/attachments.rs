@@ -29,6 +29,7 @@ fn turn_with(world: &World, file: File) -> String {
 on_every_platform!(
     a_file_is_saved_under_a_safe_name_and_an_image_is_shown,
     what_the_bot_cannot_take_gets_a_clear_answer,
+    a_download_outlasts_a_short_outage,
     send_file_reaches_the_thread_that_asked,
 );
 
@@ -58,6 +59,18 @@ fn what_the_bot_cannot_take_gets_a_clear_answer(mut world: World) {
     assert_has(&answer(File::new("huge.bin", "application/zip", vec![0; 21 << 20])), "20 MB");
     assert_eq!((world.chat.look(|scene| scene.downloads), inbox(&world).len()), (0, 0));
     assert_mentions(&answer(File::new("note.ogg", "audio/ogg", "OggS")), &["voice"]);
+}
+
+fn a_download_outlasts_a_short_outage(mut world: World) {
+    world.start(json!({}));
+    let downloads = if world.chat.platform == Platform::Discord { "/attachments/" } else { "/file" };
+    world.chat.change(|scene| scene.hang_up_on = Some(downloads));
+    let (job, bytes) = (world.model.script([]), b"\0\xff of no known kind");
+    world.chat.send(Message { file: Some(File::new("a.xyz", "x/y", bytes)), ..world.message(&job) });
+    world.chat.until("an attempt to download", |scene| scene.turned_away > 0);
+    world.chat.change(|scene| scene.hang_up_on = None);
+    world.done(&job);
+    assert_eq!(inbox(&world).iter().map(|path| std::fs::read(path).unwrap()).collect::<Vec<_>>(), [bytes]);
 }
 
 fn send_file_reaches_the_thread_that_asked(mut world: World) {
@@ -94,6 +107,27 @@ fn a_sticker_and_a_location_get_a_clear_answer() {
         &answer(json!({"location": {"latitude": 1.5, "longitude": 2.5}})),
         &["cannot", "can't", "only"],
     );
+}
+
+#[test]
+fn a_discord_sticker_and_a_file_that_slack_does_not_keep_get_a_clear_answer() {
+    for (platform, extra, name) in [
+        (
+            Platform::Discord,
+            json!({"sticker_items": [{"id": "1", "name": "wave", "format_type": 1}]}),
+            "sticker",
+        ),
+        (
+            Platform::Slack,
+            json!({"files": [{"id": "F1", "name": "plan.doc", "is_external": true}]}),
+            "plan.doc",
+        ),
+    ] {
+        let mut world = World::on(platform);
+        world.start(json!({}));
+        assert_has(&world.chat.answer_to(Message { extra, ..world.message("") }).text, name);
+        assert!(world.model.requests().is_empty());
+    }
 }
 
 #[test]

@@ -86,6 +86,23 @@ fn discord_reads_back_a_gap_of_several_pages() {
 }
 
 #[test]
+fn discord_reads_back_a_thread_once_its_history_can_be_had() {
+    let mut world = World::on(Platform::Discord);
+    world.start(json!({}));
+    let thread = world.chat.thread(&world.chat.group(1), 1);
+    world.turn_as(&world.owner, &thread, []);
+    world.stop(Signal::TERM);
+    let missed = world.model.script([]);
+    world.chat.send(Message::new(&world.owner, &thread, &missed));
+    world.chat.change(|scene| scene.hang_up_on = Some("/messages"));
+    world.restart();
+    world.logged("could not be read back");
+    world.chat.change(|scene| scene.hang_up_on = None);
+    let live = world.begin_as(&world.owner, &thread, []);
+    assert!(world.done_in(&thread, &missed).id < world.done_in(&thread, &live).id);
+}
+
+#[test]
 fn beyond_100_waiting_messages_the_sender_is_told() {
     let world = World::started(json!({}));
     world.model.asked(&world.begin([say("at last").held()]));

@@ -8,7 +8,10 @@ on_every_platform!(
     markdown_becomes_the_platforms_own_markup,
     text_stays_text,
     a_long_code_block_arrives_whole,
+    long_prose_is_split_between_paragraphs,
     more_than_ten_parts_go_as_a_file,
+    a_wait_shows_typing,
+    long_tool_work_shows_what_is_running,
     a_slow_answer_grows_in_place,
 );
 
@@ -46,6 +49,15 @@ fn a_long_code_block_arrives_whole(mut world: World) {
     assert!(parts.iter().all(|part| part.markup.ends_with("```") || part.markup.ends_with("</pre>")));
 }
 
+fn long_prose_is_split_between_paragraphs(mut world: World) {
+    world.start(json!({}));
+    let paragraphs: Vec<_> = (0..20).map(|n| format!("Part {n}:{}.", " 語😀 <&> word".repeat(30))).collect();
+    let parts = world.shown([say(&paragraphs.join("\n\n"))]);
+    assert!(parts.len() > 1);
+    let lines = parts.iter().flat_map(|part| part.text.lines()).filter(|line| !line.is_empty());
+    assert_eq!(lines.collect::<Vec<_>>(), paragraphs);
+}
+
 fn more_than_ten_parts_go_as_a_file(mut world: World) {
     world.start(json!({}));
     let text: String = (0..3000).map(|n| format!("This is line {n}.\n")).collect();
@@ -75,18 +87,19 @@ fn refused_markup_goes_again_as_plain_text() {
         let mut world = World::on(platform);
         world.start(json!({}));
         world.chat.change(|scene| scene.faults = [Fault::BadMarkup].into());
-        assert_eq!(world.told([say("**bold** & <!channel>")]), "bold & <!channel>");
+        let shown = world.shown([say("**bold** & <!channel>")]);
+        let [post] = &shown[..] else { panic!("{shown:?}") };
+        assert_eq!(post.text, "bold & <!channel>");
+        assert!(post.markup.starts_with("bold &"), "{}", post.markup);
     }
 }
 
-#[test]
-fn a_wait_shows_typing() {
-    for platform in [Platform::Telegram, Platform::Discord] {
-        let mut world = World::on(platform);
-        world.start(json!({}));
-        world.begin([say("at last").held()]);
-        world.chat.until("typing", |scene| scene.typing.contains(&world.direct));
-    }
+/// In a thread, since Slack shows typing nowhere else.
+fn a_wait_shows_typing(mut world: World) {
+    world.start(json!({}));
+    let thread = world.chat.thread(&world.chat.group(1), 1);
+    world.begin_as(&world.owner, &thread, [say("at last").held()]);
+    world.chat.until("typing", |scene| scene.typing.contains(&thread));
 }
 
 #[test]
@@ -96,11 +109,12 @@ fn without_streaming_nothing_shows_before_the_end() {
     assert!(shown.len() == 1 && shown[0].edits.is_empty(), "{shown:?}");
 }
 
-#[test]
-fn long_tool_work_shows_what_is_running() {
-    let world = World::started(json!({}));
+fn long_tool_work_shows_what_is_running(mut world: World) {
+    world.start(json!({}));
     let job = world.begin([exec("until test -e go; do sleep 0.05; done")]);
     world.chat.post_with(&world.direct, "until test -e go");
     world.write("go", "");
     world.done(&job);
+    world.ping();
+    assert_eq!(world.chat.count(&world.direct, "until test -e go"), 0, "the notice outlasts the work");
 }

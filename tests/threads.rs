@@ -2,7 +2,11 @@
 
 use crate::support::*;
 
-on_every_platform!(threads_are_separate_conversations, in_a_group_the_model_is_told_who_speaks);
+on_every_platform!(
+    threads_are_separate_conversations,
+    in_a_group_the_model_is_told_who_speaks,
+    a_forwarded_command_is_context_and_does_not_run
+);
 
 fn threads_are_separate_conversations(mut world: World) {
     world.start(json!({}));
@@ -58,13 +62,20 @@ fn a_reply_to_the_bot_counts_as_a_mention_and_a_reply_to_another_brings_its_word
     }
 }
 
-#[test]
-fn a_forwarded_command_is_context_and_does_not_run() {
-    let world = World::started(json!({}));
-    let extra = json!({"forward_origin": {"type": "hidden_user", "date": 1_700_000_000, "sender_user_name": "Somebody"}});
-    world.chat.answer_to(Message { extra, ..world.message("/run touch made") });
+fn a_forwarded_command_is_context_and_does_not_run(mut world: World) {
+    world.start(json!({}));
+    let command = "/run touch made";
+    let (text, extra) = match world.chat.platform {
+        Platform::Telegram => (
+            command,
+            json!({"forward_origin": {"type": "hidden_user", "date": 1, "sender_user_name": "Somebody"}}),
+        ),
+        Platform::Discord => ("", json!({"message_snapshots": [{"message": {"content": command}}]})),
+        Platform::Slack => ("", json!({"attachments": [{"is_share": true, "text": command}]})),
+    };
+    world.chat.answer_to(Message { extra, ..world.message(text) });
     let request = &world.model.requests()[0];
-    assert_has(request.last_message(), "/run touch made");
+    assert_has(request.last_message(), command);
     assert_mentions(request.last_message(), &["forward"]);
     assert!(!world.exists("made"));
 }

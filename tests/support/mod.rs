@@ -13,7 +13,7 @@ pub(crate) mod server;
 pub(crate) mod wait;
 pub(crate) mod world;
 
-pub(crate) use chat::{Chat, Fault, File, Message, Platform, Service};
+pub(crate) use chat::{Chat, Fault, File, Frame, Message, Platform, Service};
 pub(crate) use model::{Api, Model, Step, call, exec, fail, say};
 pub(crate) use process::{Finished, Signal, running, unique_sleep};
 pub(crate) use serde_json::{Value, json};

@@ -17,6 +17,7 @@ const THREAD: &str = "15";
 const USER: &str = "19";
 const SOME_DAY: &str = "2025-01-01T00:00:00+00:00";
 const SUPPRESS_EMBEDS: u64 = 1 << 2;
+const MESSAGE_CONTENT: u64 = 1 << 15;
 
 pub(super) fn clock() -> u64 {
     (jiff::Timestamp::now().as_millisecond().unsigned_abs() - 1_420_070_400_000) << 22
@@ -47,7 +48,11 @@ impl Discord {
         self.events.push(json!({"op": 0, "s": self.events.len() + 1, "t": name, "d": data}));
     }
 
-    fn identify(&mut self, scene: &mut Scene) {
+    fn identify(&mut self, scene: &mut Scene, intents: u64) {
+        scene.logins.push(intents);
+        if scene.content_intent_off && intents & MESSAGE_CONTENT != 0 {
+            return self.control.push_back(Frame::Close(4014));
+        }
         self.session += 1;
         self.events.clear();
         let ready = json!({
@@ -96,7 +101,10 @@ impl Discord {
         let body = match (request.method.as_str(), path) {
             ("GET", ["gateway", ..]) => json!({
                 "url": socket_url(scene), "shards": 1,
-                "session_start_limit": {"total": 1000, "remaining": 999, "reset_after": 1, "max_concurrency": 1},
+                "session_start_limit": {
+                    "total": 1000, "remaining": if scene.logins_run_low { 1 } else { 999 },
+                    "reset_after": 1, "max_concurrency": 1,
+                },
             }),
             ("GET", ["users", "@me"]) => person(None, false),
             ("GET", [.., "applications", "@me"]) => json!({
@@ -255,7 +263,7 @@ impl Wire for Discord {
             Some(2 | 6) if !scene.admits(token.trim_start_matches("Bot "), TOKEN) => {
                 self.control.push_back(Frame::Close(4004));
             }
-            Some(2) => self.identify(scene),
+            Some(2) => self.identify(scene, frame["d"]["intents"].as_u64().unwrap_or(0)),
             Some(6) => self.resume(scene, &frame["d"]),
             Some(3) => {}
             op => scene.violations.push(format!("gateway: unknown op {op:?}")),

@@ -14,7 +14,8 @@ use std::sync::Arc;
 
 pub(crate) use scene::{Chat, Fault, File, Message, Scene};
 use serde_json::{Value, json};
-use transport::{Frame, Reply, Request};
+pub(crate) use transport::Frame;
+use transport::{Reply, Request};
 
 use super::server::Server;
 use super::wait::Watched;
@@ -46,9 +47,10 @@ impl Platform {
         }
     }
 
-    /// What must never be printed: the tokens' secret ends, which survive URL encoding.
+    /// What must never be printed: the tokens' secret ends, which survive URL encoding, and a socket's ticket.
     pub(crate) fn secrets(self) -> Vec<&'static str> {
-        self.tokens().iter().filter_map(|(_, token)| token.rsplit([':', '.']).next()).collect()
+        let ends = self.tokens().iter().filter_map(|(_, token)| token.rsplit([':', '.']).next());
+        ends.chain((self == Self::Slack).then_some(slack::TICKET)).collect()
     }
 }
 
@@ -165,7 +167,15 @@ impl Service {
     }
 
     pub(crate) fn cut_connections(&self) {
-        self.server.cut_connections(|| self.change(|scene| scene.connected = false));
+        self.server
+            .cut_connections(|| self.change(|scene| (scene.connected, scene.open_sockets) = (false, 0)));
+    }
+
+    /// Sends `frame` down the current socket, and waits until it has left.
+    #[track_caller]
+    pub(crate) fn interject(&self, frame: Frame) {
+        self.change(|scene| scene.interjections.push_back(frame));
+        self.until("the frame to leave", |scene| scene.interjections.is_empty());
     }
 
     pub(crate) fn unacknowledged(&self) -> usize {

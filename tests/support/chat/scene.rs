@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::Frame;
+
 /// How long [`Fault::RateLimit`] asks the bot to wait.
 pub(super) const RETRY_AFTER: Duration = Duration::from_secs(1);
 
@@ -94,6 +96,9 @@ pub(crate) struct Scene {
     pub(crate) connections: Vec<Instant>,
     /// Requests that were turned away for their token or by `hang_up_on`.
     pub(crate) turned_away: usize,
+    pub(crate) open_sockets: usize,
+    /// The intents of each fresh login to Discord's gateway.
+    pub(crate) logins: Vec<u64>,
     pub(crate) resumes: usize,
 
     /// One is used up by each attempt to post.
@@ -107,7 +112,12 @@ pub(crate) struct Scene {
     pub(crate) refuse_resume: bool,
     /// Discord's, in place of the usual 41 s.
     pub(crate) heartbeat: Option<Duration>,
+    /// Discord refuses a login that asks for the Message Content intent.
+    pub(crate) content_intent_off: bool,
+    /// Discord reports that only one of the day's logins is left.
+    pub(crate) logins_run_low: bool,
 
+    pub(super) interjections: VecDeque<Frame>,
     pub(super) url: String,
     posts_by_chat: HashMap<String, Vec<u64>>,
     limited: HashMap<String, Instant>,

@@ -10,6 +10,7 @@ use super::{Chat, Fault, File, Frame, Message, Reply, Request, Scene, Wire, mark
 
 pub(super) const BOT_TOKEN: &str = "xoxb-slack-secret-for-loopback";
 pub(super) const APP_TOKEN: &str = "xapp-1-slack-secret-for-loopback";
+pub(super) const TICKET: &str = "socket-ticket-for-loopback";
 const BOT_USER: &str = "UBOT0000000";
 const BOT: &str = "B0000000001";
 const TEAM: &str = "T0000000001";
@@ -49,7 +50,7 @@ impl Slack {
     fn call(&mut self, scene: &mut Scene, method: &str, args: &Value) -> Result<Reply, String> {
         let result = match method {
             "apps.connections.open" => {
-                json!({"url": format!("{}/link/?ticket=1", scene.url.replacen("http", "ws", 1))})
+                json!({"url": format!("{}/link/?ticket={TICKET}", scene.url.replacen("http", "ws", 1))})
             }
             "auth.test" => json!({
                 "url": format!("{}/", scene.url), "team": "Team", "team_id": TEAM, "user": "loopback_bot",
@@ -59,7 +60,9 @@ impl Slack {
                 let id = string(&args["user"]);
                 let (name, nick) = (format!("user{}", number(&id)), format!("Nick{}", number(&id)));
                 let profile = json!({"display_name": nick, "real_name": nick});
-                json!({"user": {"id": id, "team_id": TEAM, "name": name, "real_name": nick, "profile": profile}})
+                // The stand-in's ids begin with W for guests from another workspace.
+                let team = if id.starts_with('W') { "T0000000002" } else { TEAM };
+                json!({"user": {"id": id, "team_id": team, "name": name, "real_name": nick, "profile": profile}})
             }
             "chat.postMessage" => {
                 return Ok(self.post(scene, target(args, "channel")?, content(args)?, args));
@@ -97,7 +100,7 @@ impl Slack {
             Some(Fault::ServerError) => Reply::BadGateway,
             Some(Fault::HangUp) => Reply::HangUp,
             Some(Fault::Blocked) => refusal("channel_not_found"),
-            Some(Fault::BadMarkup) if !items(&list(&args["blocks"])).is_empty() => refusal("invalid_blocks"),
+            Some(Fault::BadMarkup) if args["mrkdwn"] != false => refusal("invalid_blocks"),
             fault => {
                 let id = scene.post(chat, content);
                 // A bot hears itself.

@@ -43,9 +43,10 @@ pub(super) enum Reply {
     HangUp,
 }
 
-pub(super) enum Frame {
+pub(crate) enum Frame {
     Json(Value),
     Close(u16),
+    CloseWithoutCode,
 }
 
 pub(super) fn router(stage: Shared) -> Router {
@@ -137,7 +138,7 @@ async fn next_frame(stage: &Shared, connection: usize) -> Option<Frame> {
             scene.connected = false;
             Some(None)
         } else {
-            wire.outgoing(scene).map(Some)
+            scene.interjections.pop_front().or_else(|| wire.outgoing(scene)).map(Some)
         }
     };
     stage.when(probe).await
@@ -145,13 +146,17 @@ async fn next_frame(stage: &Shared, connection: usize) -> Option<Frame> {
 
 async fn converse(stage: Shared, mut socket: WebSocket) {
     let connection = connect(&stage);
-    stage.update(|Stage { scene, wire }| wire.socket_opened(scene));
+    stage.update(|Stage { scene, wire }| {
+        scene.open_sockets += 1;
+        wire.socket_opened(scene);
+    });
     loop {
         tokio::select! {
             frame = next_frame(&stage, connection) => {
                 let message = match frame {
                     Some(Frame::Json(frame)) => Message::text(frame.to_string()),
                     Some(Frame::Close(code)) => Message::Close(Some(CloseFrame { code, reason: "".into() })),
+                    Some(Frame::CloseWithoutCode) => Message::Close(None),
                     None => std::future::pending().await,
                 };
                 if socket.send(message).await.is_err() {
@@ -170,5 +175,8 @@ async fn converse(stage: Shared, mut socket: WebSocket) {
             () = tokio::time::sleep(Duration::from_millis(500)) => {}
         }
     }
-    stage.update(|Stage { scene, .. }| scene.connected &= scene.connections.len() != connection);
+    stage.update(|Stage { scene, .. }| {
+        scene.open_sockets -= 1;
+        scene.connected &= scene.connections.len() != connection;
+    });
 }
