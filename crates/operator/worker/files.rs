@@ -57,6 +57,7 @@ pub(super) async fn list(
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct FileQuery {
+    #[schemars(length(min = 1))]
     path: String,
 }
 
@@ -86,6 +87,7 @@ pub(super) async fn content(
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct WriteRequest {
+    #[schemars(length(min = 1))]
     path: String,
     content: String,
 }

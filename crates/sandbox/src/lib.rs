@@ -20,3 +20,4 @@ pub use launcher::run_launcher_if_asked;
 pub use probe::Backend;
 pub use process::{Output, Process, Sandbox};
 pub use profile::Profile;
+pub use system::system_folder_holding;

@@ -37,6 +37,12 @@ pub(crate) static READABLE: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
         .collect()
 });
 
+/// The system folder through which every command can read `real_path`, if there is one.
+pub fn system_folder_holding(real_path: &Path) -> Option<&'static Path> {
+    let holds = |folder: &&Path| folder.canonicalize().is_ok_and(|folder| real_path.starts_with(folder));
+    PROGRAMS.split(' ').map(Path::new).find(holds)
+}
+
 pub(crate) static LOCALE: LazyLock<&str> = LazyLock::new(|| {
     let installed = [c"C.UTF-8", c"en_US.UTF-8"].into_iter().find(|name| has_locale(name));
     installed.and_then(|name| name.to_str().ok()).unwrap_or("C")

@@ -38,6 +38,7 @@ pub(super) fn at(path: &str) -> impl Fn(io::Error) -> FileError {
     use FileErrorKind::{Invalid, Io, NotFound};
     move |error| match error.kind() {
         io::ErrorKind::NotFound => NotFound.because(format!("{path}: not found; list_dir shows what exists")),
+        io::ErrorKind::IsADirectory if path.is_empty() => Invalid.because("the path is empty"),
         io::ErrorKind::IsADirectory => Invalid.because(format!("{path} is a directory (folder), not a file")),
         io::ErrorKind::NotADirectory => {
             Invalid.because(format!("{path}: not a directory; a file stands where a folder is needed"))

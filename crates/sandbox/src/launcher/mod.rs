@@ -108,16 +108,21 @@ fn withhold_inherited_descriptors() -> io::Result<()> {
 }
 
 /// A granted path below a folder that commands write may have been replaced by a symlink to anywhere.
+/// Those that stay become real paths.
 fn drop_redirected_grants(plan: &mut Plan) {
     let tainted: Vec<PathBuf> =
         plan.write.iter().chain([&plan.workspace]).flat_map(|p| p.canonicalize()).collect();
-    let is_sound = |path: &PathBuf| {
-        let Ok(real) = path.canonicalize() else { return false };
+    // Bubblewrap needs the names as given, since they are its mount points.
+    let keeps_names = matches!(plan.confinement, Confinement::Bubblewrap { .. });
+    let sound = |path: &PathBuf| {
+        let real = path.canonicalize().ok()?;
         let above = path.ancestors().skip(1).flat_map(Path::canonicalize);
-        above.filter(|folder| tainted.contains(folder)).all(|folder| real.starts_with(folder))
+        let is_sound = above.filter(|folder| tainted.contains(folder)).all(|folder| real.starts_with(folder));
+        is_sound.then(|| if keeps_names { path.clone() } else { real })
     };
-    plan.read.retain(is_sound);
-    plan.write.retain(is_sound);
+    for grants in [&mut plan.read, &mut plan.write] {
+        *grants = grants.iter().filter_map(sound).collect();
+    }
 }
 
 fn cannot_confine(error: &io::Error) -> i32 {

@@ -23,6 +23,7 @@ crate::checks![
     each_profile_grants_what_it_says,
     toolchains_and_allowed_paths_widen_it,
     a_granted_path_cannot_be_redirected,
+    shared_memory_cannot_be_redirected,
     gaps_are_reported,
 ];
 
@@ -205,6 +206,15 @@ async fn a_granted_path_cannot_be_redirected(scene: &Scene) {
     assert_eq!((output.stdout.as_str(), output.exit_code), ("wrote\n", 1));
     scene.ok("rm -r out && ln -s $OUT out").await;
     assert_eq!(scene.run(scene.under(&custom, "cat out/canary")).await.stdout, "");
+}
+
+async fn shared_memory_cannot_be_redirected(scene: &Scene) {
+    let far = tempfile::tempdir_in("/var/tmp").unwrap();
+    fs::write(far.path().join("canary"), CANARY).unwrap();
+    let script = "mv $TMPDIR moved && ln -s $FAR $TMPDIR; cat /dev/shm/canary; rm /dev/shm/canary";
+    let command = scene.command(script).env("FAR", far.path()).allowed_paths(&[std::env::temp_dir()]);
+    assert_eq!(scene.run(command).await.stdout, "");
+    assert!(far.path().join("canary").exists());
 }
 
 async fn gaps_are_reported(scene: &Scene) {

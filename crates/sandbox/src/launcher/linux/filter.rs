@@ -35,12 +35,23 @@ const OPENS: &[(c_long, u32)] = &[
     #[cfg(target_arch = "x86_64")]
     (SYS_open, 1),
 ];
+/// Each call that changes an owner, and the position of the user, which the group follows.
+const CHOWNS: &[(c_long, u32)] = &[
+    (SYS_fchown, 1),
+    (SYS_fchownat, 2),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_chown, 1),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_lchown, 1),
+];
 const SET_OWNER_EX: i32 = 15;
 /// `FIOSETOWN` and `SIOCSPGRP`.
 const SET_OWNER_IOCTLS: [i32; 2] = [0x8901, 0x8902];
 
 pub(super) fn for_bubblewrap(network: bool) -> Vec<sock_filter> {
-    common(network, false).finish()
+    let mut filter = common(network, false);
+    pretend_to_give_files_away(&mut filter);
+    filter.finish()
 }
 
 pub(super) fn for_landlock(abi: i32, supervised: bool, network: bool) -> Vec<sock_filter> {
@@ -63,6 +74,8 @@ pub(super) fn for_landlock(abi: i32, supervised: bool, network: bool) -> Vec<soc
     if supervised {
         supervise_files(&mut filter, abi);
         supervise_processes(&mut filter, abi);
+    } else {
+        pretend_to_give_files_away(&mut filter);
     }
     filter.finish()
 }
@@ -94,6 +107,21 @@ fn common(network: bool, unix_sockets: bool) -> Filter {
     filter.when(SYS_socketpair, is(0, AF_UNIX), ALLOW);
     filter.always(&[SYS_socket, SYS_socketpair], fail(EACCES));
     filter
+}
+
+/// Seeing that it is root, `tar` insists on restoring owners, which it no longer has the power to do.
+/// So a change to anyone but root succeeds and does nothing, as it does under the supervisor.
+fn pretend_to_give_files_away(filter: &mut Filter) {
+    const UNCHANGED: i32 = -1;
+    if !rustix::process::geteuid().is_root() {
+        return;
+    }
+    for &(call, index) in CHOWNS {
+        for (user, group) in [(0, 0), (0, UNCHANGED), (UNCHANGED, 0), (UNCHANGED, UNCHANGED)] {
+            filter.when_all(call, &[is(index, user), is(index + 1, group)], ALLOW);
+        }
+        filter.always(&[call], fail(0));
+    }
 }
 
 fn supervise_files(filter: &mut Filter, abi: i32) {

@@ -1,6 +1,7 @@
 //! The Landlock ruleset.
 
 use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 
 use landlock::{
@@ -29,16 +30,25 @@ pub(super) fn build(plan: &Plan, abi: i32) -> Result<RulesetCreated, RulesetErro
     if abi >= ABI::V6 {
         ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
     }
-    let grants = (plan.system.iter().chain(&plan.read).map(|path| (path.as_path(), read)))
-        .chain(plan.write.iter().map(|path| (path.as_path(), write)))
+    let fixed = (plan.system.iter().map(|path| (path.as_path(), read)))
         .chain(DEVICES.map(|path| (Path::new(path), AccessFs::from_file(abi))))
         // Names only. The supervisor opens the files that are the command's own.
         .chain([(Path::new("/proc"), AccessFs::ReadDir.into())]);
-    let rules = grants.filter_map(|(path, access)| {
-        let handle = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
-        Some(Ok(PathBeneath::new(handle, access)))
-    });
-    ruleset.create()?.add_rules(rules)
+    let fixed = fixed.filter_map(|(path, access)| Some(PathBeneath::new(open(path)?, access)));
+    let granted =
+        plan.read.iter().map(|path| (path, read)).chain(plan.write.iter().map(|path| (path, write)));
+    let granted = granted.filter_map(|(path, access)| Some(PathBeneath::new(open_exactly(path)?, access)));
+    ruleset.create()?.add_rules(fixed.chain(granted).map(Ok))
+}
+
+fn open(path: &Path) -> Option<OwnedFd> {
+    rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()
+}
+
+/// Another command may have put a symlink into the real path since it was judged.
+fn open_exactly(real: &Path) -> Option<OwnedFd> {
+    let link = |handle: &OwnedFd| Path::new(super::DESCRIPTORS).join(handle.as_raw_fd().to_string());
+    open(real).filter(|handle| link(handle).read_link().is_ok_and(|opened| opened == real))
 }
 
 pub(super) fn enforce(ruleset: RulesetCreated) -> io::Result<()> {

@@ -36,8 +36,7 @@ struct Pinned(OwnedFd);
 
 impl Supervisor {
     pub(super) fn new(plan: &Plan, abi: i32, temp: &Path) -> Supervisor {
-        let writable = plan.write.iter().flat_map(|path| path.canonicalize()).collect();
-        Supervisor { writable, temp: temp.into(), landlock_allows_moves: abi >= 2 }
+        Supervisor { writable: plan.write.clone(), temp: temp.into(), landlock_allows_moves: abi >= 2 }
     }
 
     pub(super) fn serve(&self, listener: BorrowedFd) {
@@ -121,9 +120,9 @@ impl Supervisor {
     fn open(&self, caller: &Caller, folder: u64, path: u64, flags: u64, mode: u64) -> Option<Result<Reply>> {
         let path = PathBuf::from(caller.text(path).ok()?);
         let flags = OFlags::from_bits_retain(flags as u32);
-        let file = if let Some(private) = self.shared_memory(&path) {
+        let file = if let Some((temp, name)) = self.shared_memory(&path) {
             let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-            fs::open(private, flags, Mode::from_raw_mode(mode as u32 & 0o700))
+            fs::openat(temp.0, name, flags, Mode::from_raw_mode(mode as u32 & 0o700))
         } else if flags.contains(OFlags::RDWR) {
             return None;
         } else {
@@ -133,12 +132,15 @@ impl Supervisor {
     }
 
     /// Where a POSIX semaphore or shared memory object of this command really is.
-    fn shared_memory(&self, path: &Path) -> Option<PathBuf> {
-        Some(self.temp.join(path.file_name().filter(|_| path.parent() == Some(Path::new("/dev/shm")))?))
+    fn shared_memory(&self, path: &Path) -> Option<(Pinned, OsString)> {
+        let name = path.file_name().filter(|_| path.parent() == Some(Path::new("/dev/shm")))?;
+        // A command that may write the folder above can replace its `TMPDIR` with a symlink.
+        Some((self.changeable(&self.temp, OFlags::DIRECTORY).ok()?, name.into()))
     }
 
     fn unlink(&self, caller: &Caller, path: u64) -> Option<Result<Reply>> {
-        Some(done(fs::unlink(self.shared_memory(caller.text(path).ok()?.as_ref())?)))
+        let (temp, name) = self.shared_memory(caller.text(path).ok()?.as_ref())?;
+        Some(done(fs::unlinkat(temp.0, name, AtFlags::empty())))
     }
 
     fn link(&self, caller: &Caller, from: [u64; 2], to: [u64; 2]) -> Option<Result<Reply>> {
@@ -154,15 +156,12 @@ impl Supervisor {
     /// A writable folder and a name in it, for a link or a move that Landlock would wrongly refuse.
     fn entry(&self, caller: &Caller, [folder, path]: [u64; 2]) -> Option<(Pinned, OsString)> {
         let path = PathBuf::from(caller.text(path).ok()?);
-        let name = path.file_name()?;
-        let parent = match self.shared_memory(&path) {
-            Some(_) => self.temp.clone(),
-            None if self.landlock_allows_moves || path.as_os_str().as_bytes().ends_with(b"/.") => {
-                return None;
-            }
-            None => caller.locate(folder, path.parent()?),
-        };
-        Some((self.changeable(&parent, OFlags::DIRECTORY).ok()?, name.into()))
+        let shared = self.shared_memory(&path);
+        if shared.is_some() || self.landlock_allows_moves || path.as_os_str().as_bytes().ends_with(b"/.") {
+            return shared;
+        }
+        let parent = self.changeable(&caller.locate(folder, path.parent()?), OFlags::DIRECTORY).ok()?;
+        Some((parent, path.file_name()?.into()))
     }
 }
 
