@@ -192,7 +192,9 @@ async fn serve(State(remote): State<Shared>, headers: HeaderMap, Json(request): 
                 json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info});
             ([("mcp-session-id", session)], Json(reply(result))).into_response()
         }
-        _ if !has("mcp-session-id", &session) => StatusCode::NOT_FOUND.into_response(),
+        _ if !has("mcp-session-id", &session) => {
+            [StatusCode::BAD_REQUEST, StatusCode::NOT_FOUND][remote.session as usize % 2].into_response()
+        }
         "tools/list" => {
             let tools = ["greet", "crash", "flood"].map(|name| json!({"name": name, "inputSchema": {}}));
             Json(reply(json!({"tools": tools}))).into_response()
@@ -228,9 +230,11 @@ fn an_http_server_outlasts_failures_and_gets_each_call_once() {
     assert_has(&use_tool(&world, "crash"), "502");
     assert_has(&use_tool(&world, "flood"), "Error");
     assert_eq!(use_tool(&world, "greet"), "hello");
-    remote.lock().unwrap().session += 1;
-    assert_eq!(use_tool(&world, "greet"), "hello");
-    assert_eq!(remote.lock().unwrap().calls, ["greet", "crash", "flood", "greet", "greet"]);
+    for _each_way_to_say_expired in 0..2 {
+        remote.lock().unwrap().session += 1;
+        assert_eq!(use_tool(&world, "greet"), "hello");
+    }
+    assert_eq!(remote.lock().unwrap().calls, ["greet", "crash", "flood", "greet", "greet", "greet"]);
     assert_lacks(&world.log(), TOKEN);
 }
 

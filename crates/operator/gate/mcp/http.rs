@@ -119,7 +119,8 @@ async fn send(
     let request =
         request.headers(HeaderMap::from_iter(headers)).header(ACCEPT, "application/json, text/event-stream");
     let response = request.send().await.map_err(broken)?;
-    if session.is_some() && response.status() == StatusCode::NOT_FOUND {
+    // The protocol says 404, but its reference server and the many modelled on it say 400.
+    if session.is_some() && matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST) {
         return Err(Error::SessionExpired);
     }
     Ok(response)
