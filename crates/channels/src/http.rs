@@ -41,14 +41,14 @@ pub(crate) struct Reply {
 
 impl Http {
     pub(crate) fn new(platform: &'static str, own_origin: &str, endpoint: Endpoint) -> Result<Self, Error> {
-        let origin = web_url("base_url", endpoint.base_url.unwrap_or(own_origin))?;
+        let origin = web_url(endpoint.base_url.unwrap_or(own_origin))?;
         // A Referer would carry Telegram's token, which is part of the URL, across a redirect.
         let mut builder = Client::builder()
             .referer(false)
             .connect_timeout(Duration::from_secs(10))
             .pool_idle_timeout(Duration::from_secs(60));
         if let Some(proxy) = endpoint.proxy {
-            let proxy = Proxy::all(web_url("proxy", proxy)?).map_err(|error| failure(platform, error))?;
+            let proxy = Proxy::all(proxy).map_err(|error| failure(platform, error))?;
             builder = builder.proxy(proxy);
         }
         let client = builder.build().map_err(|error| failure(platform, error))?;
@@ -137,9 +137,9 @@ impl Reply {
     }
 }
 
-fn web_url(setting: &str, text: &str) -> Result<Url, Error> {
+fn web_url(text: &str) -> Result<Url, Error> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| Error::Refused(format!("{setting} must be an http:// or https:// address")))
+    url.ok_or_else(|| Error::Refused("base_url must be an http:// or https:// address".into()))
 }
 
 fn failure(platform: &str, error: reqwest::Error) -> Error {

@@ -13,7 +13,10 @@ pub(super) enum CronCommand {
     /// Show every job
     List,
     /// End a job
-    Remove { job_id: i64 },
+    Remove {
+        /// The number that `operator cron list` shows
+        job_id: i64,
+    },
 }
 
 pub(super) async fn run(command: CronCommand, config: &Config) -> anyhow::Result<()> {

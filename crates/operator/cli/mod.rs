@@ -3,8 +3,12 @@
 mod audit;
 mod config;
 mod cron;
+mod doctor;
 mod explain;
 mod logging;
+#[cfg(test)]
+mod manual;
+mod onboard;
 mod status;
 
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -23,6 +27,8 @@ use crate::{store, worker};
 const EXIT_CONFIG: u8 = 78;
 
 /// An AI agent with a sandboxed shell and files, in Telegram, Discord and Slack.
+///
+/// With no command it runs the gateway, after `onboard` if nothing is set up yet and there is a terminal.
 #[derive(Parser)]
 #[command(name = "operator", version)]
 struct Cli {
@@ -35,7 +41,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the daemon (the default)
+    /// Set up a model and chat channels, and write the config file
+    Onboard,
+    /// Run the daemon
     Gateway,
     /// Chat in the terminal
     Agent {
@@ -51,6 +59,12 @@ enum Command {
     },
     /// Judge a command without running it
     Explain(explain::Explain),
+    /// Try the settings, tokens, models, store and sandbox, and say how to mend what fails
+    Doctor {
+        /// Print the findings as JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Show the running gateway's state
     Status {
         /// Print it as JSON
@@ -73,7 +87,10 @@ enum Command {
         file: PathBuf,
     },
     /// Print a shell's completions
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -81,7 +98,7 @@ pub(crate) fn main() -> ExitCode {
     // One thread is enough, since the store and file work have their own, and it keeps events in order.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build();
     let result = runtime.map_err(Into::into).and_then(|runtime| {
-        let result = runtime.block_on(run(cli.command.unwrap_or(Command::Gateway), cli.config));
+        let result = runtime.block_on(run(cli.command, cli.config));
         // This drops the tasks, which ends their commands.
         runtime.shutdown_timeout(Duration::from_millis(200));
         result
@@ -95,10 +112,17 @@ pub(crate) fn main() -> ExitCode {
     })
 }
 
-async fn run(command: Command, config_file: Option<PathBuf>) -> Result<ExitCode> {
+async fn run(command: Option<Command>, config_file: Option<PathBuf>) -> Result<ExitCode> {
     let file = config_file.as_deref();
     let local = || crate::config::load(file, Role::Local);
+    let Some(command) = command else { return start(file).await };
     match command {
+        Command::Onboard => {
+            if let Some(written) = onboard::run(file).await? {
+                onboard::say_what_is_next(&written, file);
+            }
+        }
+        Command::Doctor { json } => return Ok(exit_code(doctor::run(file, json).await?)),
         Command::Gateway => return serve_gateway(file).await,
         Command::Agent { message } => return chat(local()?, message.as_deref()).await,
         Command::Worker { no_token } => {
@@ -131,9 +155,21 @@ async fn run(command: Command, config_file: Option<PathBuf>) -> Result<ExitCode>
     Ok(ExitCode::SUCCESS)
 }
 
+async fn start(file: Option<&Path>) -> Result<ExitCode> {
+    let is_unset = |config: Config| {
+        config.file.is_none() && config.channels.is_empty() && config.models.entries.is_empty()
+    };
+    if std::io::stdin().is_terminal() && is_unset(crate::config::load(file, Role::Gateway)?) {
+        onboard::run(file).await?;
+        writeln!(std::io::stdout(), "Starting. Next time, `operator` starts at once.\n")?;
+    }
+    serve_gateway(file).await
+}
+
 async fn serve_gateway(file: Option<&Path>) -> Result<ExitCode> {
     let config = crate::config::load(file, Role::Gateway)?;
     if config.channels.is_empty() && std::io::stdin().is_terminal() {
+        writeln!(std::io::stderr(), "No channel is enabled; `operator onboard` sets one up.")?;
         return chat(config, None).await;
     }
     logging::start(LevelFilter::INFO, &config.warnings);
@@ -154,6 +190,9 @@ async fn chat(config: Config, message: Option<&str>) -> Result<ExitCode> {
             "Chatting in the terminal. /help lists the commands, Ctrl-C stops a turn, Ctrl-D leaves."
         );
     }
-    let succeeded = gateway::serve_terminal(config, message).await?;
-    Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    gateway::serve_terminal(config, message).await.map(exit_code)
+}
+
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

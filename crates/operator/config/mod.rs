@@ -7,6 +7,7 @@ mod access;
 mod channels;
 mod check;
 mod document;
+mod draft;
 mod environment;
 mod models;
 mod places;
@@ -27,11 +28,12 @@ use figment::Figment;
 use figment::providers::Serialized;
 use serde_json::{Value, json};
 
-pub(crate) use self::access::AccessList;
+pub(crate) use self::access::{AccessList, is_id};
 use self::check::Checker;
+pub(crate) use self::draft::Draft;
 use self::environment::{Environment, variable};
 use self::places::Base;
-pub(crate) use self::places::default_file;
+pub(crate) use self::places::base_url;
 pub(crate) use self::report::ConfigError;
 use self::report::{Report, Source};
 pub(crate) use self::resolved::*;
@@ -62,7 +64,8 @@ impl Role {
 pub(crate) fn load(file: Option<&Path>, role: Role) -> Result<Config, ConfigError> {
     let shape = Shape::of(&json_schema());
     let mut loader = Loader::new(&shape, file, role);
-    let mut settings = loader.merge()?;
+    let file = loader.file_layer()?;
+    let mut settings = loader.merge(file)?;
     loader.resolve(&mut settings)
 }
 
@@ -70,7 +73,8 @@ pub(crate) fn load(file: Option<&Path>, role: Role) -> Result<Config, ConfigErro
 pub(crate) fn describe(file: Option<&Path>) -> Result<(Config, Vec<String>), ConfigError> {
     let shape = Shape::of(&json_schema());
     let mut loader = Loader::new(&shape, file, Role::Local);
-    let mut settings = loader.merge()?;
+    let file = loader.file_layer()?;
+    let mut settings = loader.merge(file)?;
     let config = loader.resolve(&mut settings)?;
     let mut lines = Vec::new();
     loader.show(&json!(settings), &shape, "", &mut lines);
@@ -111,12 +115,11 @@ impl<'a> Loader<'a> {
         Self { shape, role, files, base, environment: Environment::new(shape, role), report }
     }
 
-    fn merge(&mut self) -> Result<Settings, ConfigError> {
+    fn merge(&mut self, mut file: Value) -> Result<Settings, ConfigError> {
         let mut defaults = Settings::default();
         if self.role == Role::Worker {
             defaults.tools.exec.preset = settings::Preset::Developer;
         }
-        let mut file = self.file_layer().ok_or_else(|| self.report.error_so_far())?;
         self.rename_model_alias(&mut file);
         let variables = self.environment.layers(&file, &mut self.report);
         let mut figment =
@@ -128,8 +131,12 @@ impl<'a> Loader<'a> {
         figment.extract().map_err(|error| ConfigError::new(redact(&error.to_string())))
     }
 
+    fn file_layer(&mut self) -> Result<Value, ConfigError> {
+        self.read_file().ok_or_else(|| self.report.error_so_far())
+    }
+
     /// None where the file cannot be read at all.
-    fn file_layer(&mut self) -> Option<Value> {
+    fn read_file(&mut self) -> Option<Value> {
         let Some(path) = self.files.first() else { return Some(json!({})) };
         let source = Source::File(path);
         let unreadable =

@@ -42,9 +42,14 @@ pub(super) fn usual_files() -> Vec<PathBuf> {
 }
 
 /// The file that would be read, or else where a new one belongs.
-pub(crate) fn default_file(option: Option<&Path>) -> PathBuf {
+pub(super) fn default_file(option: Option<&Path>) -> PathBuf {
     let found = named_file(option).or_else(|| usual_files().into_iter().next());
     found.unwrap_or_else(|| operator_home().join("config.json"))
+}
+
+/// Where `operator onboard` keeps the config file that it replaces.
+pub(super) fn backup_of(file: &Path) -> PathBuf {
+    file.with_added_extension("bak")
 }
 
 /// Resolves symlinks as far as the path exists.
@@ -116,7 +121,7 @@ pub(super) fn url(text: &str, schemes: &[&str]) -> Result<Url, String> {
 }
 
 /// An address that routes are appended to, with no slash at the end.
-pub(super) fn base_url(text: &str) -> Result<String, String> {
+pub(crate) fn base_url(text: &str) -> Result<String, String> {
     let url = url(text, &["http", "https"])?;
     if url.query().is_some() || url.fragment().is_some() {
         return Err("expected a URL with no ? or # part".into());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use operator_guard::{Guard, Pattern, Preset, ReadGlobs};
 use operator_sandbox::{Backend, Profile};
 
-use super::places::{absolute, real};
+use super::places::{absolute, backup_of, real};
 use super::settings::{self, Settings};
 use super::{Loader, Policy, Role, SandboxSettings, rules};
 
@@ -45,13 +45,16 @@ impl Loader<'_> {
                 "restrict_to_workspace is false: commands and file tools can reach outside the workspace",
             );
         }
+        // It holds secrets too, and may appear while the gateway runs.
+        let backups = self.files.iter().map(|file| real(&backup_of(file)));
+        let protected_paths = protected.iter().map(|(_, path)| real(path)).chain(backups).collect();
         Some(Policy {
             guard: Guard::new(preset, deny, allow, rules),
             preset,
             restricted: agent.restrict_to_workspace,
             read_outside: agent.allow_read_outside_workspace,
             read_globs: self.read_globs(&settings.tools.file)?,
-            protected_paths: protected.iter().map(|(_, path)| real(path)).collect(),
+            protected_paths,
             approval_timeout: Duration::from_secs(settings.permissions.approval_timeout_seconds.into()),
         })
     }
@@ -82,6 +85,15 @@ impl Loader<'_> {
             Role::Worker => ("worker.root".to_owned(), &settings.worker.root),
             _ => ("agents.defaults.workspace".to_owned(), &settings.agents.defaults.workspace),
         };
+        let has_neighbours = self.role == Role::Worker || settings.agents.defaults.workspace_per_user;
+        let workspaces = has_neighbours.then(|| ("the folder of workspaces", self.base.path(workspace.1)));
+        for (what, path) in protected.iter().chain(&workspaces).filter(|_| settings.sandbox.enabled) {
+            if let Some(folder) = operator_sandbox::system_folder_holding(&real(path)) {
+                let (path, folder) = (path.display(), folder.display());
+                let message = format!("every command can read {folder}, which holds {what} {path}; move it");
+                self.report.error("sandbox", message);
+            }
+        }
         let mut folders = vec![workspace];
         for (key, list) in [
             ("tools.shell.allowed_paths", &settings.tools.shell.allowed_paths),

@@ -118,7 +118,7 @@ pub(crate) struct Policy {
     pub(crate) restricted: bool,
     pub(crate) read_outside: bool,
     pub(crate) read_globs: ReadGlobs,
-    /// The config file, secret files and the state folder, symlinks resolved.
+    /// The config file and its backup, secret files and the state folder, symlinks resolved.
     pub(crate) protected_paths: Vec<PathBuf>,
     pub(crate) approval_timeout: Duration,
 }

@@ -143,7 +143,7 @@ sections! {
         /// Replaces the platform's address. The origin only, such as `http://127.0.0.1:8081`.
         #[schemars(with = "Option<Url>")]
         base_url: Option<String>,
-        /// A proxy for the channel's HTTP calls.
+        /// A proxy for the channel's HTTP calls: `http://`, `https://`, `socks5://` or `socks5h://`.
         #[schemars(with = "Option<Url>")]
         proxy: Option<String>,
     }

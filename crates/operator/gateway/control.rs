@@ -2,13 +2,14 @@
 //! A request is one line of JSON, and its answer the rest of the stream.
 
 use std::fs::{File, Permissions};
+use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
@@ -52,8 +53,12 @@ pub(crate) struct ChannelStatus {
 /// Returns the daemon's status after the request. A reload that it refuses is a [`ConfigError`].
 pub(crate) async fn ask_daemon(state_dir: &Path, request: Request) -> anyhow::Result<Status> {
     let connected = async { UnixStream::connect(socket_path(state_dir)?.0).await };
-    let mut stream =
-        connected.await.with_context(|| format!("no gateway is running on {}", state_dir.display()))?;
+    let mut stream = connected.await.map_err(|error| match error.kind() {
+        ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
+            anyhow!("no gateway is running on {}", state_dir.display())
+        }
+        _ => anyhow!("cannot reach the gateway on {}: {error}; run this as its user", state_dir.display()),
+    })?;
     stream.write_all(format!("{}\n", serde_json::to_string(&request)?).as_bytes()).await?;
     let mut answer = Vec::new();
     timeout(DEADLINE, stream.read_to_end(&mut answer)).await.context("the gateway does not answer")??;

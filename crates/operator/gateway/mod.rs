@@ -11,6 +11,7 @@ mod lanes;
 mod link;
 mod outbox;
 mod preview;
+pub(crate) mod setup;
 mod terminal;
 mod turns;
 

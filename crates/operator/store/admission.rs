@@ -29,6 +29,12 @@ impl Store {
             .await
     }
 
+    /// Keeps a message that was dealt with elsewhere from ever being admitted.
+    pub(crate) async fn mark_seen(&self, channel: &str, bot: &str, chat: String, id: String) -> Result<()> {
+        let (sql, bot) = ("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", format!("{channel}:{bot}"));
+        self.write(move |db| run(db, sql, params![bot, chat, id, now()]).map(drop)).await
+    }
+
     /// The chats that have a cursor, the most recently active first.
     pub(crate) async fn cursors(&self, channel: String) -> Result<Vec<(String, Place, String)>> {
         let sql = "SELECT chat, place, cursor FROM conversations

@@ -1,0 +1,110 @@
+//! Checks of this machine. None of them leaves a file behind.
+
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use operator_sandbox::Sandbox;
+use rustix::fs::{Access, access};
+
+use super::{Check, Finding};
+use crate::config::Config;
+use crate::gateway::{self, Request};
+use crate::{service, store};
+
+/// Whether files can be made in `folder`, which may itself have to be made first.
+pub(in crate::cli) fn check_writable(folder: &Path) -> io::Result<()> {
+    let nearest = folder.ancestors().find(|step| step.exists()).unwrap_or(folder);
+    if !nearest.is_dir() {
+        return Err(io::Error::other(format!("{} is not a folder", nearest.display())));
+    }
+    Ok(access(nearest, Access::WRITE_OK | Access::EXEC_OK)?)
+}
+
+pub(super) fn files(config: &Config) -> Vec<Finding> {
+    let mut findings: Vec<_> = config.policy.protected_paths.iter().filter_map(|path| mode(path)).collect();
+    let workspace = &config.agent.workspace;
+    if config.worker.url.is_none() {
+        findings.push(match check_writable(workspace) {
+            Ok(()) => Check("workspace").ok(format!("{} is writable", workspace.display())),
+            Err(error) => Check("workspace").failure(
+                format!("cannot write in {}: {error}", workspace.display()),
+                "give it to the user that operator runs as, or set agents.defaults.workspace",
+            ),
+        });
+    }
+    findings
+}
+
+/// A group may read: that is how a service gets at a file that root owns.
+fn mode(path: &Path) -> Option<Finding> {
+    let (check, name) = (Check("files"), path.display());
+    let mode = path.metadata().ok()?.permissions().mode() & 0o777;
+    let (found, remedy) = (format!("{name} has mode {mode:04o}"), format!("chmod o-rwx {name}"));
+    Some(if mode & 0o002 != 0 {
+        check.failure(format!("{found}: every user can change it"), remedy)
+    } else if mode & 0o004 != 0 {
+        check.warning(format!("{found}: every user can read it"), remedy)
+    } else {
+        check.ok(found)
+    })
+}
+
+pub(super) fn store(config: &Config) -> Finding {
+    let (check, folder) = (Check("store"), &config.gateway.state_dir);
+    if let Err(error) = check_writable(folder) {
+        return check.failure(
+            format!("cannot write in {}: {error}", folder.display()),
+            "run this as the user that the gateway runs as, or set gateway.state_dir",
+        );
+    }
+    match store::check(folder) {
+        Ok(true) => check.ok(format!("the store in {} is sound", folder.display())),
+        Ok(false) => check.ok(format!("the first start will create it in {}", folder.display())),
+        Err(error) => check.failure(
+            format!("{error:#}"),
+            "check its owner and mode; if it is damaged, stop the gateway and restore a backup",
+        ),
+    }
+}
+
+pub(super) async fn sandbox(config: &Config) -> Vec<Finding> {
+    let check = Check("sandbox");
+    let Some(backend) = config.sandbox.backend else {
+        return vec![
+            check.warning("it is off, so only the guard limits commands", "set sandbox.enabled to true"),
+        ];
+    };
+    match Sandbox::probe(backend).await {
+        Ok(sandbox) => {
+            let remedy = "none is needed for commands to run; a newer kernel or another sandbox.backend may close this gap";
+            let gaps = sandbox.gaps().iter().map(|gap| check.warning(gap, remedy));
+            [check.ok(format!("passed its self-test; {}", sandbox.describe()))]
+                .into_iter()
+                .chain(gaps)
+                .collect()
+        }
+        Err(why) => {
+            let (problem, remedy) = why.rsplit_once(". ").unwrap_or((&why, "choose another sandbox.backend"));
+            vec![check.failure(format!("{problem}, so commands are refused"), remedy)]
+        }
+    }
+}
+
+pub(super) async fn gateway(config: &Config) -> Finding {
+    let (check, address) = (Check("gateway"), config.gateway.address);
+    match gateway::ask_daemon(&config.gateway.state_dir, Request::Status).await {
+        Ok(status) if status.ready => check.ok(format!("running as process {}, and ready", status.pid)),
+        Ok(status) => check.failure(
+            format!("running as process {}, but not ready", status.pid),
+            "`operator status` says why; after changing a token, run `operator reload`",
+        ),
+        Err(unreached) => match service::listen(address).await {
+            Ok(_) => check.ok(format!("not running; {address} is free for it")),
+            Err(error) => check.warning(
+                format!("{unreached}, and {address} cannot be used: {}", error.root_cause()),
+                "stop what holds that address, or set gateway.port",
+            ),
+        },
+    }
+}

@@ -1,0 +1,91 @@
+//! Checks of what the gateway connects to.
+
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use serde_json::{Value, json};
+
+use super::{Check, Finding};
+use crate::config::{ChannelSettings, ModelEntry, Secret};
+use crate::gateway::setup::Bot;
+use crate::models::{self, FaultKind};
+use crate::{http, text};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_WORKER_ANSWER_BYTES: usize = 16 << 10;
+
+pub(super) async fn channel(settings: &ChannelSettings) -> Vec<Finding> {
+    let name = settings.connection.tokens.channel_name();
+    let check = Check(name);
+    let bot = match Bot::examine(&settings.connection).await {
+        Ok(bot) => bot,
+        Err(error) if error.is_outage() => {
+            return vec![
+                check.failure(error, format!("check the network, and base_url and proxy in channels.{name}")),
+            ];
+        }
+        Err(error) => return vec![check.failure(error, format!("put a working token in channels.{name}"))],
+    };
+    let findings = bot.findings.iter().map(|finding| match finding.fatal {
+        true => check.failure(&finding.problem, &finding.remedy),
+        false => check.warning(&finding.problem, &finding.remedy),
+    });
+    [check.ok(format!("signed in as {}", bot.identity.name))].into_iter().chain(findings).collect()
+}
+
+/// One short request, for somebody who is waiting.
+pub(in crate::cli) async fn try_model(entry: &ModelEntry) -> Result<(), (FaultKind, String)> {
+    let silent = format!("no answer within {} s", PATIENCE.as_secs());
+    let answered = tokio::time::timeout(PATIENCE, models::check(entry)).await;
+    let answered = answered.map_err(|_| (FaultKind::Passing { retry_after: None }, silent))?;
+    answered.map_err(|fault| (fault.kind, fault.to_string()))
+}
+
+pub(super) async fn model(entry: &ModelEntry) -> Finding {
+    let check = Check("model");
+    let Err((kind, why)) = try_model(entry).await else { return check.ok(format!("{} answers", entry.name)) };
+    let remedy = match (kind, entry.provider.key_variable()) {
+        (FaultKind::BadKey, Some(variable)) => &format!("put a working key in its api_key, or in {variable}"),
+        (FaultKind::BadKey, None) => "put a working key in its api_key",
+        (FaultKind::Exhausted, _) => "add credit or raise the limit with the provider",
+        (FaultKind::Passing { .. }, _) => "check its api_base and that the server is up, or try again later",
+        (FaultKind::Overflow | FaultKind::Rejected, _) => "check its model and api_base in model_list",
+    };
+    check.failure(format!("{}: {why}", entry.name), remedy)
+}
+
+/// Runs `true` there, which proves the address, the token and the worker's sandbox.
+pub(super) async fn worker(url: &str, token: Option<&Secret>) -> Finding {
+    let check = Check("worker");
+    let exchange = async {
+        let request = http::client()
+            .no_proxy()
+            .timeout(PATIENCE)
+            .build()?
+            .post(format!("{url}/workspaces/default/exec"));
+        let request = request.header("X-Internal-Token", token.map_or("", Secret::expose));
+        let response = request.json(&json!({"command": "true"})).send().await?;
+        let status = response.status();
+        let (body, _) = http::read_capped(response, MAX_WORKER_ANSWER_BYTES).await?;
+        Ok((status, serde_json::from_slice::<Value>(&body).unwrap_or_default()))
+    };
+    match exchange.await.map_err(http::describe) {
+        Ok((StatusCode::OK, answer)) if answer["exit_code"] == 0 => check.ok(format!("{url} ran a command")),
+        Ok((StatusCode::UNAUTHORIZED, _)) => {
+            check.failure(format!("{url} does not accept the token"), "give both sides the same worker.token")
+        }
+        Ok((StatusCode::TOO_MANY_REQUESTS, _)) => {
+            check.warning(format!("{url} is too busy to run a command"), "raise its worker.concurrency")
+        }
+        Ok((status, answer)) => {
+            let why = answer["error"].as_str().or(answer["stderr"].as_str()).unwrap_or_default();
+            check.failure(
+                format!("{url} did not run `true` (HTTP {status}) {}", text::clip(why, 300)),
+                "check worker.url, and read the worker's log",
+            )
+        }
+        Err(why) => {
+            check.failure(format!("cannot reach {url}: {why}"), "start the worker, or correct worker.url")
+        }
+    }
+}
