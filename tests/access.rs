@@ -182,3 +182,18 @@ fn a_failed_slack_look_up_holds_up_no_admitted_id_and_approves_nothing() {
     world.done(&job);
     assert!(world.exists("approved"));
 }
+
+/// In the stand-in, role 1 is for people, 2 is another bot's and 3 is this bot's.
+#[test]
+fn a_mention_of_the_bots_own_discord_role_counts_and_no_other_role_does() {
+    let mut world = World::on(Platform::Discord);
+    world.start(json!({}));
+    let group = world.chat.group(1);
+    for role in ["1", "2", "3"] {
+        let (text, extra) = (format!("<@&{role}> !run touch role{role}"), json!({"mention_roles": [role]}));
+        world.chat.send(Message { extra, ..Message::new(&world.owner, &group, &text) });
+    }
+    world.turn_as(&world.owner, &group, []);
+    assert!(world.exists("role3"));
+    assert_eq!(world.model.requests().len(), 1);
+}

@@ -61,6 +61,9 @@ impl Discord {
             "guilds": [{"id": GUILD, "unavailable": true}],
         });
         self.dispatch("READY", ready);
+        let roles =
+            json!([{"id": "1"}, {"id": "2", "tags": {"bot_id": "7"}}, {"id": "3", "tags": {"bot_id": BOT}}]);
+        self.dispatch("GUILD_CREATE", json!({"id": GUILD, "roles": roles}));
         (self.written, scene.connected) = (Some(0), true);
     }
 

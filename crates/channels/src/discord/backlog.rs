@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use serenity::all::MessageId;
+use serenity::all::{MessageId, RoleId};
 use serenity::http::{LightMethod, Request, Route};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::sleep;
 
 use super::api::Api;
-use super::event::{Post, Room};
+use super::event::{Post, Role, Room};
 use crate::translate::{STORE_RETRY, parse, parse_id};
 use crate::{Error, Event, Identity, Inbox, KnownChat, Message, Place};
 
@@ -36,6 +36,7 @@ pub(super) struct Backlog {
 struct State {
     waiting: Vec<Waiting>,
     places: HashMap<String, Place>,
+    own_roles: HashSet<RoleId>,
     /// Messages may have been missed, and the chats to read back are yet to be listed.
     gap: bool,
     /// The chats to read back, each with how far that has come.
@@ -73,6 +74,14 @@ impl Backlog {
 
     pub(super) fn forget(&self, room: &Room) {
         self.state().places.remove(&room.id.to_string());
+    }
+
+    pub(super) fn learn_roles(&self, roles: impl IntoIterator<Item = Role>, bot: &Identity) {
+        self.state().own_roles.extend(roles.into_iter().filter_map(|role| role.id_if_own(bot)));
+    }
+
+    pub(super) fn translate(&self, json: &str, bot: &Identity) -> Option<Message> {
+        parse::<Post>("discord", json)?.message(bot, &self.state().own_roles)
     }
 
     /// Hands events to the store, in order, for as long as it is polled.
@@ -130,7 +139,7 @@ impl Backlog {
                 self.end_round(&mut failed).await;
                 continue;
             };
-            let cursor = match read_page(api, &chat, bot).await {
+            let cursor = match read_page(api, &chat, |json| self.translate(json, bot)).await {
                 Ok((events, cursor)) => {
                     if !events.is_empty() && inbox.deliver(events).await.is_err() {
                         sleep(STORE_RETRY).await;
@@ -222,7 +231,7 @@ fn read_back_chat(event: &Event) -> Option<&str> {
 async fn read_page(
     api: &Api,
     chat: &KnownChat,
-    bot: &Identity,
+    translate: impl Fn(&str) -> Option<Message>,
 ) -> Result<(Vec<Event>, Option<String>), Error> {
     #[derive(Deserialize)]
     struct Listed {
@@ -239,7 +248,7 @@ async fn read_page(
         .collect();
     page.sort_unstable_by_key(|(id, _)| *id);
     let next = page.last().filter(|(id, _)| raw.len() >= PAGE && *id > after).map(|(id, _)| id.to_string());
-    let messages = page.iter().filter_map(|(_, json)| parse::<Post>("discord", json)?.message(bot));
+    let messages = page.iter().filter_map(|(_, json)| translate(json));
     // A listed message does not say whether it is in a server.
     Ok((messages.map(|message| Event::Message(Message { place: chat.place, ..message })).collect(), next))
 }

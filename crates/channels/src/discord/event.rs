@@ -2,9 +2,11 @@
 //!
 //! Only the fields in use are read, so that a new kind of embed or component loses no message.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serenity::all::{ChannelId, ChannelType, MessageFlags, MessageId, MessageType, UserId};
+use serenity::all::{ChannelId, ChannelType, MessageFlags, MessageId, MessageType, RoleId, UserId};
 
 use crate::translate::{after_mention, fileless};
 use crate::{Attachment, AttachmentKind, Chat, Identity, Message, Place, Quote, Sender};
@@ -29,6 +31,17 @@ pub(super) struct Room {
 }
 
 #[derive(Deserialize)]
+pub(super) struct Role {
+    id: RoleId,
+    tags: Option<RoleTags>,
+}
+
+#[derive(Deserialize)]
+struct RoleTags {
+    bot_id: Option<UserId>,
+}
+
+#[derive(Deserialize)]
 pub(super) struct Post {
     id: MessageId,
     channel_id: ChannelId,
@@ -41,6 +54,8 @@ pub(super) struct Post {
     content: String,
     #[serde(default)]
     mentions: Vec<User>,
+    #[serde(default)]
+    mention_roles: Vec<RoleId>,
     #[serde(default)]
     flags: MessageFlags,
     #[serde(default)]
@@ -103,15 +118,24 @@ impl Room {
     }
 }
 
+impl Role {
+    /// A server gives a bot a role of the same name, which people pick as readily as the bot itself.
+    pub(super) fn id_if_own(self, bot: &Identity) -> Option<RoleId> {
+        (bot.id.parse() == Ok(self.tags?.bot_id?.get())).then_some(self.id)
+    }
+}
+
 impl Post {
     /// A message does not say whether its channel is a thread, so anything in a server gets `Place::Group`.
-    pub(super) fn message(self, bot: &Identity) -> Option<Message> {
+    pub(super) fn message(mut self, bot: &Identity, own_roles: &HashSet<RoleId>) -> Option<Message> {
         if self.webhook_id.is_some() || !matches!(self.kind, MessageType::Regular | MessageType::InlineReply)
         {
             return None;
         }
         let replied_to = self.referenced_message.as_ref().and_then(|cited| cited.author.as_ref());
-        let addressed = self.mentions.iter().chain(replied_to).any(|user| user.is(bot));
+        self.mention_roles.retain(|role| own_roles.contains(role));
+        let addressed =
+            !self.mention_roles.is_empty() || self.mentions.iter().chain(replied_to).any(|user| user.is(bot));
         let is_voice = self.flags.contains(MessageFlags::IS_VOICE_MESSAGE);
         let kind = if is_voice { AttachmentKind::Voice } else { AttachmentKind::File };
         let mut files = self.attachments;
@@ -137,7 +161,7 @@ impl Post {
             chat: Chat { id: self.channel_id.to_string(), thread: None },
             place: if self.guild_id.is_some() { Place::Group } else { Place::Direct },
             sender: self.author.person()?,
-            text: without_mentions(&self.content, bot),
+            text: without_mentions(&self.content, bot, &self.mention_roles),
             addressed,
             quotes,
             attachments,
@@ -153,10 +177,12 @@ impl Cited {
     }
 }
 
-fn without_mentions(content: &str, bot: &Identity) -> String {
+fn without_mentions(content: &str, bot: &Identity, own_roles: &[RoleId]) -> String {
     let mention = format!("<@{}>", bot.id);
+    let other_forms = own_roles.iter().map(|role| format!("<@&{role}>")).chain([format!("<@!{}>", bot.id)]);
+    let content = other_forms.fold(content.to_owned(), |content, form| content.replace(&form, &mention));
     let mut text = String::with_capacity(content.len());
-    for piece in content.replace(&format!("<@!{}>", bot.id), &mention).split(&mention) {
+    for piece in content.split(&mention) {
         text.push_str(after_mention(&text, piece));
     }
     text.trim().to_owned()
@@ -176,7 +202,7 @@ mod tests {
         let mut post = json!({"id": "3", "channel_id": "7", "guild_id": "1", "author": user("5"), "type": 0});
         post.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         let bot = Identity { id: "9".into(), name: "bot".into(), invite_url: None };
-        serde_json::from_str::<Post>(&post.to_string()).unwrap().message(&bot)
+        serde_json::from_str::<Post>(&post.to_string()).unwrap().message(&bot, &HashSet::new())
     }
 
     #[test]

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::api::{Api, token_rejected};
 use super::backlog::Backlog;
-use super::event::{Post, Room, User};
+use super::event::{Role, Room, User};
 use super::interaction::Interaction;
 use super::{NO_CONTENT, NO_CONTENT_REMEDY};
 use crate::socket::{self, Frame, PATIENCE, Socket};
@@ -79,11 +79,18 @@ struct Ready {
 }
 
 #[derive(Deserialize)]
-struct Rooms {
+struct Guild {
     #[serde(default)]
     channels: Vec<Room>,
     #[serde(default)]
     threads: Vec<Room>,
+    #[serde(default)]
+    roles: Vec<Role>,
+}
+
+#[derive(Deserialize)]
+struct NewRole {
+    role: Role,
 }
 
 struct Connection<'a> {
@@ -262,13 +269,17 @@ impl Connection<'_> {
             }
             "RESUMED" => self.live = true,
             "MESSAGE_CREATE" => {
-                let message = parse::<Post>("discord", data)?.message(&self.gateway.session.as_ref()?.bot)?;
+                let message = self.backlog.translate(data, self.bot()?)?;
                 self.backlog.push(Event::Message(message), None);
             }
             "INTERACTION_CREATE" => self.interact(parse("discord", data)?),
             "GUILD_CREATE" | "THREAD_LIST_SYNC" => {
-                let Rooms { channels, threads } = parse("discord", data)?;
+                let Guild { channels, threads, roles } = parse("discord", data)?;
                 channels.iter().chain(&threads).for_each(|room| self.backlog.learn(room));
+                self.backlog.learn_roles(roles, self.bot()?);
+            }
+            "GUILD_ROLE_CREATE" => {
+                self.backlog.learn_roles([parse::<NewRole>("discord", data)?.role], self.bot()?)
             }
             "CHANNEL_CREATE" | "THREAD_CREATE" | "THREAD_UPDATE" => {
                 self.backlog.learn(&parse("discord", data)?)
@@ -277,6 +288,10 @@ impl Connection<'_> {
             _ => {}
         }
         Some(())
+    }
+
+    fn bot(&self) -> Option<&Identity> {
+        Some(&self.gateway.session.as_ref()?.bot)
     }
 
     fn interact(&mut self, mut interaction: Interaction) {
