@@ -103,6 +103,18 @@ fn a_wait_shows_typing(mut world: World) {
 }
 
 #[test]
+fn slack_stops_typing_when_the_answer_is_an_edit() {
+    let mut world = World::on(Platform::Slack);
+    world.start(json!({}));
+    let thread = world.chat.thread(&world.chat.group(1), 1);
+    world.begin_as(&world.owner, &thread, [say("slow words").paced(Duration::from_millis(100)).held()]);
+    world.chat.post_with(&thread, "slow");
+    world.chat.until("typing", |scene| scene.typing.contains(&thread));
+    world.model.release();
+    world.chat.until("typing to end", |scene| scene.typing.is_empty());
+}
+
+#[test]
 fn without_streaming_nothing_shows_before_the_end() {
     let world = World::started(json!({"channel.streaming": false}));
     let shown = world.shown([say(&"word ".repeat(20)).paced(Duration::from_millis(100))]);

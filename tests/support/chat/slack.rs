@@ -70,7 +70,9 @@ impl Slack {
             "chat.update" | "chat.delete" => return change(scene, method, args),
             "assistant.threads.setStatus" => {
                 require(args["thread_ts"].is_string(), "a status needs a thread")?;
-                scene.typing.push(target(args, "channel_id")?);
+                let chat = target(args, "channel_id")?;
+                scene.typing.retain(|other| *other != chat);
+                scene.typing.extend((args["status"] != "").then_some(chat));
                 json!({})
             }
             "files.getUploadURLExternal" => {

@@ -17,7 +17,7 @@ use tokio::sync::OnceCell;
 use self::api::{Api, sorted};
 use crate::{
     Abilities, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry, Outbound,
-    Platform, Upload,
+    Platform, Tone, Upload,
 };
 
 /// Describes a Slack app with the scopes, events and settings that the adapter needs.
@@ -65,6 +65,13 @@ impl Slack {
         let _ = self.team.set(me.team_id);
         let name = me.user.unwrap_or_else(|| me.user_id.0.clone());
         Ok(Identity { id: me.user_id.0, name, invite_url: None })
+    }
+
+    /// Slack shows a bot at work only in threads.
+    async fn set_status(&self, chat: &Chat, status: &str) -> Result<(), Error> {
+        let Some(thread) = thread(chat) else { return Ok(()) };
+        let request = SlackApiAssistantThreadsSetStatusRequest::new(channel(chat), status.into(), thread);
+        self.api.bot().assistant_threads_set_status(&request).await.map(drop).map_err(sorted)
     }
 }
 
@@ -126,10 +133,14 @@ impl Channel for Slack {
         // Unlike a post, an edit would by default link bare names such as @channel.
         let request =
             SlackApiChatUpdateRequest::new(channel(chat), content, id.into()).with_parse("none".into());
-        self.api
-            .post::<IgnoredAny>("chat.update", &WithMarkup { request, mrkdwn: !message.plain })
-            .await
-            .map(drop)
+        // A post ends the typing status. After an answer that is an edit, it would linger for two minutes.
+        let end_typing = async {
+            if matches!(message.tone, Tone::Answer | Tone::Failure) {
+                let _ = self.set_status(chat, "").await;
+            }
+        };
+        let request = WithMarkup { request, mrkdwn: !message.plain };
+        tokio::join!(self.api.post::<IgnoredAny>("chat.update", &request), end_typing).0.map(drop)
     }
 
     async fn delete(&self, chat: &Chat, id: &str) -> Result<(), Error> {
@@ -137,12 +148,8 @@ impl Channel for Slack {
         self.api.post::<IgnoredAny>("chat.delete", &request).await.map(drop)
     }
 
-    /// Slack shows a bot at work only in threads.
     async fn typing(&self, chat: &Chat) -> Result<(), Error> {
-        let Some(thread) = thread(chat) else { return Ok(()) };
-        let request =
-            SlackApiAssistantThreadsSetStatusRequest::new(channel(chat), "is typing...".into(), thread);
-        self.api.bot().assistant_threads_set_status(&request).await.map(drop).map_err(sorted)
+        self.set_status(chat, "is typing...").await
     }
 
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, _key: &str) -> Result<(), Error> {
@@ -231,7 +238,7 @@ fn missing_scopes(granted: &str) -> Option<Finding> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Part, Tone};
+    use crate::Part;
 
     #[test]
     fn plain_text_pings_nobody_with_or_without_buttons() {
