@@ -100,7 +100,7 @@ fn clone_pull_and_push_work_with_a_token() {
     let server = HttpServer::start(&origin);
     let client = Client::new("token", &server.token);
     let anonymous = client.worker.result("a/git", json!({"operation": "clone", "args": server.url}));
-    assert_eq!(anonymous["exit_code"], 128, "{anonymous}");
+    assert!(anonymous["exit_code"] == 128 && anonymous["repo_path"].is_null(), "{anonymous}");
     client.clones_pulls_and_pushes(&origin, &server.url);
     assert_eq!(client.traces(&server.token), [] as [PathBuf; 0]);
     assert_lacks(&client.worker.log(), &server.token);

@@ -1,6 +1,6 @@
 //! The routes that run commands.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use axum::Json;
 use axum::extract::State;
@@ -22,20 +22,20 @@ const MAX_TIMEOUT_SECONDS: f64 = 300.0;
 /// Room for an attachment of 20 MB in base64.
 const MAX_DELEGATED_MEGABYTES: usize = 32;
 
-/// Each command that runs or waits holds a clone, which is its place.
+/// Each command that runs or waits holds a weak reference, which is its place.
 #[derive(Clone, Default)]
-pub(super) struct Queue(Arc<Arc<()>>);
+pub(super) struct Queue(Arc<()>);
 
 impl Api {
-    fn join_queue(&self) -> Result<Arc<()>, ApiError> {
+    fn join_queue(&self) -> Result<Weak<()>, ApiError> {
         let config = self.config();
         let running =
             if self.role == Role::Worker { config.worker.concurrency } else { config.exec.max_concurrent };
-        if Arc::strong_count(&*self.queue.0) > running + MAX_WAITING {
+        if Arc::weak_count(&self.queue.0) >= running + MAX_WAITING {
             let why = format!("{MAX_WAITING} commands are waiting already; try again later");
             return Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, why));
         }
-        Ok(Arc::clone(&*self.queue.0))
+        Ok(Arc::downgrade(&self.queue.0))
     }
 
     async fn run(&self, caller: Caller<'_>, plan: Plan) -> Result<Json<ExecResult>, ApiError> {

@@ -151,7 +151,8 @@ impl Job<'_> {
             };
             scrubbed(self.run(command.env("REPOS", repos).env("NAME", name)).await?, &keyring)
         };
-        Ok(ExecResult { repo_path: Some(repo_path), cached: Some(cached), ..result })
+        let repo_path = (cached || result.exit_code == 0).then_some(repo_path);
+        Ok(ExecResult { repo_path, cached: Some(cached), ..result })
     }
 
     /// Brings the clone in the working folder up to date.
