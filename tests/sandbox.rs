@@ -96,6 +96,20 @@ fn toolchains_can_be_run_and_allowed_paths_written() {
 }
 
 #[test]
+fn nothing_private_may_lie_among_the_systems_programs() {
+    let world = World::new();
+    for settings in [
+        json!({"gateway.state_dir": "/usr/bin/env/state"}),
+        json!({"agents.defaults.workspace": "/usr/bin/env/people", "agents.defaults.workspace_per_user": true}),
+    ] {
+        world.configure(settings);
+        let finished = world.cli(&["gateway"]);
+        assert_eq!(finished.code, Some(78));
+        assert_has(&finished.stderr, "every command can read /usr");
+    }
+}
+
+#[test]
 fn with_no_working_backend_chat_works_and_commands_are_refused() {
     let foreign = if cfg!(target_os = "macos") { "landlock" } else { "seatbelt" };
     let world = World::started(json!({"sandbox.backend": foreign}));
