@@ -1,5 +1,6 @@
-//! `operator agent` with no terminal attached.
+//! `operator agent`, through pipes and on a terminal.
 
+use crate::support::pty::{CTRL_C, CTRL_D, Pty};
 use crate::support::*;
 
 fn answer(world: &World, text: &str) -> Finished {
@@ -64,4 +65,42 @@ fn piped_lines_are_one_conversation() {
     assert_eq!(finished.code, Some(0));
     assert_has(&finished.stdout, &format!("done {second}"));
     assert_has(&world.model.asked(&second).raw, &format!("done {first}"));
+}
+
+fn chat_on_a_terminal(world: &World) -> Pty {
+    let mut pty = Pty::run(world, &["agent"]);
+    pty.expect("> ");
+    pty
+}
+
+#[test]
+fn a_line_can_be_edited_and_recalled_in_a_later_run() {
+    const HOME: &str = "\x01";
+    const UP: &str = "\x1b[A";
+    let world = World::new();
+    world.configure(json!({}));
+    for (keys, answer) in
+        [(format!("two{HOME}one \r"), "] one two"), (format!("{UP} three\r"), "] one two three")]
+    {
+        let mut pty = chat_on_a_terminal(&world);
+        pty.press(&keys);
+        pty.expect(answer);
+        pty.expect("> ");
+        pty.press(CTRL_D);
+        assert_eq!((pty.exit_code(), pty.echoes()), (Some(0), true));
+    }
+}
+
+#[test]
+fn ctrl_c_stops_a_command_and_the_chat_goes_on() {
+    let (world, sleep) = (World::new(), unique_sleep());
+    world.configure(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));
+    let mut pty = chat_on_a_terminal(&world);
+    pty.press(&format!("{}\r", world.model.script([exec(&sleep)])));
+    pty.answer("[y/N]", "y");
+    eventually("the command to start", || running(&sleep));
+    pty.press(CTRL_C);
+    eventually("the command to end", || !running(&sleep));
+    pty.answer("> ", "still there");
+    pty.expect("echo: ");
 }

@@ -9,6 +9,7 @@
 pub(crate) mod chat;
 pub(crate) mod model;
 pub(crate) mod process;
+pub(crate) mod pty;
 pub(crate) mod server;
 pub(crate) mod wait;
 pub(crate) mod world;

@@ -68,7 +68,7 @@ impl Drop for Process {
     }
 }
 
-fn collect(mut pipe: impl Read + Send + 'static, output: &Output) -> JoinHandle<()> {
+pub(super) fn collect(mut pipe: impl Read + Send + 'static, output: &Output) -> JoinHandle<()> {
     let output = output.clone();
     thread::spawn(move || {
         let mut buffer = [0; 8192];

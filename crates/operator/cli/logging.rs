@@ -2,6 +2,8 @@
 
 use std::io::{IsTerminal, Write};
 
+use jiff::Timestamp;
+use serde_json::json;
 use tracing::level_filters::LevelFilter;
 use tracing::{Level, Metadata};
 use tracing_subscriber::filter::{FilterExt, Targets, filter_fn};
@@ -39,6 +41,17 @@ pub(super) fn start(default: LevelFilter, warnings: &[String]) {
             let _ = writeln!(std::io::stderr(), "{}", redact(warning));
         }
     }
+}
+
+/// Says why the program ends, whatever the log level, and whether or not logging has started.
+pub(super) fn last_words(error: &str, is_daemon: bool) {
+    let error = redact(error);
+    let _ = if is_daemon && config::log_settings().json {
+        let event = json!({"timestamp": Timestamp::now().to_string(), "level": "ERROR", "message": error});
+        writeln!(std::io::stderr(), "{event}")
+    } else {
+        writeln!(std::io::stderr(), "{error}")
+    };
 }
 
 /// Libraries log URLs, frames and tokens at their finer levels, some in forms that no redaction would find.

@@ -20,7 +20,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::config::{Config, ConfigError, Role, redact};
+use crate::config::{Config, ConfigError, Role};
 use crate::gateway::{self, Request};
 use crate::{store, worker};
 
@@ -95,6 +95,7 @@ enum Command {
 
 pub(crate) fn main() -> ExitCode {
     let cli = Cli::parse();
+    let is_daemon = matches!(cli.command, None | Some(Command::Gateway | Command::Worker { .. }));
     // One thread is enough, since the store and file work have their own, and it keeps events in order.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build();
     let result = runtime.map_err(Into::into).and_then(|runtime| {
@@ -107,7 +108,7 @@ pub(crate) fn main() -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        let _ = writeln!(std::io::stderr(), "{}", redact(&format!("{error:#}")));
+        logging::last_words(&format!("{error:#}"), is_daemon);
         if error.is::<ConfigError>() { ExitCode::from(EXIT_CONFIG) } else { ExitCode::FAILURE }
     })
 }

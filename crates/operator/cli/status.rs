@@ -12,6 +12,9 @@ pub(super) fn print(status: &Status, json: bool) -> anyhow::Result<()> {
     let readiness = if status.ready { "ready" } else { "not ready" };
     let uptime = jiff::SignedDuration::from_secs(status.uptime_seconds.try_into()?);
     writeln!(out, "operator {} (pid {}) is {readiness}, up for {uptime:#}", status.version, status.pid)?;
+    if status.channels.is_empty() {
+        writeln!(out, "no channel is enabled")?;
+    }
     for channel in &status.channels {
         let bot = channel.bot.as_ref().map(|bot| format!(" ({bot})")).unwrap_or_default();
         let error = channel.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();

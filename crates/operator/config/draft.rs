@@ -53,15 +53,21 @@ impl Draft {
         *path.split('.').fold(&mut self.settings, |node, key| &mut node[key]) = value;
     }
 
+    pub(crate) fn unset(&mut self, path: &str) {
+        let (section, key) = path.rsplit_once('.').unwrap_or(("", path));
+        let pointer = format!("/{}", section.replace('.', "/"));
+        if let Some(Value::Object(section)) = self.settings.pointer_mut(&pointer) {
+            section.remove(key);
+        }
+    }
+
     /// Like [`Self::set`], but refuses a value that is invalid or that a variable would override.
     pub(crate) fn answer(&mut self, path: &str, value: Value) -> Result<Config, ConfigError> {
         let mut changed = self.clone();
         changed.set(path, value);
         let (config, origin) = changed.load_and_trace(Role::Local, path)?;
         if let Some(variable) = origin.filter(|origin| origin != ORIGIN) {
-            return Err(ConfigError::new(format!(
-                "{variable} overrides {path} in the file. Change or unset it, and run `operator onboard` again."
-            )));
+            return Err(ConfigError::new(format!("{variable} is set, and overrides {path} in the file.")));
         }
         *self = changed;
         Ok(config)

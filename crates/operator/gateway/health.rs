@@ -30,6 +30,7 @@ pub(super) fn routes(gateway: &Arc<Gateway>) -> Router {
 impl Gateway {
     pub(super) fn is_ready(&self) -> bool {
         !self.is_closing()
+            && !self.links.is_empty()
             && self.store.is_writable()
             && self.links.iter().all(|link| link.health() == Health::Connected)
     }

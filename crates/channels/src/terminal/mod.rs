@@ -19,6 +19,7 @@ use crate::{
 use screen::Screen;
 
 const NAME: &str = "terminal";
+const FAREWELLS: [&str; 4] = ["exit", "quit", "/exit", "/quit"];
 
 /// A chat that reads messages from standard input until it ends.
 pub fn terminal(chat_id: &str, history_file: &Path) -> Box<dyn Channel> {
@@ -67,7 +68,7 @@ impl Terminal {
                 line = keyboard::message(history) => line.map_err(unreadable)?,
                 _ = ctrl_c.recv() => None,
             };
-            let Some(line) = line.filter(|line| line.trim() != "exit") else { return Ok(()) };
+            let Some(line) = line.filter(|line| !FAREWELLS.contains(&line.trim())) else { return Ok(()) };
             if !line.trim().is_empty() && self.turn(inbox, &line, ctrl_c).await? == Turn::Abandoned {
                 return Ok(());
             }

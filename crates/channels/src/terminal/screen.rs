@@ -2,15 +2,15 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use crate::{Button, Outbound, Tone};
+use crate::{Button, Outbound, Platform, Tone};
 
 pub(super) struct Screen {
     answers: Box<dyn Write + Send>,
     remarks: Box<dyn Write + Send>,
-    shows_previews: bool,
+    is_terminal: bool,
     /// The id and the printed text of the latest answer, finished or not.
     answer: (String, String),
-    /// The same of the latest notice, so that an edit that changes nothing prints nothing.
+    /// The same of the latest notice, so that an edit prints only from its first changed line.
     notice: (String, String),
     is_line_open: bool,
     /// The id and the buttons of the message that awaits a decision.
@@ -25,11 +25,11 @@ impl Default for Screen {
 }
 
 impl Screen {
-    fn new(answers: Box<dyn Write + Send>, remarks: Box<dyn Write + Send>, shows_previews: bool) -> Self {
+    fn new(answers: Box<dyn Write + Send>, remarks: Box<dyn Write + Send>, is_terminal: bool) -> Self {
         Self {
             answers,
             remarks,
-            shows_previews,
+            is_terminal,
             answer: Default::default(),
             notice: Default::default(),
             is_line_open: false,
@@ -42,17 +42,13 @@ impl Screen {
     pub(super) fn show(&mut self, id: &str, message: &Outbound<'_>) {
         let text = &message.part.plain;
         match message.tone {
-            Tone::Preview if self.shows_previews => self.extend_answer(id, text),
+            Tone::Preview if self.is_terminal => self.extend_answer(id, text),
             Tone::Preview => {}
             Tone::Answer => {
                 self.extend_answer(id, text);
                 self.end_line();
             }
-            Tone::Notice | Tone::Failure if self.notice.0 == id && self.notice.1 == *text => {}
-            Tone::Notice | Tone::Failure => {
-                self.notice = (id.to_owned(), text.clone());
-                self.remark(text);
-            }
+            Tone::Notice | Tone::Failure => self.revise_notice(id, text),
         }
         self.has_shown_failure |= message.tone == Tone::Failure;
         if message.buttons.is_empty() {
@@ -88,6 +84,17 @@ impl Screen {
         self.has_shown_failure
     }
 
+    fn revise_notice(&mut self, id: &str, markdown: &str) {
+        let text = if self.is_terminal { without_marks(markdown) } else { markdown.to_owned() };
+        let shown = if self.notice.0 == id { self.notice.1.as_str() } else { "" };
+        let unchanged = text.lines().zip(shown.lines()).take_while(|(new, old)| new == old).count();
+        let news: String = text.split_inclusive('\n').skip(unchanged).collect();
+        if !news.is_empty() {
+            self.remark(&news);
+        }
+        self.notice = (id.to_owned(), text);
+    }
+
     fn extend_answer(&mut self, id: &str, text: &str) {
         let text = harmless(text);
         let suffix = text.strip_prefix(&self.answer.1).filter(|_| self.answer.0 == id);
@@ -99,6 +106,13 @@ impl Screen {
         self.is_line_open |= !new.is_empty();
         self.answer = (id.to_owned(), text);
     }
+}
+
+/// The words as Telegram shows them when it refuses markup. An answer keeps its marks, since it is
+/// printed before it is whole.
+fn without_marks(markdown: &str) -> String {
+    let parts = crate::render(Platform::Telegram, markdown);
+    parts.into_iter().map(|part| part.plain).collect::<Vec<_>>().join("\n")
 }
 
 /// A reader who has gone, as `head` does, is no reason to fail a turn.
@@ -152,6 +166,14 @@ mod tests {
     fn remarks_go_to_standard_error_once() {
         let messages = [("1", Notice, "busy"), ("1", Notice, "busy"), ("2", Failure, "no model")];
         assert_eq!(printed(false, &messages), ["", "busy\nno model\n"]);
+    }
+
+    #[test]
+    fn an_edited_notice_adds_only_its_new_lines_and_a_terminal_gets_no_marks() {
+        let asked = "**Run it?**\n```\nrm *a* `b`\n```";
+        let [_, remarks] =
+            printed(true, &[("1", Notice, asked), ("1", Notice, &format!("{asked}\nDenied."))]);
+        assert_eq!(remarks.split_whitespace().collect::<Vec<_>>().join(" "), "Run it? rm *a* `b` Denied.");
     }
 
     #[test]

@@ -95,7 +95,9 @@ impl Onboarding {
             return Ok(());
         }
         if let Err(overridden) = self.draft.answer(&key, json!([])) {
-            say(overridden.to_string());
+            say(format!("{overridden} It says who is heard."));
+            // Once the variable is gone, the channel must be off, not open to everyone.
+            self.draft.unset(&platform.key("enabled"));
             return Ok(());
         }
         let owner = self.owner(platform, &bot).await?;

@@ -91,8 +91,8 @@ impl Onboarding {
     async fn ask_key(&mut self, provider: Provider, previous: String) -> Result<String> {
         let otherwise = match provider.key_variable() {
             _ if !previous.is_empty() => "the same again".into(),
-            Some(variable) if std::env::var_os(variable).is_some() => format!("${variable}"),
-            _ => "none".into(),
+            Some(variable) => format!("${variable} if that is set"),
+            None => "none".into(),
         };
         loop {
             let key = self.dialogue.ask_secret(&format!("API key, or Enter for {otherwise}")).await?;

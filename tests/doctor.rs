@@ -1,0 +1,106 @@
+//! `operator doctor`.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::*;
+use crate::worker::harness::Worker;
+
+on_every_platform!(a_good_set_up_passes_and_a_revoked_token_fails, it_leaves_a_running_gateway_alone);
+
+/// The messages and remedies of one check's findings with this status. The exit code must agree with them all.
+#[track_caller]
+fn findings(world: &World, check: &str, status: &str) -> String {
+    let finished = world.cli(&["doctor", "--json"]);
+    let report: Value = finished.stdout.parse().unwrap();
+    let all = report["findings"].as_array().unwrap();
+    let fails = all.iter().any(|finding| finding["status"] == "failure");
+    assert_eq!((finished.code, &report["ok"]), (Some(fails.into()), &json!(!fails)));
+    assert!(all.iter().all(|finding| (finding["status"] == "ok") == finding["remedy"].is_null()), "{report}");
+    let wanted = all.iter().filter(|finding| finding["check"] == check && finding["status"] == status);
+    wanted.map(|finding| format!("{} {}\n", finding["message"], finding["remedy"])).collect()
+}
+
+fn a_good_set_up_passes_and_a_revoked_token_fails(world: World) {
+    world.configure(json!({}));
+    let finished = world.cli(&["doctor"]);
+    assert_eq!(finished.code, Some(0), "{finished:?}");
+    for said in ["loopback_bot", "main answers", "passed its self-test", "mode 0600", "not running"] {
+        assert_has(&finished.stdout, said);
+    }
+    assert!(!world.state.exists() && world.chat.look(|scene| scene.connections.is_empty()));
+
+    world.chat.change(|scene| scene.token_revoked = true);
+    assert_has(&findings(&world, world.chat.platform.name(), "failure"), "put a working token");
+    world.chat.change(|scene| scene.hang_up_on = Some("/"));
+    assert_has(&findings(&world, world.chat.platform.name(), "failure"), "check the network");
+}
+
+fn it_leaves_a_running_gateway_alone(mut world: World) {
+    world.start(json!({}));
+    world.logged("connected as");
+    assert_has(&findings(&world, "gateway", "ok"), "and ready");
+    assert_has(&findings(&world, "store", "ok"), "is sound");
+    world.ping();
+    assert_lacks(&world.log(), "reconnecting");
+}
+
+#[test]
+fn each_model_is_asked_and_a_failure_has_the_remedy_that_fits() {
+    let world = World::new();
+    let [mut key, mut address] = ["key", "address"].map(|name| world.model.entry(name, "openai/test"));
+    (key["api_key"], address["api_base"]) = (json!("mistyped"), json!(world.port.url()));
+    world.configure(json!({"model_list": [world.model.entry("good", "anthropic/test"), key, address]}));
+    let failures = findings(&world, "model", "failure");
+    let lines: Vec<_> = failures.lines().collect();
+    assert_eq!(lines.len(), 2, "{failures}");
+    assert_has(lines[0], "OPENAI_API_KEY");
+    assert_has(lines[1], "check its api_base");
+}
+
+#[test]
+fn an_empty_home_and_a_broken_file_are_findings() {
+    let world = World::new();
+    assert_has(&findings(&world, "model", "failure"), "operator onboard");
+    world.configure(json!({"channel.allowFrom": []}));
+    assert_has(&findings(&world, "config", "failure"), "allow_from");
+}
+
+#[test]
+fn loose_modes_and_unusable_folders_are_found() {
+    let mut world = World::new();
+    world.configure(json!({"agents.defaults.workspace": world.canary}));
+    assert_has(&findings(&world, "workspace", "failure"), "is not a folder");
+    fs::set_permissions(&world.config, Permissions::from_mode(0o666)).unwrap();
+    assert_has(&findings(&world, "files", "failure"), "chmod");
+
+    let secret = world.root.join("secret");
+    world.write(&secret, model::API_KEY);
+    fs::set_permissions(&secret, Permissions::from_mode(0o644)).unwrap();
+    world.set_env("OPENAI_API_KEY_FILE", secret.display());
+    assert_has(&findings(&world, "files", "warning"), "secret has mode 0644");
+
+    world.write(world.state.join("operator.db"), "no database ".repeat(100));
+    assert_has(&findings(&world, "store", "failure"), "restore a backup");
+}
+
+#[test]
+fn the_sandbox_is_really_tried_and_its_gaps_are_named() {
+    let mut world = World::new();
+    world.configure(json!({"sandbox.backend": "landlock"}));
+    world.set_env("SANDBOX_TEST_MAX_ABI", 4);
+    assert_has(&findings(&world, "sandbox", "warning"), "Unix sockets");
+    world.set_env("SANDBOX_TEST_MAX_ABI", 0);
+    assert_has(&findings(&world, "sandbox", "failure"), "commands are refused");
+}
+
+#[test]
+fn a_remote_worker_must_take_the_token_and_run_a_command() {
+    let (mut world, mut worker) = (World::new(), Worker::started(json!({})));
+    world.configure(worker.for_gateway(json!({})));
+    assert_has(&findings(&world, "worker", "ok"), "ran a command");
+    world.set_env("OPERATOR_WORKER_TOKEN", "another-token");
+    assert_has(&findings(&world, "worker", "failure"), "does not accept");
+    worker.stop(Signal::TERM);
+    assert_has(&findings(&world, "worker", "failure"), "start the worker");
+}

@@ -1,0 +1,95 @@
+//! The state folder: its lock, its age, its format and its backups.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use rusqlite::Connection;
+
+use crate::support::*;
+
+fn database(world: &World) -> Connection {
+    Connection::open(world.state.join("operator.db")).unwrap()
+}
+
+#[test]
+fn a_second_gateway_is_refused_and_the_first_stays_reachable() {
+    let mut world = World::started(json!({}));
+    let other_port = server::Port::reserve();
+    world.set_env("OPERATOR_GATEWAY_PORT", other_port.number);
+    let second = world.cli(&["gateway"]);
+    assert_eq!(second.code, Some(1));
+    assert_has(&second.stderr, "another gateway is already running");
+    assert_eq!(super::status(&world)["pid"], world.daemon().pid().as_raw_pid());
+    world.ping();
+}
+
+#[test]
+fn rows_older_than_the_retention_go_unless_it_is_0() {
+    let mut world = World::started(json!({}));
+    let old = world.turn([exec("echo elderly")]);
+    world.stop(Signal::TERM);
+    // The limit falls between a call and its result, which must not make the next request invalid.
+    let age = "UPDATE history SET at = at - 31 * 86400000
+                   WHERE position IN (SELECT position FROM history ORDER BY position LIMIT 2);
+               UPDATE audit SET at = at - 31 * 86400000";
+    database(&world).execute_batch(age).unwrap();
+    world.start(json!({"gateway.retention_days": 0}));
+    let recent = world.turn([exec("echo youthful")]);
+    assert_has(&world.model.asked(&recent).raw, &old);
+
+    world.start(json!({"gateway.retention_days": 30}));
+    eventually("the old call to go", || !world.cli(&["audit"]).stdout.contains("elderly"));
+    assert_has(&world.cli(&["audit"]).stdout, "youthful");
+    let request = world.model.asked(&world.ping());
+    assert_has(&request.raw, &recent);
+    assert_lacks(&request.raw, "echo elderly");
+}
+
+#[test]
+fn a_store_from_a_newer_release_is_refused_untouched() {
+    let mut world = World::started(json!({}));
+    world.stop(Signal::TERM);
+    database(&world).pragma_update(None, "user_version", 999).unwrap();
+    let bytes = || fs::read(world.state.join("operator.db")).unwrap();
+    let before = bytes();
+    for args in [&["gateway"][..], &["agent", "-m", "hello"], &["audit"], &["backup", "copy"], &["doctor"]] {
+        let finished = world.cli(args);
+        assert_eq!(finished.code, Some(1), "{finished:?}");
+        assert_has(&(finished.stdout + &finished.stderr), "newer release");
+        assert!(bytes() == before, "{args:?} changed the store");
+    }
+}
+
+#[test]
+fn a_backup_of_a_busy_gateway_is_restored_by_the_steps_in_the_manual() {
+    let mut world = World::started(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));
+    let kept = world.ping();
+    let waiting = world.begin([exec("touch approved")]);
+    let prompt = world.chat.prompt(&world.direct, "touch approved");
+    assert_eq!(world.cli(&["backup", "backup.db"]).code, Some(0));
+    let backup = world.root.join("backup.db");
+    assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let copy = fs::read(&backup).unwrap();
+
+    world.chat.press(&world.owner, &prompt, "Deny");
+    let lost = world.ping();
+    assert_eq!(world.cli(&["backup", "backup.db"]).code, Some(1));
+    assert!(fs::read(&backup).unwrap() == copy, "the backup was overwritten");
+    eventually("all to be acknowledged", || world.chat.unacknowledged() == 0);
+    world.stop(Signal::KILL);
+
+    let (_, steps) =
+        include_str!("../../docs/operations.md").split_once("STATE=~/.operator/state\n").unwrap();
+    let mut restore = std::process::Command::new("sh");
+    restore
+        .args(["-ec", steps.split_once("```").unwrap().0])
+        .env("STATE", &world.state)
+        .current_dir(&world.root);
+    assert!(restore.status().unwrap().success());
+    world.restart();
+    world.chat.press(&world.owner, &prompt, "Approve");
+    let request = world.model.asked(&world.ping());
+    assert!(world.exists("approved"));
+    [&kept, &waiting].into_iter().for_each(|job| assert_has(&request.raw, job));
+    assert_lacks(&request.raw, &lost);
+}
