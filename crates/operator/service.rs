@@ -1,9 +1,10 @@
 //! What the gateway and the worker share as daemons: signals, systemd, and the store's upkeep.
 
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use rustix::process::{WaitOptions, wait};
 use sd_notify::NotifyState;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{self, SignalKind};
@@ -54,6 +55,14 @@ pub(crate) async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     bound().with_context(|| {
         format!("cannot listen on {address}; is another operator running? Else set another port")
     })
+}
+
+/// Each launcher ends its command once the task that ran it is gone. "Stopped" must mean that they are done.
+pub(crate) fn wait_for_commands_to_end() {
+    let deadline = Instant::now() + Duration::from_secs(2);
+    while wait(WaitOptions::NOHANG).is_ok() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(2));
+    }
 }
 
 /// Whether systemd waits to hear from us.

@@ -102,6 +102,9 @@ pub(crate) fn main() -> ExitCode {
         let result = runtime.block_on(run(cli.command, cli.config));
         // This drops the tasks, which ends their commands.
         runtime.shutdown_timeout(Duration::from_millis(200));
+        if is_daemon {
+            crate::service::wait_for_commands_to_end();
+        }
         result
     });
     result.unwrap_or_else(|error| {
