@@ -4,6 +4,8 @@ use crate::listed;
 use crate::shell::{MAX_BYTES, is_assignment, is_builtin};
 
 const RESERVED: &str = "if then elif else fi for select in while until do done case esac function ]]";
+/// Builtins that every system also has as programs.
+const ALSO_PROGRAMS: &str = "echo true false";
 
 /// The words of `command`, if it is one external program with literal arguments, so that starting it
 /// without a shell means the same.
@@ -13,7 +15,8 @@ pub fn plain_words(command: &str) -> Option<Vec<String>> {
     }
     let words = split_words(command).ok()?;
     let program = words.first()?;
-    let needs_shell = is_builtin(program) || listed(RESERVED, program) || is_assignment(program);
+    let is_builtin = is_builtin(program) && !listed(ALSO_PROGRAMS, program);
+    let needs_shell = is_builtin || listed(RESERVED, program) || is_assignment(program);
     (!needs_shell && !program.is_empty() && !program.starts_with('%')).then_some(words)
 }
 

@@ -53,7 +53,9 @@ impl Host {
             .toolchains(&exec.toolchains)
             .allowed_paths(&exec.allowed_paths)
             .env("WORKSPACE_ID", workspace);
-        if let Some(home) = std::env::home_dir().filter(|_| !self.config.policy.restricted) {
+        if !self.config.policy.restricted
+            && let Some(home) = std::env::home_dir()
+        {
             command = command.env("HOME", home);
         }
         if matches!(self.role, Role::Worker) {

@@ -14,11 +14,13 @@ const MAX_FRONT_MATTER_BYTES: usize = 4_000;
 const MAX_SKILLS: usize = 100;
 
 pub(super) fn gather(files: &Workspace, memory: bool) -> Instructions {
-    let paths = DOCUMENTS.into_iter().chain(memory.then_some(MEMORY));
+    // This runs for every message, and most are missing. Looking is far cheaper than a confined open.
+    let exists = |path: &&str| files.root().join(path).symlink_metadata().is_ok();
+    let paths = DOCUMENTS.into_iter().chain(memory.then_some(MEMORY)).filter(exists);
     let documents =
         paths.filter_map(|path| Some((path.to_owned(), beginning(files, path, MAX_DOCUMENT_BYTES)?)));
-    let folders = files.list("skills", MAX_SKILLS).map(|listing| listing.entries).unwrap_or_default();
-    let skills = folders.into_iter().filter_map(|folder| {
+    let listing = Some("skills").filter(exists).and_then(|path| files.list(path, MAX_SKILLS).ok());
+    let skills = listing.into_iter().flat_map(|listing| listing.entries).filter_map(|folder| {
         let path = format!("skills/{}/SKILL.md", folder.name);
         let text = beginning(files, &path, MAX_FRONT_MATTER_BYTES)?;
         let name = front_matter(&text, "name").unwrap_or(folder.name);

@@ -72,14 +72,12 @@ impl Gateway {
         turn: Turn,
     ) -> Result<Next, StoreError> {
         tracing::debug!(turn = turn.id, conversation = %turn.address, input = ?turn.input, "running");
-        let mut run = Run::load(&self.agent(), turn, &link.voice, &live.activity).await?;
+        let wake_outbox = || self.wake(live.id, &live.channel, Lane::Outbox);
+        let mut run = Run::new(&self.agent().config, turn, &link.voice, &live.activity, &wake_outbox);
         loop {
-            let stepped = run.step(&self.agent()).await?;
-            if stepped.replied {
-                self.wake(live.id, &live.channel, Lane::Outbox);
-            }
-            if stepped.next != Next::Step {
-                return Ok(stepped.next);
+            match run.step(&self.agent()).await? {
+                Next::Step => {}
+                next => return Ok(next),
             }
         }
     }

@@ -22,8 +22,10 @@ pub(super) fn connect(state_dir: &Path) -> Result<Connection> {
         db.busy_timeout(BUSY_TIMEOUT)?;
         db.set_prepared_statement_cache_capacity(64);
         let version = known_version(&db)?;
+        // A short log is soon written over in place, which syncs faster than a file that grows.
         db.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+             PRAGMA wal_autocheckpoint = 256;
              PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY;",
         )?;
         if version < MIGRATIONS.len() {

@@ -134,6 +134,8 @@ pub(crate) struct Turn {
     pub(crate) recoveries: i64,
     pub(crate) open_call: Option<OpenCall>,
     pub(crate) approval: Option<Approval>,
+    /// The conversation's entries with their positions, oldest first, if the model has a part in this turn.
+    pub(crate) history: Vec<(i64, Entry)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

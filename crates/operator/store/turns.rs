@@ -6,10 +6,9 @@ use std::time::Duration;
 use rusqlite::{Connection, Row, params};
 
 use super::{
-    Approval, Change, ConversationId, Json, OpenCall, Progress, Queue, Result, Step, Store, Turn, TurnId,
-    address, all, audit, first, json, now, outbox, run, scalar,
+    Approval, Change, ConversationId, Input, Json, OpenCall, Progress, Queue, Result, Step, Store, Turn,
+    TurnId, address, all, audit, first, json, now, outbox, run, scalar,
 };
-use crate::history::Entry;
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -27,14 +26,16 @@ impl Store {
                    FROM turns t JOIN conversations c ON c.id = t.conversation
                    LEFT JOIN approvals a ON a.turn = t.id LEFT JOIN audit u ON u.open_turn = t.id
                    WHERE t.conversation = ? AND t.urgent = ? ORDER BY t.id LIMIT 1";
-        self.read(move |db| first(db, sql, params![conversation, queue == Queue::Urgent], read_turn)).await
-    }
-
-    /// Entries with their positions, oldest first.
-    pub(crate) async fn history(&self, conversation: ConversationId) -> Result<Vec<(i64, Entry)>> {
-        let sql = "SELECT position, entry FROM history WHERE conversation = ? ORDER BY position";
         self.read(move |db| {
-            all(db, sql, [conversation], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))
+            let mut turn = first(db, sql, params![conversation, queue == Queue::Urgent], read_turn)?;
+            if let Some(Turn { input: Input::Message { .. } | Input::Scheduled { .. }, history, .. }) =
+                &mut turn
+            {
+                let sql = "SELECT position, entry FROM history WHERE conversation = ? ORDER BY position";
+                *history =
+                    all(db, sql, [conversation], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))?;
+            }
+            Ok(turn)
         })
         .await
     }
@@ -122,6 +123,7 @@ fn read_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
         recoveries: row.get("recoveries")?,
         open_call: row.get::<_, Option<i64>>("audit_id")?.map(|audit_id| OpenCall { audit_id, started }),
         approval,
+        history: Vec::new(),
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::prompt::{Context, SILENCE};
-use super::{Agent, Next, Run, Stepped, compaction};
+use super::{Agent, Next, Run, compaction};
 use crate::config::Config;
 use crate::history::{Call, Entry};
 use crate::models::{Answer, Fault, FaultKind, Request, Tool};
@@ -17,15 +17,26 @@ const NO_MODEL: &str = "No model is configured, so I can only follow commands (s
 const MIN_ROOM: usize = 500;
 
 impl Run<'_> {
-    pub(super) async fn ask_model(&mut self, agent: &Agent) -> Result<Stepped, StoreError> {
+    pub(super) async fn ask_model(&mut self, agent: &Agent) -> Result<Next, StoreError> {
         let Some(model) = agent.models.in_use(self.turn.model.as_deref()).map(str::to_owned) else {
             self.forget_unanswered();
             return Ok(self.fail(agent, NO_MODEL).await);
         };
-        if let Some(why) = self.limit_reached(agent).await? {
+        let known = self.context.take();
+        let (limit, context) = tokio::join!(self.limit_reached(agent), async {
+            match known {
+                Some(context) => context,
+                None => {
+                    Context::gather(agent, &self.turn, &self.transcript, allowances(&agent.config).1).await
+                }
+            }
+        });
+        if let Some(why) = limit? {
             return Ok(self.fail(agent, &why).await);
         }
-        Ok(match self.request(agent, &model).await {
+        let answer = self.request(agent, &model, &context).await;
+        self.context = Some(context);
+        Ok(match answer {
             Ok(answer) => self.accept(agent, answer).await,
             Err(fault) => {
                 if fault.kind == FaultKind::Rejected {
@@ -59,7 +70,7 @@ impl Run<'_> {
         }))
     }
 
-    async fn request(&mut self, agent: &Agent, model: &str) -> Result<Answer, Fault> {
+    async fn request(&mut self, agent: &Agent, model: &str, context: &Context) -> Result<Answer, Fault> {
         let (max_tokens, window) = allowances(&agent.config);
         let specs = agent.gate.tools().await;
         let tools = specs.iter().map(|spec| Tool {
@@ -68,15 +79,11 @@ impl Run<'_> {
             parameters: &spec.parameters,
         });
         let tools: Vec<_> = tools.collect();
-        let context = match self.context.take() {
-            Some(context) => context,
-            None => Context::gather(agent, &self.turn, &self.transcript, window).await,
-        };
         let declared = tools.iter().flat_map(|tool| [tool.name, tool.description, tool.parameters.get()]);
         let fixed: usize = declared.chain([context.system.as_str()]).map(compaction::tokens).sum();
         let mut room = window.saturating_sub(fixed).max(MIN_ROOM);
         let mut overflowed = false;
-        let result = loop {
+        loop {
             if compaction::size(self.transcript.entries()) > room {
                 Box::pin(self.compact(agent, model, room)).await;
             }
@@ -94,11 +101,9 @@ impl Run<'_> {
                 Err(fault) if fault.kind == FaultKind::Overflow && !overflowed => {
                     (overflowed, room) = (true, (compaction::size(history) / 2).max(MIN_ROOM / 5));
                 }
-                result => break result,
+                result => return result,
             }
-        };
-        self.context = Some(context);
-        result
+        }
     }
 
     async fn compact(&mut self, agent: &Agent, model: &str, room: usize) {
@@ -126,7 +131,7 @@ impl Run<'_> {
         compaction::replace_oldest(&mut self.transcript, old, summary, room);
     }
 
-    async fn accept(&mut self, agent: &Agent, answer: Answer) -> Stepped {
+    async fn accept(&mut self, agent: &Agent, answer: Answer) -> Next {
         let Answer { text, mut calls, mut reasoning, cut_off, tokens } = answer;
         self.spend(agent, tokens);
         self.turn.progress.rounds += 1;
@@ -177,7 +182,7 @@ impl Run<'_> {
         }
     }
 
-    async fn fail(&mut self, agent: &Agent, why: &str) -> Stepped {
+    async fn fail(&mut self, agent: &Agent, why: &str) -> Next {
         self.end(agent, "(ended without an answer)", self.voice.say(Tone::Failure, why)).await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Agent, Next, Run, Stepped, approval, voice};
+use super::{Agent, Next, Run, approval, voice};
 use crate::config::redact;
 use crate::gate::{Caller, Passage};
 use crate::history::{Call, Entry};
@@ -20,7 +20,7 @@ impl Run<'_> {
         vec![Call { id: String::new(), name: "exec".into(), arguments }]
     }
 
-    pub(super) async fn make_call(&mut self, agent: &Agent, call: Call) -> Result<Stepped, StoreError> {
+    pub(super) async fn make_call(&mut self, agent: &Agent, call: Call) -> Result<Next, StoreError> {
         let plan = match &self.turn.approval {
             // What was approved is the stored plan, whatever the call would mean now.
             Some(approval) => serde_json::from_str(&approval.plan).map_err(|error| error.to_string()),
@@ -34,7 +34,7 @@ impl Run<'_> {
         if let Some(pending) = &self.turn.approval {
             let (outcome, replies) = match &pending.decision {
                 None if store::now() < pending.expires_at => {
-                    return Ok(Stepped { replied: false, next: Next::Approval });
+                    return Ok(Next::Approval);
                 }
                 None => (
                     Some("the approval request expired"),
@@ -115,7 +115,7 @@ impl Run<'_> {
     }
 
     /// The daemon ended between a call's intent and its result.
-    async fn admit_doubt(&mut self, agent: &Agent, call: &Call, label: &str) -> Stepped {
+    async fn admit_doubt(&mut self, agent: &Agent, call: &Call, label: &str) -> Next {
         self.turn.progress.in_doubt = true;
         self.changes.push(Change::CallAbandoned("unknown: interrupted".into()));
         let notice = format!(
@@ -148,7 +148,7 @@ impl Run<'_> {
         call: &Call,
         result: String,
         mut replies: Vec<Outgoing>,
-    ) -> Stepped {
+    ) -> Next {
         (self.turn.open_call, self.turn.approval) = (None, None);
         if self.is_command() && replies.is_empty() {
             replies = self.voice.say(Tone::Failure, "The command was not run.");

@@ -58,14 +58,10 @@ pub(crate) struct Run<'a> {
     changes: Vec<Change>,
     voice: &'a Voice,
     activity: &'a Activity,
+    wake_outbox: &'a (dyn Fn() + Sync),
 }
 
-/// What a step's commit has brought about.
-pub(crate) struct Stepped {
-    pub(crate) replied: bool,
-    pub(crate) next: Next,
-}
-
+/// What a turn needs after a step.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Next {
     Step,
@@ -74,25 +70,25 @@ pub(crate) enum Next {
 }
 
 impl<'a> Run<'a> {
-    pub(crate) async fn load(
-        agent: &Agent,
-        turn: Turn,
+    pub(crate) fn new(
+        config: &Config,
+        mut turn: Turn,
         voice: &'a Voice,
         activity: &'a Activity,
-    ) -> Result<Self, StoreError> {
-        let mut transcript = Transcript::default();
-        if let Some(opening) = prompt::opening(&agent.config, &turn) {
-            transcript = Transcript::new(agent.store.history(turn.conversation).await?);
-            // It is stored with the first answer; until then the turn's own row holds it.
-            if turn.progress.rounds == 0 {
-                transcript.push(opening);
-            }
+        wake_outbox: &'a (dyn Fn() + Sync),
+    ) -> Self {
+        let mut transcript = Transcript::new(std::mem::take(&mut turn.history));
+        // It is stored with the first answer; until then the turn's own row holds it.
+        if turn.progress.rounds == 0
+            && let Some(opening) = prompt::opening(config, &turn)
+        {
+            transcript.push(opening);
         }
         activity.begin(&turn);
-        Ok(Self { turn, transcript, context: None, changes: Vec::new(), voice, activity })
+        Self { turn, transcript, context: None, changes: Vec::new(), voice, activity, wake_outbox }
     }
 
-    pub(crate) async fn step(&mut self, agent: &Agent) -> Result<Stepped, StoreError> {
+    pub(crate) async fn step(&mut self, agent: &Agent) -> Result<Next, StoreError> {
         if self.turn.stopped {
             // The command `stop` has answered already.
             let replies = self.abandon_calls(agent, "the turn was stopped");
@@ -122,14 +118,14 @@ impl<'a> Run<'a> {
     }
 
     /// Ends a turn that the model did not end, with a `note` in its place: providers want the roles to alternate.
-    async fn end(&mut self, agent: &Agent, note: &str, replies: Vec<Outgoing>) -> Stepped {
+    async fn end(&mut self, agent: &Agent, note: &str, replies: Vec<Outgoing>) -> Next {
         if self.transcript.awaits_answer() {
             self.transcript.push(Entry::said(note));
         }
         self.commit(agent, replies, Next::Nothing).await
     }
 
-    async fn commit(&mut self, agent: &Agent, mut replies: Vec<Outgoing>, next: Next) -> Stepped {
+    async fn commit(&mut self, agent: &Agent, mut replies: Vec<Outgoing>, next: Next) -> Next {
         if !replies.is_empty() || next == Next::Nothing {
             // The preview must not come back after the reply has taken its place.
             self.activity.rest();
@@ -143,10 +139,18 @@ impl<'a> Run<'a> {
             changes: std::mem::take(&mut self.changes),
             replies,
         };
-        agent.store.commit_step(&self.turn, step).await;
-        if replied && next == Next::Step {
-            self.activity.begin(&self.turn);
+        if replied {
+            // Its look at the store then queues right behind the commit, and is answered with it.
+            (self.wake_outbox)();
         }
-        Stepped { replied, next }
+        agent.store.commit_step(&self.turn, step).await;
+        if replied {
+            // That look came too early if the commit had to be repeated.
+            (self.wake_outbox)();
+            if next == Next::Step {
+                self.activity.begin(&self.turn);
+            }
+        }
+        next
     }
 }

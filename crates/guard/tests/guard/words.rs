@@ -10,7 +10,7 @@ fn only_a_plain_program_is_split() {
         ["git", "show", "HEAD~1", "a$b *c d", ""]
     );
     for command in [
-        "", "cd a", "'echo' a", "time ls", "if", "A=1 ls", "ls *", "ls ~", "ls a=~", "ls {a,b}", "ls $A",
+        "", "cd a", "'type' a", "time ls", "if", "A=1 ls", "ls *", "ls ~", "ls a=~", "ls {a,b}", "ls $A",
         "ls > a", "ls; ls", "ls\nls", "ls #a", "ls 'a", "ls `a`", "! ls", "ls &",
     ] {
         assert_eq!(plain_words(command), None, "{command}");

@@ -100,10 +100,9 @@ impl Workspace {
 
     /// The canonical form of a path that may not exist yet. It checks nothing.
     pub fn resolve(&self, path: &str) -> PathBuf {
-        let full = match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => self.root.join(path),
-        };
+        let in_home =
+            Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let full = in_home.unwrap_or_else(|| self.root.join(path));
         if path.len() > MAX_PATH_BYTES { full } else { canonical(&full) }
     }
 
