@@ -14,6 +14,7 @@ mod delivery;
 mod doctor;
 mod exec;
 mod file_tools;
+mod formats;
 mod git;
 mod main_job;
 mod mcp;

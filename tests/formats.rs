@@ -1,0 +1,42 @@
+//! What was stored with a release opens whole in every later one. Each `formats/N.sql` is the dump of a store of
+//! format N, left by a gateway that was killed with work of every kind under way. Its jobs and its approval
+//! are due in the next century. A dump never changes.
+
+use crate::support::*;
+
+fn opened(dump: &str) -> World {
+    let mut world = World::on(Platform::Slack);
+    std::fs::create_dir(&world.state).unwrap();
+    rusqlite::Connection::open(world.state.join("operator.db")).unwrap().execute_batch(dump).unwrap();
+    world.start(json!({
+        "model_list": [world.model.entry("main", "openai/test"), world.model.entry("second", "openai/chosen")],
+        "gateway.retention_days": 0,
+    }));
+    world
+}
+
+#[test]
+fn a_store_of_format_1_opens_whole() {
+    let world = opened(include_str!("formats/1.sql"));
+    let friends = world.chat.direct(&world.friend);
+    world.chat.post_with(&friends, "an unsent reply");
+    let sent = world.chat.post_where(&friends, "the unsent file", |post| post.file.is_some());
+    assert_eq!(sent.file.unwrap().bytes, b"high at noon");
+
+    let jobs = world.cli(&["cron", "list"]).stdout;
+    for message in ["once", "repeating", "by the calendar"] {
+        assert_has(&jobs, message);
+    }
+    assert_has(&world.cli(&["audit", "--tool", "write_file"]).stdout, "tides.txt");
+
+    world.chat.send(world.message("!approve"));
+    for waiting in ["echo: ", "from the queue", "Tokens used", "needs a command"] {
+        world.chat.post_with(&world.direct, waiting);
+    }
+    assert_eq!(world.read("proof"), "approved\n");
+    let request = world.model.asked(&world.ping());
+    assert_eq!(request.model(), "chosen");
+    for remembered in [model::SUMMARY, "the lighthouse", "a waiting question"] {
+        assert_has(&request.raw, remembered);
+    }
+}
