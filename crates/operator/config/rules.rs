@@ -5,21 +5,7 @@ use operator_guard::{Action, Rule, ToolName};
 use super::report::Report;
 use super::settings::{self, PermissionRule};
 use super::spelling;
-
-/// The built-in tools and their arguments.
-pub(crate) const BUILT_IN_TOOLS: [(&str, &[&str]); 11] = [
-    ("exec", &["command", "working_dir", "timeout"]),
-    ("read_file", &["path", "offset", "limit"]),
-    ("list_dir", &["path"]),
-    ("grep", &["pattern", "path", "include"]),
-    ("write_file", &["path", "content"]),
-    ("append_file", &["path", "content"]),
-    ("edit_file", &["path", "old_text", "new_text"]),
-    ("send_file", &["path"]),
-    ("web_fetch", &["url"]),
-    ("cron", &["action", "message", "at_seconds", "every_seconds", "cron_expr", "job_id"]),
-    ("git", &["operation", "args", "working_dir"]),
-];
+use crate::tools;
 
 pub(super) fn permission_rule(rule: &PermissionRule, path: &str, report: &mut Report) -> Option<Rule> {
     let tool = report.accept(&format!("{path}.tool"), tool_name(&rule.tool));
@@ -41,9 +27,9 @@ pub(super) fn tool_name(written: &str) -> Result<ToolName, String> {
     let whole = ToolName::new(written)?;
     for name in alternatives(written) {
         let tool = ToolName::new(name)?;
-        let known = BUILT_IN_TOOLS.map(|(name, _)| name);
+        let known = tools::signatures().map(|(name, _)| name).collect::<Vec<_>>();
         if !may_name_mcp_tool(name) && !known.iter().any(|known| tool.matches(known)) {
-            let remedy = match spelling::nearest(name, known) {
+            let remedy = match spelling::nearest(name, known.iter().copied()) {
                 _ if name.ends_with("_*") => "this is a regular expression, so write .* for *".into(),
                 Some(right) => format!("did you mean {right}?"),
                 None => format!("expected *, mcp_SERVER_TOOL or one of {}", known.join(", ")),
@@ -77,8 +63,8 @@ fn may_name_mcp_tool(pattern: &str) -> bool {
 }
 
 fn check_argument(tool: &ToolName, name: &str) -> Result<(), String> {
-    let named = BUILT_IN_TOOLS.iter().filter(|(known, _)| tool.matches(known));
-    let known: std::collections::BTreeSet<&str> = named.flat_map(|(_, args)| args.iter().copied()).collect();
+    let named = tools::signatures().filter(|(known, _)| tool.matches(known));
+    let known: std::collections::BTreeSet<&str> = named.flat_map(|(_, args)| args).collect();
     if known.contains(name) {
         return Ok(());
     }

@@ -58,6 +58,11 @@ fn bare(parameter: &str) -> &str {
     parameter.trim_end_matches(['#', '?'])
 }
 
+/// Each built-in tool's name, with those of its parameters.
+pub(crate) fn signatures() -> impl Iterator<Item = (&'static str, impl Iterator<Item = &'static str>)> {
+    TOOLS.iter().map(|&(name, _, parameters)| (name, parameters.iter().copied().map(bare)))
+}
+
 pub(crate) fn built_in() -> &'static [Arc<Spec>] {
     static SPECS: LazyLock<Vec<Arc<Spec>>> = LazyLock::new(|| {
         let specs = TOOLS.iter().filter_map(|&(name, description, parameters)| {

@@ -6,7 +6,7 @@ mod git;
 mod outcome;
 mod plan;
 
-pub(crate) use self::catalogue::{Spec, built_in, plan};
+pub(crate) use self::catalogue::{Spec, built_in, plan, signatures};
 pub(crate) use self::cron::{Cron, CronAction, describe_job, next_due};
 pub(crate) use self::git::{Git, GitOperation, GitWords};
 pub(crate) use self::outcome::*;
