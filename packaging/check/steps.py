@@ -90,6 +90,11 @@ def installs_and_starts_nothing() -> None:
     assert not sh("systemd-analyze verify --man=no operator.service operator-worker.service")
 
 
+def onboarding_writes_the_services_config() -> None:
+    sh("yes skip | operatorctl onboard")
+    assert sh(f"stat --format='%U %a' {CONFIG}") == "operator-gateway 600"
+
+
 def is_ready_only_once_connected() -> None:
     configure()
     Path(TOKEN_FILE).write_text(BOT_TOKEN)
@@ -114,13 +119,13 @@ def answers_with_git_and_node_in_the_sandbox() -> None:
 
 
 def hardening_takes_nothing_from_the_sandbox() -> None:
-    inside = json.loads(sh("operatorctl status --json"))["sandbox"]
-    unhardened = f"OPERATOR_HOME=/root/plain OPERATOR_GATEWAY_PORT=18791 TELEGRAM_BOT_TOKEN={BOT_TOKEN}"
-    unhardened += f" operator --config {CONFIG}"
-    sh(f"systemd-run --unit=plain --service-type=notify sh -c 'exec env {unhardened} gateway'")
-    outside = json.loads(sh(f"{unhardened} status --json"))["sandbox"]
-    sh("systemctl stop plain")
-    assert inside == outside and inside.startswith("landlock"), (inside, outside)
+    def findings(operator: str) -> list[Json]:
+        report = json.loads(sh(f"{operator} doctor --json 2>/dev/null || true"))
+        return [finding for finding in report["findings"] if finding["check"] == "sandbox"]
+
+    hardened, plain = findings("operatorctl"), findings("operator")
+    assert hardened == plain and plain[0]["status"] == "ok", (hardened, plain)
+    contains(sh("operatorctl status"), plain[0]["message"].partition("; ")[2])
 
 
 def operatorctl_reaches_the_service() -> None:
@@ -128,7 +133,7 @@ def operatorctl_reaches_the_service() -> None:
     contains(sh("operatorctl audit"), "git init")
     contains(sh("operatorctl config show"), "$CREDENTIALS_DIRECTORY/TELEGRAM_BOT_TOKEN")
     contains(sh("operatorctl doctor"), "landlock")
-    sh("operatorctl backup '/var/lib/operator/${copy}.db' && test -s '/var/lib/operator/${copy}.db'")
+    sh("operatorctl backup '/var/tmp/${copy}.db' && test -s '/var/tmp/${copy}.db'")
 
 
 def reloads_and_refuses_a_bad_reload() -> None:
@@ -214,6 +219,7 @@ def purge_stops_it_and_keeps_the_history() -> None:
 def main() -> int:
     for step in (
         installs_and_starts_nothing,
+        onboarding_writes_the_services_config,
         is_ready_only_once_connected,
         answers_with_git_and_node_in_the_sandbox,
         hardening_takes_nothing_from_the_sandbox,
