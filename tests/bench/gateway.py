@@ -36,7 +36,7 @@ class Gateway:
             words = self._configure(chat_port, model_port)
             env = {"PATH": "/usr/bin:/bin", "OPERATOR_HOME": str(self.home), "OPERATOR_LOG_LEVEL": "warn"}
             began = time.perf_counter()
-            self._process = subprocess.Popen(words, env=env, cwd=self.home, stdin=subprocess.DEVNULL)
+            self._process = subprocess.Popen(words, env=env, cwd=self.home, stdin=subprocess.DEVNULL)  # noqa: ASYNC220
             try:
                 await asyncio.wait_for(self.telegram.polled.wait(), 30)
                 self.start_seconds = time.perf_counter() - began
