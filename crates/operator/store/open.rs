@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 const DATABASE: &str = "operator.db";
@@ -21,6 +22,8 @@ pub(super) fn connect(state_dir: &Path) -> Result<Connection> {
         let mut db = Connection::open(&path)?;
         db.busy_timeout(BUSY_TIMEOUT)?;
         db.set_prepared_statement_cache_capacity(64);
+        // Otherwise SQLite compiles a statement again for each new value that might change its plan.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         let version = known_version(&db)?;
         // A short log is soon written over in place, which syncs faster than a file that grows.
         db.execute_batch(
