@@ -197,3 +197,23 @@ fn a_mention_of_the_bots_own_discord_role_counts_and_no_other_role_does() {
     assert!(world.exists("role3"));
     assert_eq!(world.model.requests().len(), 1);
 }
+
+#[test]
+fn what_a_removed_sender_left_waiting_is_not_done() {
+    let mut world = World::new();
+    let rules = json!([{"tool": "exec", "args": {"command": "asked"}, "action": "ask"}]);
+    world.start(json!({"permissions.rules": rules, "channel.approvers": [world.owner]}));
+    let group = world.chat.group(1);
+    world.begin_as(&world.friend, &group, [exec("touch asked")]);
+    let prompt = world.chat.prompt(&group, "touch asked");
+    let queued = world.begin_as(&world.friend, &group, []);
+    world.chat.send(Message { mention: true, ..Message::new(&world.friend, &group, "/run touch queued") });
+    world.ping();
+    world.configure(json!({"channel.allow_from": [world.owner], "channel.approvers": [world.owner]}));
+    world.cli(&["reload"]);
+    world.chat.press(&world.owner, &prompt, "Approve");
+    let next = world.turn_as(&world.owner, &group, []);
+    assert_eq!(["asked", "queued"].map(|file| world.exists(file)), [false, false]);
+    assert_lacks(&world.model.asked(&next).raw, &queued);
+    assert_eq!(world.chat.count(&group, "no longer"), 3);
+}

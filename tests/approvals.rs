@@ -162,3 +162,23 @@ fn the_request_shows_the_exact_command_with_hidden_characters_made_visible() {
     assert!(!prompt.text.contains(['\u{202e}', '\u{1b}']), "{:?}", prompt.text);
     assert_mentions(&prompt.text, &["202e"]);
 }
+
+#[test]
+fn the_request_says_what_and_why_once_and_then_who_decided() {
+    let world = World::started(asking(json!({})));
+    let (_, prompt) = request(&world);
+    let lines = |post: &Message| -> Vec<String> {
+        post.text.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect()
+    };
+    let why = "The owner wants to approve such calls. Rule: permissions.rules[0]";
+    assert_eq!(lines(&prompt), ["Approval needed", COUNT, why]);
+    world.chat.press(&world.owner, &prompt, "Approve");
+    assert_eq!(lines(&closed(&world, &prompt)), [&format!("Approved by user1 ({})", world.owner), COUNT]);
+}
+
+#[test]
+fn a_line_feed_in_a_path_cannot_pass_for_its_end() {
+    let world = World::started(json!({"permissions.rules": [{"tool": "write_file", "action": "ask"}]}));
+    world.begin([call("write_file", json!({"path": "notes.txt\nmore", "content": "x"}))]);
+    assert_has(&world.chat.prompt(&world.direct, "notes.txt").text, "notes.txt<U+000A>more");
+}

@@ -152,3 +152,22 @@ fn an_inbox_that_links_outside_takes_no_file() {
     world.chat.answer_to(Message { file: Some(File::new("a.txt", "text/plain", "a")), ..world.message("") });
     assert_eq!(std::fs::read_dir(world.root.join("outside")).unwrap().count(), 1);
 }
+
+#[test]
+fn with_a_workspace_each_a_group_never_shows_a_private_image_of_the_same_name() {
+    let world = World::started(json!({"agents.defaults.workspace_per_user": true}));
+    let photo = || File::new("photo.jpg", "image/jpeg", JPEG);
+    turn_with(&world, photo());
+    let (group, job) = (world.chat.group(1), world.model.script([]));
+    world.chat.send(Message {
+        mention: true,
+        file: Some(photo()),
+        ..Message::new(&world.friend, &group, &job)
+    });
+    world.done_in(&group, &job);
+    let images = |job: &str| world.model.asked(job).entries.iter().map(|entry| entry.images).sum::<usize>();
+    assert_eq!(
+        [&job, &world.turn_as(&world.owner, &group, []), &world.ping()].map(|job| images(job)),
+        [1, 0, 1]
+    );
+}

@@ -65,3 +65,12 @@ fn arguments_can_neither_leak_a_secret_nor_forge_a_line() {
     assert!(text.lines().any(|line| line.contains("echo") && line.contains("/dev/null")), "{text}");
     assert_lacks(&text, "\u{1b}");
 }
+
+#[test]
+fn a_denial_names_who_denied() {
+    let world = World::started(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));
+    let job = world.begin([exec("true")]);
+    world.chat.press(&world.owner, &world.chat.prompt(&world.direct, "true"), "Deny");
+    world.done(&job);
+    assert_eq!(trail(&world, &[])[0]["outcome"], format!("not run: denied by telegram:{}", world.owner));
+}

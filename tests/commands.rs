@@ -134,3 +134,13 @@ fn run_passes_the_same_gate() {
     world.chat.post_with(&world.direct, "4242");
     assert!(world.model.requests().is_empty());
 }
+
+#[test]
+fn on_slack_advice_names_commands_as_they_can_be_typed_there() {
+    let mut world = World::on(Platform::Slack);
+    world.start(json!({}));
+    world.ping();
+    assert_has(&world.told([exec("true"), fail(400)]), "!new");
+    world.start(json!({"model_list": []}));
+    assert_has(&world.ask("hello"), "!help");
+}

@@ -8,6 +8,7 @@ on_every_platform!(
     replies_outlast_failures_in_order,
     a_lost_answer_doubles_a_reply_only_where_it_must,
     a_chat_that_refuses_the_bot_holds_up_nothing,
+    a_reply_that_is_refused_for_good_leaves_a_visible_error,
     an_unsent_reply_survives_a_crash,
 );
 
@@ -52,8 +53,14 @@ fn a_lost_answer_doubles_a_reply_only_where_it_must(mut world: World) {
 
 fn a_chat_that_refuses_the_bot_holds_up_nothing(mut world: World) {
     world.start(json!({}));
+    world.chat.change(|scene| scene.faults = [Fault::Blocked; 2].into());
+    assert_eq!(world.told([say("undeliverable")]), "");
+}
+
+fn a_reply_that_is_refused_for_good_leaves_a_visible_error(mut world: World) {
+    world.start(json!({}));
     world.chat.change(|scene| scene.faults = [Fault::Blocked].into());
-    assert_lacks(&world.told([say("undeliverable")]), "undeliverable");
+    assert_has(&world.told([say("undeliverable")]), "could not send");
 }
 
 fn an_unsent_reply_survives_a_crash(mut world: World) {

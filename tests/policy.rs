@@ -121,3 +121,18 @@ fn explain_needs_no_config_and_runs_nothing() {
     assert!(!world.root.join("made").exists() && !world.root.join("home/.operator/workspace/made").exists());
     assert_has(&world.cli(&["explain", "sudo id"]).stdout, "dangerous pattern detected");
 }
+
+#[test]
+fn a_command_that_waited_for_room_runs_under_the_settings_of_now() {
+    let world = World::started(json!({"tools.exec.max_concurrent": 1}));
+    let (sleep, friends) = (unique_sleep(), world.chat.direct(&world.friend));
+    world.begin([exec(&sleep)]);
+    eventually("the first command to start", || running(&sleep));
+    let job = world.begin_as(&world.friend, &friends, [exec("touch waited")]);
+    world.chat.post_with(&friends, "touch waited");
+    world.configure(json!({"tools.exec.max_concurrent": 1, "tools.exec.custom_deny_patterns": ["waited"]}));
+    world.cli(&["reload"]);
+    world.chat.send(world.message("/stop"));
+    world.done_in(&friends, &job);
+    assert_has(&world.model.results(&job)[0], "Command blocked by safety guard");
+}

@@ -59,6 +59,22 @@ fn a_turn_recovered_for_the_third_time_fails_with_a_message() {
 }
 
 #[test]
+fn starts_that_end_on_a_rejected_token_count_as_no_recovery() {
+    let mut world = World::started(json!({}));
+    world.model.asked(&world.begin([say("at last").held()]));
+    world.stop(Signal::KILL);
+    world.model.release();
+    world.chat.change(|scene| scene.token_revoked = true);
+    world.set_env("NOTIFY_SOCKET", world.root.join("no-such.sock").display());
+    for _ in 0..3 {
+        assert_eq!(world.cli(&["gateway"]).code, Some(78));
+    }
+    world.chat.change(|scene| scene.token_revoked = false);
+    world.restart();
+    assert_eq!(world.chat.post_where(&world.direct, "an answer", |_| true).text, "at last");
+}
+
+#[test]
 fn a_preview_is_reused_after_a_crash() {
     let mut world = World::started(json!({}));
     let text = format!("{}end", "word ".repeat(20));

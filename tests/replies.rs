@@ -130,3 +130,11 @@ fn long_tool_work_shows_what_is_running(mut world: World) {
     world.ping();
     assert_eq!(world.chat.count(&world.direct, "until test -e go"), 0, "the notice outlasts the work");
 }
+
+#[test]
+fn a_scheduled_turn_that_fails_says_what_was_due() {
+    let world = World::started(json!({}));
+    let reminder = world.model.script([fail(401)]);
+    world.turn([call("cron", json!({"action": "add", "at_seconds": 1, "message": reminder}))]);
+    assert_has(&world.chat.post_with(&world.direct, "API key").text, &reminder);
+}

@@ -13,7 +13,7 @@ mod remote;
 mod schedules;
 mod web;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use operator_guard::Action;
 use operator_sandbox::Profile;
@@ -27,6 +27,7 @@ use self::mcp::McpServers;
 pub(crate) use self::remote::Delegation;
 use self::remote::Remote;
 use crate::config::{Config, Role, redact};
+use crate::history::Call;
 use crate::metrics;
 use crate::store::{self, AuditRecord, Person, Store, StoreError, Turn};
 use crate::text::clip;
@@ -46,6 +47,8 @@ pub(crate) struct Gate {
     mcp: McpServers,
     /// Bounds the commands that run at once.
     slots: Arc<Semaphore>,
+    /// The gate that a reload has put in this one's place.
+    successor: OnceLock<Arc<Self>>,
 }
 
 /// On whose behalf a plan passes.
@@ -68,7 +71,7 @@ pub(crate) enum Passage {
 
 impl Gate {
     /// `previous` is the gate before a reload: what its settings still allow carries over.
-    pub(crate) fn new(config: Arc<Config>, role: Role, store: Store, previous: Option<&Self>) -> Self {
+    pub(crate) fn new(config: Arc<Config>, role: Role, store: Store, previous: Option<&Self>) -> Arc<Self> {
         let concurrency = |config: &Config| match role {
             Role::Worker => config.worker.concurrency,
             _ => config.exec.max_concurrent,
@@ -77,14 +80,19 @@ impl Gate {
             Some(gate) if concurrency(&gate.config) == concurrency(&config) => Arc::clone(&gate.slots),
             _ => Arc::new(Semaphore::new(concurrency(&config).min(Semaphore::MAX_PERMITS))),
         };
-        Self {
+        let gate = Arc::new(Self {
             host: Host::new(Arc::clone(&config), role, previous.map(|gate| &gate.host)),
             remote: Remote::new(&config),
             mcp: McpServers::new(&config, previous.map(|gate| &gate.mcp)),
             config,
             store,
             slots,
+            successor: OnceLock::new(),
+        });
+        if let Some(previous) = previous {
+            let _ = previous.successor.set(Arc::clone(&gate));
         }
+        gate
     }
 
     pub(crate) async fn pass(&self, caller: Caller<'_>, plan: &Plan) -> Result<Passage, StoreError> {
@@ -108,7 +116,12 @@ impl Gate {
             Action::Ask | Action::Allow => {}
         }
         // Waiting comes before the intent, so that a crash meanwhile leaves no doubt.
-        let _slot = if plan.runs_program() { self.slots.acquire().await.ok() } else { None };
+        let slot = if plan.runs_program() { self.slots.acquire().await.ok() } else { None };
+        if let Some(successor) = self.successor.get() {
+            // The settings were reloaded meanwhile, so the verdict and the terms are out of date.
+            drop(slot);
+            return Box::pin(successor.pass(caller, plan)).await;
+        }
         let turn = if let Caller::Turn { turn, .. } = caller { Some(turn.id) } else { None };
         record.id = Some(self.store.record_intent(record.clone(), turn).await?);
         metrics::TOOL_CALLS.add(1);
@@ -141,21 +154,11 @@ impl Gate {
     }
 
     /// The audit record of a call that never reaches the gate: a broken one, or one cut short by a stop.
-    pub(crate) fn record_unjudged(
-        &self,
-        turn: &Turn,
-        tool: &str,
-        arguments: &str,
-        outcome: &str,
-    ) -> AuditRecord {
-        let arguments = serde_json::from_str(arguments)
-            .unwrap_or_else(|_| Map::from_iter([("unparsed".to_owned(), arguments.into())]));
-        let record = self.record(
-            Caller::Turn { turn, max_upload: 0 },
-            &clip(tool, 100),
-            arguments,
-            self.profile(tool),
-        );
+    pub(crate) fn record_unjudged(&self, turn: &Turn, call: &Call, outcome: &str) -> AuditRecord {
+        let arguments = serde_json::from_str(&call.arguments)
+            .unwrap_or_else(|_| Map::from_iter([("unparsed".to_owned(), call.arguments.as_str().into())]));
+        let caller = Caller::Turn { turn, max_upload: 0 };
+        let record = self.record(caller, &clip(&call.name, 100), arguments, self.profile(&call.name));
         AuditRecord { verdict: judge::name(Action::Deny).into(), outcome: outcome.into(), ..record }
     }
 

@@ -155,15 +155,19 @@ fn decide(
     approved: bool,
     token: Option<&str>,
 ) -> Result<Step, &'static str> {
-    const NOT_PENDING: &str =
-        "No such approval is pending: it was answered already, was cancelled, or has expired.";
-    let waiting = waiting.filter(|waiting| !waiting.stopped).ok_or(NOT_PENDING)?;
+    let not_pending = match token {
+        Some(_) => {
+            "That request is no longer pending: it was answered already, was cancelled, or has expired."
+        }
+        None => "Nothing is waiting for approval.",
+    };
+    let waiting = waiting.filter(|waiting| !waiting.stopped).ok_or(not_pending)?;
     // A typed answer cannot be meant for a request that came after it.
     let approval = waiting.approval.as_ref().filter(|approval| {
         let is_meant = token.map_or(approval.asked_at <= turn.at, |token| token == approval.token);
         is_meant && approval.decision.is_none() && store::now() < approval.expires_at
     });
-    let (approval, by) = (approval.ok_or(NOT_PENDING)?, &turn.sender);
+    let (approval, by) = (approval.ok_or(not_pending)?, &turn.sender);
     match link.settings(&agent.config).map(|settings| &settings.approvers).filter(|list| !list.is_empty()) {
         Some(approvers) if !approvers.admits(&by.id, by.username.as_deref()) => {
             return Err("Only an approver can answer this.");
@@ -171,7 +175,8 @@ fn decide(
         None if by.id != waiting.sender.id => return Err("Only the person who asked can answer this."),
         _ => {}
     }
-    let ending = format!("{} by {}.", if approved { "Approved" } else { "Denied" }, code_span(&by.label()));
+    let ending =
+        format!("**{}** by {}", if approved { "Approved" } else { "Denied" }, code_span(&by.label()));
     Ok(Step {
         replies: close_prompt(&link.voice, approval, &ending),
         changes: vec![Change::Decide {
@@ -183,14 +188,13 @@ fn decide(
 }
 
 fn help(link: &Link) -> String {
-    let prefix = if link.name == "slack" { '!' } else { '/' };
     let mut text =
         "Write to me, and I will answer. I can run commands, work on files in my workspace, read web pages \
                     and set reminders. You can send me files and images.\n"
             .to_owned();
     for MenuEntry { name, description, argument } in MENU {
         let argument = argument.map(|argument| format!(" {}", argument.to_uppercase())).unwrap_or_default();
-        let _ = write!(text, "\n- `{prefix}{name}{argument}`: {description}");
+        let _ = write!(text, "\n- {}: {description}", link.voice.command(&format!("{name}{argument}")));
     }
     text
 }

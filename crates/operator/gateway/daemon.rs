@@ -46,17 +46,19 @@ pub(crate) async fn serve(config: Config, config_file: Option<PathBuf>) -> anyho
     gateway.warm_up();
 
     let mut was_ready = false;
-    loop {
+    let ended = loop {
         tokio::select! {
             signal = signals.next() => match signal {
                 Signal::Reload => drop(gateway.reload(config_file.as_deref())),
-                Signal::Stop => break,
+                Signal::Stop => break Ok(()),
             },
-            () = gateway.links_changed.notified() => gateway.tell_systemd(&mut was_ready)?,
+            () = gateway.links_changed.notified() => if let Err(error) = gateway.tell_systemd(&mut was_ready) {
+                break Err(error.into());
+            },
         }
-    }
+    };
     gateway.close().await;
-    Ok(())
+    ended
 }
 
 impl Gateway {

@@ -87,6 +87,7 @@ impl Link {
         let voice = Voice {
             render: Box::new(render),
             max_upload: channel.abilities().max_upload_bytes.min(50 << 20),
+            command_prefix: if platform == Platform::Slack { '!' } else { '/' },
         };
         Arc::new(Self { name, channel, voice, connection, state: Mutex::default() })
     }

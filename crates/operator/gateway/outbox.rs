@@ -42,7 +42,7 @@ impl Gateway {
     }
 
     async fn deliver(&self, live: &Live, parcel: &mut Parcel) -> Result<Delivery, StoreError> {
-        let (mut backoff, mut plain) = (Backoff::up_to(LONGEST_BACKOFF), false);
+        let (mut backoff, mut plain, mut refused) = (Backoff::up_to(LONGEST_BACKOFF), false, false);
         loop {
             let Some(link) = self.link(&live.channel).filter(|link| !link.is_rejected()) else {
                 return Ok(Delivery::Held);
@@ -53,35 +53,43 @@ impl Gateway {
                 Err(error) => error,
             };
             tracing::warn!("{}: a reply was not sent yet: {error}", parcel.address);
-            match (error, &parcel.content) {
-                (Error::RateLimited { wait, all_chats }, _) => sit_out(&link, wait, all_chats).await,
-                (Error::Outage(_), _) => sleep(backoff.next()).await,
-                (Error::TokenRejected(why), _) => self.reject_token(&link, &why),
-                (Error::BadMarkup(_), _) if !plain => plain = true,
-                (Error::ChatMoved(to), _) if to != parcel.address.chat => {
+            match error {
+                Error::RateLimited { wait, all_chats } => sit_out(&link, wait, all_chats).await,
+                Error::Outage(_) => sleep(backoff.next()).await,
+                Error::TokenRejected(why) => self.reject_token(&link, &why),
+                Error::BadMarkup(_) if !plain => plain = true,
+                Error::ChatMoved(to) if to != parcel.address.chat => {
                     let from = std::mem::replace(&mut parcel.address.chat, to.clone());
                     self.store.move_chat(link.name.clone(), from, to).await?;
                     parcel.standing = None;
                 }
                 // What cannot be edited is sent anew.
                 _ if parcel.standing.is_some() => parcel.standing = None,
-                (error, Content::File { name, .. }) => {
-                    let why =
-                        format!("I could not send {}: {}", code_span(name), code_span(&error.to_string()));
-                    let (markup, plain) = link.voice.parts(&why).into_iter().next().unwrap_or_default();
-                    parcel.content = Content::Text { markup, plain, tone: Tone::Failure };
-                }
-                (error, _) => {
+                // Not even the excuse gets through.
+                _ if refused => return Ok(Delivery::Over(None)),
+                error => {
                     tracing::error!(
                         "{}: a reply was refused for good and is dropped: {error}",
                         parcel.address
                     );
                     metrics::MESSAGES_REFUSED.add(1);
-                    return Ok(Delivery::Over(None));
+                    (parcel.content, refused) = (excuse(&link, &parcel.content, &error), true);
                 }
             }
         }
     }
+}
+
+/// What is sent in place of content that the platform will never take.
+fn excuse(link: &Link, content: &Content, error: &Error) -> Content {
+    let what = match content {
+        Content::File { name, .. } => &code_span(name),
+        Content::Prompt { .. } => "a request for approval",
+        Content::Text { .. } | Content::Withdraw => "a reply",
+    };
+    let why = format!("I could not send {what}: {}", code_span(&error.to_string()));
+    let (markup, plain) = link.voice.parts(&why).into_iter().next().unwrap_or_default();
+    Content::Text { markup, plain, tone: Tone::Failure }
 }
 
 pub(super) async fn sit_out(link: &Link, wait: Duration, all_chats: bool) {

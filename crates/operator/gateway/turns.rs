@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::Gateway;
 use super::lanes::{Lane, Live};
 use super::link::Link;
-use crate::store::{Input, Queue, Step, StoreError, Turn};
-use crate::turn::{Next, Run};
+use crate::store::{Input, Queue, StoreError, Turn};
+use crate::turn::{Halt, Next, Run};
 
 impl Gateway {
     pub(super) async fn run_turns(self: &Arc<Self>, live: &Live) -> Result<(), StoreError> {
@@ -44,22 +44,13 @@ impl Gateway {
     }
 
     async fn take_turn(self: &Arc<Self>, live: &Live, link: &Link, turn: Turn) -> Result<Next, StoreError> {
-        let proceeds = !turn.stopped && !Run::is_doomed(&turn);
-        match &turn.input {
-            Input::Command(command) if proceeds => Box::pin(self.obey(live, link, &turn, command)).await?,
-            Input::Message { text, attachments, .. } if proceeds && !attachments.is_empty() => {
+        let halt = Halt::of(&turn, self.is_still_heard(link, &turn));
+        match (&turn.input, halt) {
+            (Input::Command(command), None) => Box::pin(self.obey(live, link, &turn, command)).await?,
+            (Input::Message { text, attachments, .. }, None) if !attachments.is_empty() => {
                 Box::pin(self.receive_files(link, &turn, text, attachments)).await;
             }
-            Input::Scheduled { job, .. }
-                if turn.progress.rounds == 0 && !self.is_still_heard(link, &turn) =>
-            {
-                tracing::warn!(
-                    "skipping job {job}: its creator {} is no longer in allow_from",
-                    turn.sender.key()
-                );
-                self.store.commit_step(&turn, Step::default()).await;
-            }
-            _ => return self.step_through(live, link, turn).await,
+            _ => return self.step_through(live, link, turn, halt).await,
         }
         self.wake(live.id, &live.channel, Lane::Outbox);
         Ok(Next::Nothing)
@@ -70,10 +61,14 @@ impl Gateway {
         live: &Live,
         link: &Link,
         turn: Turn,
+        halt: Option<Halt>,
     ) -> Result<Next, StoreError> {
         tracing::debug!(turn = turn.id, conversation = %turn.address, input = ?turn.input, "running");
         let wake_outbox = || self.wake(live.id, &live.channel, Lane::Outbox);
         let mut run = Run::new(&self.agent().config, turn, &link.voice, &live.activity, &wake_outbox);
+        if let Some(halt) = halt {
+            return Ok(Box::pin(run.halt(&self.agent(), halt)).await);
+        }
         loop {
             match run.step(&self.agent()).await? {
                 Next::Step => {}
@@ -92,10 +87,8 @@ impl Gateway {
 
     fn is_still_heard(&self, link: &Link, turn: &Turn) -> bool {
         let sender = &turn.sender;
-        let agent = self.agent();
-        let settings = link.settings(&agent.config);
-        link.is_terminal()
-            || settings
-                .is_some_and(|settings| settings.allow_from.admits(&sender.id, sender.username.as_deref()))
+        // The terminal has no settings. A channel that has just lost them has removed nobody.
+        link.settings(&self.agent().config)
+            .is_none_or(|settings| settings.allow_from.admits(&sender.id, sender.username.as_deref()))
     }
 }

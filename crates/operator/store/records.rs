@@ -159,7 +159,7 @@ pub(crate) struct OpenCall {
 pub(crate) struct Approval {
     pub(crate) token: String,
     pub(crate) plan: String,
-    /// The Markdown above the buttons.
+    /// What was asked, in Markdown. It stays in the message after the buttons have gone.
     pub(crate) prompt: String,
     pub(crate) asked_at: Millis,
     pub(crate) expires_at: Millis,

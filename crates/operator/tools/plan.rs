@@ -142,21 +142,30 @@ impl Plan {
             Some(folder) => format!("# in {}\n{command}", Value::from(folder.as_str())),
             None => command.to_owned(),
         };
+        // Lines part the fields here, so a field that is one line must look like one.
+        let one_line = |text: &str| text.replace('\n', "<U+000A>");
         match self {
             Self::Exec { command, working_dir, .. } => located(command, working_dir),
             Self::Git(git) => located(&git.command_line(), &git.working_dir),
             Self::WriteFile { path, content } | Self::AppendFile { path, content } => {
-                format!("{} {path}\n({} bytes)\n{}", self.tool(), content.len(), clip(content, PREVIEW))
+                format!(
+                    "{} {}\n({} bytes)\n{}",
+                    self.tool(),
+                    one_line(path),
+                    content.len(),
+                    clip(content, PREVIEW)
+                )
             }
             Self::EditFile { path, old_text, new_text } => {
                 format!(
-                    "edit_file {path}\nreplace: {}\nwith: {}",
+                    "edit_file {}\nreplace: {}\nwith: {}",
+                    one_line(path),
                     clip(old_text, PREVIEW),
                     clip(new_text, PREVIEW)
                 )
             }
             _ => self.arguments().iter().fold(self.tool().to_owned(), |lines, (name, value)| {
-                format!("{lines}\n{name}: {}", argument_text(value))
+                format!("{lines}\n{}: {}", one_line(name), one_line(&argument_text(value)))
             }),
         }
     }

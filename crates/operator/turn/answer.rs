@@ -3,16 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::prompt::{Context, SILENCE};
-use super::{Agent, Next, Run, compaction};
+use super::{Agent, Next, Run, Voice, compaction};
 use crate::config::Config;
 use crate::history::{Call, Entry};
 use crate::models::{Answer, Fault, FaultKind, Request, Tool};
 use crate::store::{Change, StoreError, Tone};
 use crate::text::{code_span, random_id};
 
-const NO_MODEL: &str = "No model is configured, so I can only follow commands (see `/help`). To set one, the operator runs \
-    `operator onboard`, adds an entry to `model_list` in the config, or sets a key such as `ANTHROPIC_API_KEY` or \
-    `OPENAI_API_KEY`.";
 /// The history keeps this much room even where the settings leave it none.
 const MIN_ROOM: usize = 500;
 
@@ -20,7 +17,7 @@ impl Run<'_> {
     pub(super) async fn ask_model(&mut self, agent: &Agent) -> Result<Next, StoreError> {
         let Some(model) = agent.models.in_use(self.turn.model.as_deref()).map(str::to_owned) else {
             self.forget_unanswered();
-            return Ok(self.fail(agent, NO_MODEL).await);
+            return Ok(self.fail(agent, &no_model(self.voice)).await);
         };
         let known = self.context.take();
         let (limit, context) = tokio::join!(self.limit_reached(agent), async {
@@ -40,10 +37,11 @@ impl Run<'_> {
             Ok(answer) => self.accept(agent, answer).await,
             Err(fault) => {
                 if fault.kind == FaultKind::Rejected {
-                    // The message itself may be what the provider refuses.
+                    // The newest message or results may be what the provider refuses, and would again.
                     self.forget_unanswered();
+                    self.withhold_newest_results();
                 }
-                self.fail(agent, &explain(&model, &fault)).await
+                self.fail(agent, &explain(self.voice, &model, &fault)).await
             }
         })
     }
@@ -176,14 +174,17 @@ impl Run<'_> {
         self.changes.push(Change::Spent { day: agent.today(), sender: self.turn.sender.key(), tokens });
     }
 
-    fn forget_unanswered(&mut self) {
-        if self.turn.progress.rounds == 0 {
-            self.transcript.remove(self.transcript.turn_start()..self.transcript.entries().len());
+    fn withhold_newest_results(&mut self) {
+        for at in self.transcript.round_start()..self.transcript.entries().len() {
+            if let Entry::Tool { call_id, .. } = &self.transcript.entries()[at] {
+                let text = "[The result is left out: the provider refused a request that held it.]".into();
+                self.transcript.replace(at, Entry::Tool { call_id: call_id.clone(), text });
+            }
         }
     }
 
     async fn fail(&mut self, agent: &Agent, why: &str) -> Next {
-        self.end(agent, "(ended without an answer)", self.voice.say(Tone::Failure, why)).await
+        self.end(agent, "(ended without an answer)", self.failure(why)).await
     }
 }
 
@@ -195,15 +196,25 @@ fn allowances(config: &Config) -> (u32, usize) {
     (answer.max(1), (window - answer) as usize)
 }
 
-fn explain(model: &str, fault: &Fault) -> String {
+fn no_model(voice: &Voice) -> String {
+    format!(
+        "No model is configured, so I can only follow commands (see {}). To set one, run `operator onboard` on my \
+         host, add an entry to `model_list` in the config, or set a key such as `ANTHROPIC_API_KEY` or \
+         `OPENAI_API_KEY`.",
+        voice.command("help")
+    )
+}
+
+fn explain(voice: &Voice, model: &str, fault: &Fault) -> String {
+    let new = voice.command("new");
     let what = match fault.kind {
-        FaultKind::BadKey => "rejected its API key; the operator needs to check `api_key`",
+        FaultKind::BadKey => "rejected its API key; my owner needs to check `api_key`",
         FaultKind::Exhausted => "is out of credit or quota",
         FaultKind::Overflow => {
-            "cannot take this much at once; try `/new`, or have the operator lower `context_window`"
+            &format!("cannot take this much at once; try {new}, or have my owner lower `context_window`")
         }
         FaultKind::Passing { .. } => "is unavailable; please try again later",
-        FaultKind::Rejected => "refused the request",
+        FaultKind::Rejected => &format!("refused the request. If it keeps doing so, {new} may help"),
     };
     format!("The model {} {what}.\n{}", code_span(model), code_span(&fault.to_string()))
 }

@@ -6,7 +6,7 @@ use super::{Agent, Next, Run, approval, voice};
 use crate::config::redact;
 use crate::gate::{Caller, Passage};
 use crate::history::{Call, Entry};
-use crate::store::{self, Change, Input, Outgoing, StoreError, Tone};
+use crate::store::{self, Change, Decision, Input, Outgoing, StoreError, Tone};
 use crate::text::{clip, code_block, code_span};
 use crate::tools::{self, ExecResult, Outcome, Plan};
 
@@ -32,44 +32,37 @@ impl Run<'_> {
             return Ok(self.admit_doubt(agent, &call, &label).await);
         }
         if let Some(pending) = &self.turn.approval {
-            let (outcome, replies) = match &pending.decision {
-                None if store::now() < pending.expires_at => {
-                    return Ok(Next::Approval);
+            match &pending.decision {
+                Some(Decision { approved: true, .. }) => {}
+                Some(Decision { by, .. }) => {
+                    let outcome = format!("denied by {}", by.key());
+                    return Ok(self
+                        .forgo(agent, &call, &outcome, "the approver denied it", Vec::new())
+                        .await);
                 }
-                None => (
-                    Some("the approval request expired"),
-                    approval::close_prompt(self.voice, pending, "Expired."),
-                ),
-                Some(decision) => ((!decision.approved).then_some("the approver denied it"), Vec::new()),
-            };
-            if let Some(outcome) = outcome {
-                self.changes.push(Change::CallAbandoned(format!("not run: {outcome}")));
-                return Ok(self
-                    .settle(agent, &call, format!("Error: not run, since {outcome}."), replies)
-                    .await);
+                None if store::now() < pending.expires_at => return Ok(Next::Approval),
+                None => {
+                    let why = "the approval request expired";
+                    let replies =
+                        approval::close_prompt(self.voice, pending, "**Expired**, so it was not run");
+                    return Ok(self.forgo(agent, &call, why, why, replies).await);
+                }
             }
         }
         let plan = match plan {
             Ok(plan) => plan,
             Err(why) => {
-                let record = agent.gate.record_unjudged(
-                    &self.turn,
-                    &call.name,
-                    &call.arguments,
-                    "not run: an invalid call",
-                );
+                let record = agent.gate.record_unjudged(&self.turn, &call, "not run: an invalid call");
                 self.changes.push(Change::CallSettled(record));
                 return Ok(self.settle(agent, &call, format!("Error: {why}"), Vec::new()).await);
             }
         };
         self.activity.running(label);
-        match agent
-            .gate
-            .pass(Caller::Turn { turn: &self.turn, max_upload: self.voice.max_upload }, &plan)
-            .await?
-        {
+        let caller = Caller::Turn { turn: &self.turn, max_upload: self.voice.max_upload };
+        match agent.gate.pass(caller, &plan).await? {
             Passage::Ask { why, record } => {
-                let (approval, replies) = approval::request(self.voice, &agent.config, &plan, &why);
+                let (approval, replies) =
+                    approval::request(self.voice, &agent.config, &plan, &why, &record.rule);
                 self.changes.push(Change::CallWaits(record, approval));
                 Ok(self.commit(agent, replies, Next::Approval).await)
             }
@@ -83,35 +76,37 @@ impl Run<'_> {
 
     /// Gives each call that is left a result, and voids a pending approval.
     pub(super) fn abandon_calls(&mut self, agent: &Agent, why: &str) -> Vec<Outgoing> {
-        let mut open = self.turn.open_call;
         for call in self.open_calls() {
+            // Only the first can be in the audit trail already.
+            let open = self.turn.open_call.take();
             let started = open.is_some_and(|open| open.started);
-            let outcome = if started { format!("interrupted: {why}") } else { format!("not run: {why}") };
-            self.changes.push(match open.take() {
+            let (outcome, result) = match started {
+                true => (format!("interrupted: {why}"), format!("Error: {why}. {UNKNOWN_OUTCOME}")),
+                false => (format!("not run: {why}"), format!("Error: not run, since {why}.")),
+            };
+            self.changes.push(match open {
                 Some(_) => Change::CallAbandoned(outcome),
-                None => {
-                    self.turn.open_call = None;
-                    Change::CallSettled(agent.gate.record_unjudged(
-                        &self.turn,
-                        &call.name,
-                        &call.arguments,
-                        &outcome,
-                    ))
-                }
+                None => Change::CallSettled(agent.gate.record_unjudged(&self.turn, &call, &outcome)),
             });
-            self.add_result(
-                &call,
-                if started {
-                    format!("Error: {why}. {UNKNOWN_OUTCOME}")
-                } else {
-                    format!("Error: not run, since {why}.")
-                },
-            );
+            self.add_result(&call, result);
         }
         let pending = self.turn.approval.take().filter(|approval| approval.decision.is_none());
         pending
-            .map(|approval| approval::close_prompt(self.voice, &approval, "Cancelled."))
+            .map(|approval| approval::close_prompt(self.voice, &approval, "**Cancelled**, so it was not run"))
             .unwrap_or_default()
+    }
+
+    /// Settles a call that got no approval. The audit trail is told `outcome`, and the model `why`.
+    async fn forgo(
+        &mut self,
+        agent: &Agent,
+        call: &Call,
+        outcome: &str,
+        why: &str,
+        replies: Vec<Outgoing>,
+    ) -> Next {
+        self.changes.push(Change::CallAbandoned(format!("not run: {outcome}")));
+        self.settle(agent, call, format!("Error: not run, since {why}."), replies).await
     }
 
     /// The daemon ended between a call's intent and its result.

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::Agent;
 use crate::history::Entry;
 use crate::models::Image;
-use crate::store::Person;
+use crate::store::{Place, Turn};
 use crate::tools::{Outcome, Plan};
 
 /// Five megabytes in base64, the most that every provider takes.
@@ -28,16 +28,19 @@ pub(crate) fn showable_image(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-pub(super) async fn load(agent: &Agent, person: &Person, history: &[Entry]) -> HashMap<String, Image> {
+pub(super) async fn load(agent: &Agent, turn: &Turn, history: &[Entry]) -> HashMap<String, Image> {
     let newest = history
         .iter()
         .rfind(|entry| matches!(entry, Entry::User { .. }))
         .map_or(0, |entry| entry.images().len());
-    let paths = history.iter().flat_map(Entry::images).rev().take(newest.clamp(MAX_EARLIER, MAX_SHOWN));
+    // Another speaker's path would name a different file in this sender's workspace, perhaps a private one.
+    let mixes_workspaces = agent.config.agent.workspace_per_user && turn.place != Place::Direct;
+    let shown = newest.clamp(if mixes_workspaces { 0 } else { MAX_EARLIER }, MAX_SHOWN);
+    let paths = history.iter().flat_map(Entry::images).rev().take(shown);
     let mut images = HashMap::new();
     for path in paths.cloned().collect::<Vec<_>>() {
         let plan = Plan::Load { path: path.clone(), max_bytes: MAX_BYTES as u64 };
-        if let Ok(Outcome::Bytes(bytes)) = agent.gate.errand(person, &plan).await
+        if let Ok(Outcome::Bytes(bytes)) = agent.gate.errand(&turn.sender, &plan).await
             && let Some(media_type) = showable_image(&bytes)
         {
             images.insert(path, Image { media_type, base64: BASE64_STANDARD.encode(bytes) });

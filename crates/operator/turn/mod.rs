@@ -5,6 +5,7 @@ mod answer;
 mod approval;
 mod calls;
 mod compaction;
+mod halt;
 mod images;
 mod prompt;
 mod transcript;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub(crate) use self::activity::{Activity, Glimpse};
 pub(crate) use self::approval::close_prompt;
+pub(crate) use self::halt::Halt;
 pub(crate) use self::images::showable_image;
 use self::prompt::Context;
 use self::transcript::Transcript;
@@ -23,9 +25,7 @@ use crate::gate::Gate;
 use crate::history::Entry;
 use crate::models::Models;
 use crate::store::{Change, Input, Outgoing, Step, Store, StoreError, Tone, Turn};
-
-/// A turn that takes the daemon down must not do so for ever.
-const MAX_RECOVERIES: i64 = 3;
+use crate::text::{clip, code_span};
 
 /// What turns work with, under one version of the settings.
 pub(crate) struct Agent {
@@ -39,7 +39,7 @@ impl Agent {
     pub(crate) fn new(config: Config, role: Role, store: Store, previous: Option<&Self>) -> Self {
         let config = Arc::new(config);
         let gate = Gate::new(Arc::clone(&config), role, store.clone(), previous.map(|agent| &*agent.gate));
-        Self { models: Models::new(&config.models), gate: Arc::new(gate), config, store }
+        Self { models: Models::new(&config.models), gate, config, store }
     }
 
     /// The day that tokens are counted against.
@@ -89,32 +89,30 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) async fn step(&mut self, agent: &Agent) -> Result<Next, StoreError> {
-        if self.turn.stopped {
-            // The command `stop` has answered already.
-            let replies = self.abandon_calls(agent, "the turn was stopped");
-            return Ok(self.end(agent, "(stopped)", replies).await);
-        }
-        if Self::is_doomed(&self.turn) {
-            let mut replies = self.abandon_calls(agent, "the turn was given up");
-            let why = format!(
-                "I gave up on this message: I was interrupted {MAX_RECOVERIES} times while working on it. \
-                 The operator's log may say why."
-            );
-            replies.extend(self.voice.say(Tone::Failure, &why));
-            return Ok(self.end(agent, "(interrupted too often)", replies).await);
-        }
         match self.open_calls().into_iter().next() {
             Some(call) => Box::pin(self.make_call(agent, call)).await,
             None => self.ask_model(agent).await,
         }
     }
 
-    pub(crate) fn is_doomed(turn: &Turn) -> bool {
-        turn.recoveries >= MAX_RECOVERIES
-    }
-
     fn is_scheduled(&self) -> bool {
         matches!(self.turn.input, Input::Scheduled { .. })
+    }
+
+    /// Why there is no answer. Nobody has just asked for a scheduled turn, so it also says what was due.
+    fn failure(&self, why: &str) -> Vec<Outgoing> {
+        let Input::Scheduled { message, .. } = &self.turn.input else {
+            return self.voice.say(Tone::Failure, why);
+        };
+        let due = code_span(&clip(message, 200));
+        self.voice.say(Tone::Failure, &format!("I could not carry out the scheduled job {due}.\n{why}"))
+    }
+
+    /// Takes the opening back out of the history, unless the model has answered it.
+    fn forget_unanswered(&mut self) {
+        if self.turn.progress.rounds == 0 {
+            self.transcript.remove(self.transcript.turn_start()..self.transcript.entries().len());
+        }
     }
 
     /// Ends a turn that the model did not end, with a `note` in its place: providers want the roles to alternate.

@@ -39,7 +39,7 @@ impl Context {
             Ok(Outcome::Instructions(found)) => add_instructions(&mut system, &found, max_bytes),
             other => tracing::warn!("going on without the workspace's instruction files: {other:?}"),
         }
-        Self { system, images: images::load(agent, &turn.sender, transcript.entries()).await }
+        Self { system, images: images::load(agent, turn, transcript.entries()).await }
     }
 }
 

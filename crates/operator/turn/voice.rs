@@ -13,11 +13,18 @@ type Render = dyn Fn(&str) -> Vec<(String, String)> + Send + Sync;
 pub(crate) struct Voice {
     pub(crate) render: Box<Render>,
     pub(crate) max_upload: u64,
+    /// What people type before a chat command here.
+    pub(crate) command_prefix: char,
 }
 
 impl Voice {
     pub(crate) fn parts(&self, markdown: &str) -> Vec<(String, String)> {
         (self.render)(&redact(markdown))
+    }
+
+    /// A chat command as it is typed, in Markdown.
+    pub(crate) fn command(&self, words: &str) -> String {
+        format!("`{}{words}`", self.command_prefix)
     }
 
     pub(crate) fn say(&self, tone: Tone, markdown: &str) -> Vec<Outgoing> {

@@ -115,7 +115,7 @@ pub(crate) async fn serve(
 
 fn open_gate(config: Config, store: &Store, previous: Option<&Gate>) -> Current {
     let config = Arc::new(config);
-    let gate = Arc::new(Gate::new(Arc::clone(&config), Role::Worker, store.clone(), previous));
+    let gate = Gate::new(Arc::clone(&config), Role::Worker, store.clone(), previous);
     // The self-test tells the log at once of a sandbox that does not work.
     let tested = Arc::clone(&gate);
     tokio::spawn(async move { tested.confinement().await });
