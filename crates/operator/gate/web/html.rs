@@ -1,51 +1,40 @@
 //! HTML as readable text, in one pass over its tokens. There is no tree, so nesting costs nothing.
 
-use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use html5ever::tokenizer::states::RawKind;
-use html5ever::tokenizer::{BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer};
+use html5gum::{StartTag, State, Token, Tokenizer};
 use url::Url;
 
 use super::MAX_TEXT_BYTES;
 
-/// A tag with a great many attributes is slow to tokenize, so the clock is read between pieces.
+/// Each link is resolved against the page's URL, which a redirect can make very long.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
-const PIECE_BYTES: usize = 4_096;
 const MAX_LINK_BYTES: usize = 500;
 
 /// Stops soon after `MAX_TEXT_BYTES`.
-pub(super) fn to_text(mut html: &str, url: &Url) -> String {
-    let page = Page { url, text: String::new(), link: None, in_code: false, unseen: 0, preformatted: 0 };
-    let tokenizer = Tokenizer::new(Sink(RefCell::new(page)), Default::default());
-    let (queue, started) = (BufferQueue::default(), Instant::now());
-    while !html.is_empty() && tokenizer.sink.0.borrow().text.trim().len() <= MAX_TEXT_BYTES {
+pub(super) fn to_text(html: &str, url: &Url) -> String {
+    let mut page = Page { url, text: String::new(), link: None, in_code: false, unseen: 0, preformatted: 0 };
+    let (mut tokenizer, started) = (Tokenizer::new(html), Instant::now());
+    while page.text.trim().len() <= MAX_TEXT_BYTES
+        && let Some(Ok(token)) = tokenizer.next()
+    {
         if started.elapsed() > TIME_LIMIT {
-            return tokenizer.sink.0.into_inner().text + "\n[truncated: the rest is too slow to read]";
+            return page.text + "\n[truncated: the rest is too slow to read]";
         }
-        let (piece, rest) = html.split_at(html.floor_char_boundary(PIECE_BYTES));
-        queue.push_back(piece.into());
-        let _ = tokenizer.feed(&queue);
-        html = rest;
-    }
-    tokenizer.end();
-    tokenizer.sink.0.into_inner().text.trim().to_owned()
-}
-
-struct Sink<'a>(RefCell<Page<'a>>);
-
-impl TokenSink for Sink<'_> {
-    type Handle = ();
-
-    fn process_token(&self, token: Token, _line: u64) -> TokenSinkResult<()> {
-        let mut page = self.0.borrow_mut();
-        match token {
-            Token::CharacterTokens(text) if !page.in_code && page.unseen == 0 => page.write(&text),
-            Token::TagToken(tag) => return page.tag(&tag),
-            _ => {}
+        let state = match token {
+            Token::StartTag(tag) => page.tag(&String::from_utf8_lossy(&tag.name), Some(&tag)),
+            Token::EndTag(tag) => page.tag(&String::from_utf8_lossy(&tag.name), None),
+            Token::String(text) if !page.in_code && page.unseen == 0 => {
+                page.write(&String::from_utf8_lossy(&text));
+                None
+            }
+            _ => None,
+        };
+        if let Some(state) = state {
+            tokenizer.set_state(state);
         }
-        TokenSinkResult::Continue
     }
+    page.text.trim().to_owned()
 }
 
 struct Page<'a> {
@@ -61,17 +50,15 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    fn tag(&mut self, tag: &Tag) -> TokenSinkResult<()> {
-        let opens = tag.kind == TagKind::StartTag;
-        let step = if opens { 1 } else { -1 };
-        match &*tag.name {
-            "script" | "style" | "iframe" | "svg" | "template" if tag.self_closing => {}
-            name @ ("script" | "style" | "iframe") => {
-                self.in_code = opens;
-                if opens {
-                    let kind = if name == "script" { RawKind::ScriptData } else { RawKind::Rawtext };
-                    return TokenSinkResult::RawData(kind);
-                }
+    /// `start` is None for an end tag. Returns how to read what follows, if that is not markup.
+    fn tag(&mut self, name: &str, start: Option<&StartTag<()>>) -> Option<State> {
+        let step = if start.is_some() { 1 } else { -1 };
+        match name {
+            "script" | "style" | "iframe" | "svg" | "template"
+                if start.is_some_and(|tag| tag.self_closing) => {}
+            "script" | "style" | "iframe" => {
+                self.in_code = start.is_some();
+                return start.map(|_| if name == "script" { State::ScriptData } else { State::RawText });
             }
             "svg" | "template" => self.unseen = self.unseen.saturating_add_signed(step),
             _ if self.unseen > 0 => {}
@@ -79,18 +66,18 @@ impl Page<'_> {
                 self.preformatted = self.preformatted.saturating_add_signed(step);
                 self.break_lines(2);
             }
-            _ => self.lay_out(tag, opens),
+            _ => self.lay_out(name, start),
         }
-        TokenSinkResult::Continue
+        None
     }
 
-    fn lay_out(&mut self, tag: &Tag, opens: bool) {
-        let attribute =
-            |name: &str| tag.attrs.iter().find(|each| &*each.name.local == name).map(|each| &*each.value);
-        match &*tag.name {
+    fn lay_out(&mut self, name: &str, start: Option<&StartTag<()>>) {
+        let opens = start.is_some();
+        let attribute = |name: &str| str::from_utf8(start?.attributes.get(name.as_bytes())?).ok();
+        match name {
             "a" => {
                 self.close_link();
-                let target = attribute("href").filter(|href| opens && !href.starts_with('#'));
+                let target = attribute("href").filter(|href| !href.starts_with('#'));
                 self.link =
                     target.and_then(|href| self.url.join(href).ok()).map(|url| (url, self.text.len()));
             }
@@ -99,7 +86,7 @@ impl Page<'_> {
                     self.write(&format!("[{alt}]"));
                 }
             }
-            name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6") if opens => {
+            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" if opens => {
                 self.break_lines(2);
                 self.write(&format!("{} ", "#".repeat(name[1..].parse().unwrap_or(1))));
             }
@@ -131,7 +118,7 @@ impl Page<'_> {
     }
 
     fn write(&mut self, text: &str) {
-        for c in text.chars() {
+        for c in text.chars().filter(|&c| c != '\0') {
             if self.preformatted > 0 || !c.is_whitespace() {
                 self.text.push(c);
             } else if !self.text.ends_with([' ', '\n']) {
@@ -167,6 +154,14 @@ mod tests {
         let expected =
             "T\n\n## A & B\n\none two on (https://site.test/docs/next)\n- x\n- y\n\nk | v\n1 | 2\n\na\n  b";
         assert_eq!(text(html), expected);
+    }
+
+    #[test]
+    fn code_ends_only_at_its_own_end_tag() {
+        assert_eq!(
+            text("<SCRIPT src>a('</p><!--')</script >b<style>c<i></STYLE>&eacute;&#x8a9e;&copy"),
+            "bé語©"
+        );
     }
 
     #[test]
