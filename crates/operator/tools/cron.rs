@@ -133,6 +133,48 @@ mod tests {
     }
 
     #[test]
+    fn a_fixed_time_runs_once_a_day_from_wherever_it_is_looked_for() {
+        let zones = [
+            "CET-1CEST,M3.5.0,M10.5.0/3",
+            // Half an hour's change, and one at midnight.
+            "<+1030>-10:30<+11>-11,M10.5.0,M3.5.0",
+            "<-04>4<-03>,M10.5.0/0,M3.5.0/0",
+        ];
+        for zone in zones.map(|rule| TimeZone::posix(rule).unwrap()) {
+            for change in zone.following("2027-01-01T00:00Z".parse().unwrap()).take(2) {
+                let change = change.timestamp().as_millisecond();
+                let day =
+                    |at| Timestamp::from_millisecond(at).unwrap().to_zoned_datetime(zone.clone()).date();
+                for expression in ["45 23 * * *", "15 0 * * *", "45 1 * * *", "0 2 * * *", "15 2 * * *"] {
+                    let next = |after| next_match(expression, after, &zone).unwrap();
+                    let runs: Vec<_> =
+                        std::iter::successors(Some(next(change - 200_000_000)), |&at| Some(next(at)))
+                            .take(6)
+                            .collect();
+                    assert!(runs.windows(2).all(|pair| day(pair[0]).tomorrow().unwrap() == day(pair[1])));
+                    // A job that was missed fires at any moment, and is then looked for from there.
+                    for now in (change - 7_200_000..change + 7_200_000).step_by(300_000) {
+                        assert_eq!(Some(&next(now)), runs.iter().find(|&&at| at > now), "{expression} {now}");
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn any_expression_is_refused_or_lies_ahead() {
+        let parts: Vec<_> = "* * * 0 1 7 31 255 256 - / , # L W ? + é 語 MON jan @".split(' ').collect();
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..5_000 {
+            let mut fields = ["*"; 5].map(String::from);
+            fields[random.usize(..5)] =
+                (0..random.u8(1..5)).map(|_| parts[random.usize(..parts.len())]).collect();
+            let next = next_match(&fields.join(" "), 1_000, &TimeZone::UTC);
+            assert!(next.ok().is_none_or(|at| at > 1_000), "{fields:?}");
+        }
+    }
+
+    #[test]
     fn seconds_and_impossible_dates_are_refused() {
         for expression in ["* * * * * *", "0 0 30 2 *", "", "soon"] {
             assert!(next_match(expression, 0, &TimeZone::UTC).is_err(), "{expression}");
