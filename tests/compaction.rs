@@ -100,6 +100,31 @@ fn a_providers_overflow_error_compacts_and_retries_once() {
     }
 }
 
+#[test]
+fn roles_still_alternate_after_a_summary() {
+    let world = narrow("llamacpp/test");
+    let jobs = [(); 12].map(|()| chat_at_length(&world));
+    let request = world.model.asked(&jobs[11]);
+    assert_has(&request.raw, SUMMARY);
+    assert!(request.entries.windows(2).all(|pair| pair[0].role != pair[1].role));
+}
+
+#[test]
+fn a_shortened_call_keeps_its_signature() {
+    let world = narrow("openai/test");
+    let write = call("write_file", json!({"path": "big", "content": "words ".repeat(10_000)}));
+    let job = world.turn([write.reasoning("hm")]);
+    assert_has(&world.model.requests_for(&job).pop().unwrap().raw, "sealed");
+}
+
+#[test]
+fn reasoning_larger_than_the_window_costs_neither_the_turn_nor_its_result() {
+    let world = narrow("deepseek/test");
+    let job = world.turn([exec("seq 200").reasoning(&"thought ".repeat(5_000))]);
+    assert_has(&world.model.results(&job)[0], r"\n100\n");
+    assert_eq!(world.model.overflows(), 0);
+}
+
 /// The stand-in refuses an invalid history, and the world fails the test for it.
 #[test]
 fn two_thousand_turns_never_send_an_invalid_or_oversized_request() {

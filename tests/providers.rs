@@ -1,5 +1,8 @@
 //! Model providers: wire formats, their traps, retries, fallbacks and caps.
 
+mod refusals;
+mod streams;
+
 use std::time::Duration;
 
 use crate::support::server::Port;

@@ -102,7 +102,8 @@ fn tool_use(call: &Call) -> Value {
 struct Stream {
     prefix: String,
     blocks: Vec<Block>,
-    usage: serde_json::Map<String, Value>,
+    tokens_read: u64,
+    tokens_written: u64,
 }
 
 struct Block {
@@ -113,10 +114,6 @@ struct Block {
 
 impl Reader for Stream {
     fn event(&mut self, data: &str, answer: &mut Answer) -> Result<bool, Fault> {
-        // Some gateways end this format as they end OpenAI's.
-        if data == "[DONE]" {
-            return Ok(true);
-        }
         let event: Value = wire::parse(data)?;
         match event["type"].as_str().unwrap_or_default() {
             "error" => return Err(Fault::reported(None, None, data)),
@@ -141,9 +138,8 @@ impl Reader for Stream {
     }
 
     fn finish(self: Box<Self>, answer: &mut Answer) -> Option<Value> {
-        let Self { usage, blocks: streamed, prefix, .. } = *self;
-        let counts = usage.iter().filter(|(name, _)| name.ends_with("_tokens"));
-        answer.tokens = counts.filter_map(|(_, count)| count.as_u64()).fold(0, u64::saturating_add);
+        let Self { blocks: streamed, prefix, tokens_read, tokens_written } = *self;
+        answer.tokens = tokens_read.saturating_add(tokens_written);
         let mut blocks = Vec::new();
         for Block { fields, arguments, .. } in streamed {
             let block = Value::Object(fields);
@@ -166,10 +162,12 @@ impl Reader for Stream {
 }
 
 impl Stream {
-    /// Each report replaces the counts that it names.
+    /// Each report gives the counts so far, and may leave some out.
     fn count(&mut self, usage: &Value) {
-        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_u64());
-        self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
+        let read =
+            wire::sum(usage, &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]);
+        self.tokens_read = self.tokens_read.max(read);
+        self.tokens_written = self.tokens_written.max(wire::sum(usage, &["output_tokens"]));
     }
 
     fn extend(&mut self, index: &Value, delta: &Value, answer: &mut Answer) {

@@ -1,18 +1,21 @@
 //! OpenAI's Chat Completions, as it and its many imitators speak it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::dialect::Format;
+use super::dialect::{Dialect, Format};
 use super::wire::{self, Draft, Encoded, Reader};
 use super::{Answer, Fault};
-use crate::config::Provider;
 use crate::history::{Call, Entry};
 
 type Fields = Map<String, Value>;
+
+static SUMMARY_NOTED: LazyLock<Entry> = LazyLock::new(|| Entry::said("Noted."));
 
 /// The fields of a message and of its calls that we do not read, but send back.
 #[derive(Default, Serialize, Deserialize)]
@@ -92,8 +95,15 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
         function: Declaration { name: tool.name, description: tool.description, parameters: tool.parameters },
         rest: Fields::new(),
     });
-    let messages = std::iter::once(system).chain(request.history.iter().map(|entry| message(draft, entry)));
-    let body = serde_json::to_vec(&Body { messages: messages.collect(), tools: tools.collect(), options });
+    let mut messages = vec![system];
+    for entry in request.history {
+        messages.push(message(draft, entry));
+        if let Entry::Summary { .. } = entry {
+            // Many chat templates refuse two user messages in a row.
+            messages.push(message(draft, &SUMMARY_NOTED));
+        }
+    }
+    let body = serde_json::to_vec(&Body { messages, tools: tools.collect(), options });
     Encoded { path: "/chat/completions", body, reader: Box::<Stream>::default() }
 }
 
@@ -119,7 +129,8 @@ fn message<'a>(draft: &Draft<'a>, entry: &'a Entry) -> Message<'a> {
             ..Message::default()
         },
         Entry::Assistant { calls, .. } => {
-            let opaque = draft.reasoning(entry).unwrap_or_else(|| stand_in(draft, calls));
+            let mut opaque: Opaque = draft.reasoning(entry).unwrap_or_default();
+            opaque.fill_in(draft.dialect, calls.len());
             let mut extras = opaque.calls.into_iter();
             let tool_calls = calls.iter().map(|call| {
                 let mut rest = extras.next().unwrap_or_default();
@@ -140,34 +151,30 @@ fn message<'a>(draft: &Draft<'a>, entry: &'a Entry) -> Message<'a> {
 
 fn call_id<'a>(draft: &Draft<'_>, id: &'a str) -> Cow<'a, str> {
     let nine_plain = id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    if draft.entry.provider == Provider::Mistral && !nine_plain {
-        wire::short_hash(id).into()
-    } else {
-        id.into()
-    }
+    if draft.dialect.short_ids && !nine_plain { wire::short_hash(id).into() } else { id.into() }
 }
 
-/// What a provider that demands reasoning accepts for an answer that another model gave.
-fn stand_in(draft: &Draft<'_>, calls: &[Call]) -> Opaque {
-    let field = |name: &str, value| Fields::from_iter([(name.to_owned(), value)]);
-    let is = |provider: Provider| {
-        draft.entry.provider == provider || draft.entry.model.starts_with(provider.prefix())
-    };
-    if is(Provider::DeepSeek) {
-        Opaque { message: field("reasoning_content", "".into()), calls: Vec::new() }
-    } else if is(Provider::Gemini) {
-        let signature = json!({"google": {"thought_signature": "skip_thought_signature_validator"}});
-        Opaque { message: Fields::new(), calls: vec![field("extra_content", signature); calls.len()] }
-    } else {
-        Opaque::default()
+impl Opaque {
+    /// Adds what a server accepts in place of the reasoning it demands, for an answer that another model gave.
+    fn fill_in(&mut self, dialect: Dialect, calls: usize) {
+        if dialect.demands_reasoning {
+            self.message.entry("reasoning_content").or_insert("".into());
+        }
+        if dialect.demands_signature && self.calls.iter().all(Fields::is_empty) {
+            let signature = json!({"google": {"thought_signature": "skip_thought_signature_validator"}});
+            self.calls = vec![Fields::from_iter([("extra_content".into(), signature)]); calls];
+        }
     }
 }
 
 #[derive(Deserialize)]
 struct Chunk {
     choices: Option<Vec<Choice>>,
-    usage: Option<Usage>,
-    error: Option<Value>,
+    #[serde(default)]
+    usage: Value,
+    error: Option<IgnoredAny>,
+    /// vLLM marks an error with this alone.
+    object: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -190,7 +197,7 @@ struct Delta {
 
 #[derive(Deserialize)]
 struct CallDelta {
-    index: Option<u64>,
+    index: Option<i64>,
     id: Option<String>,
     #[serde(default)]
     function: Value,
@@ -198,40 +205,38 @@ struct CallDelta {
     rest: Fields,
 }
 
-#[derive(Deserialize)]
-struct Usage {
-    prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
-    total_tokens: Option<u64>,
-}
-
 #[derive(Default)]
 struct Stream {
     opaque: Opaque,
     /// The stream's index of each call.
-    indexes: Vec<Option<u64>>,
+    indexes: Vec<Option<i64>>,
 }
 
 impl Reader for Stream {
     fn event(&mut self, data: &str, answer: &mut Answer) -> Result<bool, Fault> {
-        if data == "[DONE]" {
-            return Ok(true);
-        }
-        let chunk: Chunk = wire::parse(data)?;
-        if chunk.error.is_some() {
+        // Gemini wraps an error in an array.
+        let chunk: Option<Chunk> = if data.starts_with('[') { None } else { wire::parse(data)? };
+        let Some(chunk) =
+            chunk.filter(|chunk| chunk.error.is_none() && chunk.object.as_deref() != Some("error"))
+        else {
             return Err(Fault::reported(None, None, data));
-        }
-        if let Some(usage) = chunk.usage {
-            let sum = usage.prompt_tokens.unwrap_or(0).saturating_add(usage.completion_tokens.unwrap_or(0));
-            answer.tokens = sum.max(usage.total_tokens.unwrap_or(0));
-        }
+        };
+        let used = wire::sum(&chunk.usage, &["prompt_tokens", "completion_tokens"]);
+        // Gemini counts its thinking in the total alone.
+        answer.tokens = answer.tokens.max(used).max(wire::sum(&chunk.usage, &["total_tokens"]));
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(false) };
         if let Some(delta) = choice.delta.or(choice.message) {
             self.add(delta, answer);
         }
-        let finish_reason = choice.finish_reason.unwrap_or_default();
-        answer.cut_off |= matches!(finish_reason.as_str(), "length" | "model_length" | "content_filter");
-        Ok(!finish_reason.is_empty())
+        match choice.finish_reason.as_deref().unwrap_or_default() {
+            "" => return Ok(false),
+            reason @ ("error" | "abort" | "aborted" | "insufficient_system_resource") => {
+                return Err(Fault::passing(format!("it gave up on its answer ({reason})")));
+            }
+            "length" | "model_length" | "content_filter" => answer.cut_off = true,
+            _ => {}
+        }
+        Ok(true)
     }
 
     fn finish(self: Box<Self>, _: &mut Answer) -> Option<Value> {
@@ -273,10 +278,12 @@ impl Stream {
             calls.len() - 1
         });
         let call = &mut calls[at];
-        for (field, value) in [(&mut call.id, id.as_str()), (&mut call.name, name)] {
-            if field.is_empty() {
-                value.clone_into(field);
-            }
+        if call.id.is_empty() {
+            call.id = id;
+        }
+        // Some servers send the name in pieces, and others repeat it.
+        if call.name != name {
+            call.name.push_str(name);
         }
         match &delta.function["arguments"] {
             Value::String(piece) => call.arguments.push_str(piece),

@@ -19,6 +19,12 @@ pub(super) struct Dialect {
     pub(super) new_cap_name: bool,
     pub(super) temperature: bool,
     pub(super) stream_options: bool,
+    /// Call ids of nine letters and digits, which the strictest servers demand.
+    pub(super) short_ids: bool,
+    /// Every answer in the history needs `reasoning_content`, as with DeepSeek.
+    pub(super) demands_reasoning: bool,
+    /// Every answer with calls needs a thought signature, as with Gemini.
+    pub(super) demands_signature: bool,
     // What is refused of these may be one bad item, so they are not remembered.
     pub(super) images: bool,
     pub(super) reasoning: bool,
@@ -31,6 +37,8 @@ impl Dialect {
         let o_series =
             entry.model.strip_prefix('o').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
         let reasons = gpt >= Some((5, 0)) || (openai && o_series);
+        let is =
+            |provider: Provider| entry.provider == provider || entry.model.starts_with(provider.prefix());
         Self {
             format: match entry.provider {
                 Provider::Anthropic => Format::Anthropic,
@@ -41,40 +49,52 @@ impl Dialect {
             new_cap_name: reasons || entry.api_base == Provider::OpenAi.usual_api_base(),
             temperature: !reasons,
             stream_options: entry.provider != Provider::Mistral,
+            short_ids: entry.provider == Provider::Mistral,
+            demands_reasoning: is(Provider::DeepSeek),
+            demands_signature: is(Provider::Gemini),
             images: true,
             reasoning: true,
         }
     }
 
-    /// The dialect to try after `fault`, if the fault names something that can be said otherwise.
-    pub(super) fn after(self, fault: &Fault) -> Option<Self> {
+    /// The dialects worth trying after `fault`, best first: each changes one thing that the fault names.
+    pub(super) fn after(self, fault: &Fault) -> impl Iterator<Item = Self> + use<> {
         let says = |words: &[&str]| words.iter().any(|word| fault.detail.contains(word));
-        let rejected = fault.kind == FaultKind::Rejected;
-        Some(match self.format {
-            Format::Responses if matches!(fault.status, Some(404 | 405 | 501)) => {
-                Self { format: Format::ChatCompletionsWithoutReasoning, ..self }
-            }
+        let refuses = |words: &[&str]| fault.kind == FaultKind::Rejected && says(words);
+        let chat = matches!(self.format, Format::ChatCompletions | Format::ChatCompletionsWithoutReasoning);
+        let images = &["image", "vision", "multimodal"];
+        let remedies = [
+            (
+                self.format == Format::Responses && matches!(fault.status, Some(404 | 405 | 501)),
+                Self { format: Format::ChatCompletionsWithoutReasoning, ..self },
+            ),
             // llama.cpp refuses images with 500.
-            _ if self.images
-                && (rejected || fault.status == Some(500))
-                && says(&["image", "vision", "multimodal"]) =>
-            {
-                Self { images: false, ..self }
-            }
-            _ if !rejected => return None,
-            Format::ChatCompletions if says(&["/v1/responses", "reasoning_effort"]) => {
-                Self { format: Format::Responses, ..self }
-            }
-            _ if says(&["temperature"]) => Self { temperature: false, ..self },
-            _ if says(&["stream_options"]) => Self { stream_options: false, ..self },
-            _ if says(&["max_tokens", "max_completion_tokens"]) => {
-                Self { new_cap_name: !self.new_cap_name, ..self }
-            }
-            _ if says(&["signature", "thinking", "encrypted", "reasoning"]) => {
-                Self { reasoning: false, ..self }
-            }
-            _ => return None,
-        })
+            (refuses(images) || (fault.status == Some(500) && says(images)), Self { images: false, ..self }),
+            (
+                self.format == Format::ChatCompletions && refuses(&["/v1/responses", "reasoning_effort"]),
+                Self { format: Format::Responses, ..self },
+            ),
+            (refuses(&["temperature"]), Self { temperature: false, ..self }),
+            (chat && refuses(&["stream_options"]), Self { stream_options: false, ..self }),
+            (
+                chat && refuses(&["max_tokens", "max_completion_tokens"]),
+                Self { new_cap_name: !self.new_cap_name, ..self },
+            ),
+            (chat && refuses(&["].id'", "tool call id", "tool_use.id"]), Self { short_ids: true, ..self }),
+            (
+                chat && refuses(&["reasoning_content"]) && says(&["missing", "passed back"]),
+                Self { demands_reasoning: true, ..self },
+            ),
+            (
+                chat && refuses(&["thought_signature", "thought signature"]),
+                Self { demands_signature: true, ..self },
+            ),
+            (
+                refuses(&["signature", "thinking", "encrypted", "reasoning"]),
+                Self { reasoning: false, ..self },
+            ),
+        ];
+        remedies.into_iter().filter_map(|(applies, dialect)| applies.then_some(dialect))
     }
 }
 

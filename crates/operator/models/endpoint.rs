@@ -4,25 +4,32 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::dialect::{Dialect, Format};
-use super::sse::Events;
+use super::sse::{Event, Events};
 use super::wire::{self, Draft, Encoded, Reader};
-use super::{Answer, Fault, FaultKind, OnText, Request, anthropic, chat_completions, fault, responses};
+use super::{
+    Answer, Fault, FaultKind, OnText, Request, TOKENS_PER_IMAGE, anthropic, chat_completions, fault,
+    responses,
+};
 use crate::config::{ModelEntry, Provider, Secret};
 use crate::history::Entry;
 use crate::{http, metrics};
 
 const SILENCE: Duration = Duration::from_secs(120);
-/// A model on a small machine reads a long prompt for minutes before it says anything.
-const LOCAL_SILENCE: Duration = Duration::from_secs(600);
-/// After a complete answer, how long the stream's last events and its end are waited for.
-const LINGER: Duration = Duration::from_secs(2);
+/// A model on a small machine reads a long prompt for minutes before it says anything, and a hosted one
+/// may send only keep-alives while it thinks.
+const LONG_SILENCE: Duration = Duration::from_secs(600);
+/// After a complete answer, how long its usage is waited for.
+const AWAIT_USAGE: Duration = Duration::from_secs(2);
+/// After the last event, how long the stream's end is waited for, which lets the connection be used again.
+const AWAIT_END: Duration = Duration::from_millis(100);
 const MAX_STREAM_BYTES: usize = 64 << 20;
 const MAX_TEXT_BYTES: usize = 4 << 20;
 const MAX_ERROR_BYTES: usize = 16 << 10;
 const MAX_DIALECTS: usize = 6;
+const NO_STREAM: &str = "it did not answer with a stream of events; is its api_base right?";
 
 static CLIENT: LazyLock<Result<reqwest::Client, String>> =
     LazyLock::new(|| http::client().build().map_err(http::describe));
@@ -66,7 +73,7 @@ impl Endpoint {
             metrics::MODEL_FAILURES.add(1);
             on_text("");
             tried.push(dialect);
-            match dialect.after(&fault).filter(|next| tried.len() < MAX_DIALECTS && !tried.contains(next)) {
+            match dialect.after(&fault).find(|next| tried.len() < MAX_DIALECTS && !tried.contains(next)) {
                 Some(next) => dialect = next,
                 None => return Err(fault),
             }
@@ -91,17 +98,17 @@ impl Endpoint {
         let origin =
             format!("{family}:{}:{}", self.entry.provider.prefix(), wire::short_hash(&self.entry.api_base));
         let temperature = self.temperature.filter(|_| dialect.temperature);
-        let Encoded { path, body, mut reader } =
-            encode(&Draft { request, entry: &self.entry, dialect, temperature, origin: &origin });
+        let draft = Draft { request, entry: &self.entry, dialect, temperature, origin: &origin };
+        let Encoded { path, body, mut reader } = encode(&draft);
         let body = body.map_err(|error| Fault::new(FaultKind::Rejected, error.to_string()))?;
         let sent_bytes = body.len();
 
         let response = self.post(path, body).await?;
         let mut answer = self.read(response, reader.as_mut(), on_text).await?;
-        answer.reasoning = reader.finish(&mut answer).and_then(|data| wire::seal(origin, &data));
+        answer.reasoning = reader.finish(&mut answer).and_then(|data| wire::seal(&origin, &data));
         if answer.tokens == 0 {
             // The caps must hold also where a server reports no usage.
-            answer.tokens = (sent_bytes + answer.text.len()).div_ceil(4) as u64;
+            answer.tokens = estimate_tokens(&draft, sent_bytes, &answer);
         }
         answer.text = wire::without_thinking(&answer.text).to_owned();
         metrics::MODEL_TOKENS.add(answer.tokens);
@@ -130,52 +137,80 @@ impl Endpoint {
 
     async fn read(
         &self,
+        response: reqwest::Response,
+        reader: &mut dyn Reader,
+        on_text: OnText<'_>,
+    ) -> Result<Answer, Fault> {
+        let content_type = response.headers().get("content-type");
+        if !content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/json")) {
+            return self.read_stream(response, reader, on_text).await;
+        }
+        // A server that does not stream.
+        let mut answer = Answer::default();
+        let (body, _) = self.in_time(http::read_capped(response, MAX_TEXT_BYTES)).await?;
+        let complete = reader.event(&String::from_utf8_lossy(&body), &mut answer)?;
+        if complete { Ok(answer) } else { Err(Fault::passing(NO_STREAM)) }
+    }
+
+    async fn read_stream(
+        &self,
         mut response: reqwest::Response,
         reader: &mut dyn Reader,
         on_text: OnText<'_>,
     ) -> Result<Answer, Fault> {
-        let mut answer = Answer::default();
-        let content_type = response.headers().get("content-type");
-        if content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/json")) {
-            // A server that does not stream.
-            let (body, _) = self.in_time(http::read_capped(response, MAX_TEXT_BYTES)).await?;
-            let complete = reader.event(&String::from_utf8_lossy(&body), &mut answer)?;
-            return if complete {
-                Ok(answer)
-            } else {
-                Err(Fault::passing("it did not answer with a stream"))
-            };
-        }
-        let (mut events, mut complete, mut received) = (Events::default(), false, 0);
+        let (mut answer, mut events, mut received) = (Answer::default(), Events::default(), 0);
+        let (mut began, mut complete, mut deadline) = (false, false, Instant::now() + LONG_SILENCE);
         loop {
-            let chunk = if complete {
-                // Reading to the end brings the usage, and lets the connection be used again.
-                timeout(LINGER, response.chunk()).await.ok().and_then(Result::ok).flatten()
-            } else {
-                self.in_time(response.chunk()).await?
+            let chunk = match timeout_at(deadline, self.in_time(response.chunk())).await {
+                Ok(Ok(chunk)) => chunk,
+                _ if complete => None,
+                Ok(Err(fault)) => return Err(fault),
+                Err(_) => return Err(Fault::passing("it sent nothing but keep-alives")),
             };
+            // The last event may lack its blank line.
             let bytes = chunk.as_deref().unwrap_or(b"\n\n");
-            let fed = events.feed(bytes, |data| reader.event(data, &mut answer).map(|done| complete |= done));
+            for Event { data, is_error } in events.feed(bytes) {
+                began = true;
+                if data == "[DONE]" {
+                    (complete, deadline) = (true, Instant::now() + AWAIT_END);
+                    continue;
+                }
+                let read = match is_error {
+                    true => Err(Fault::reported(None, None, &data)),
+                    false => reader.event(&data, &mut answer),
+                };
+                // Nothing that follows a complete answer spoils it.
+                complete = complete || read?;
+                deadline = Instant::now() + if complete { AWAIT_USAGE } else { LONG_SILENCE };
+            }
             received += bytes.len();
-            match (chunk, complete) {
-                (None, true) => return Ok(answer),
-                (None, false) => return fed.and(Err(Fault::passing("its answer broke off"))),
-                _ if received > MAX_STREAM_BYTES || answer.text.len() > MAX_TEXT_BYTES => {
+            match chunk {
+                None if complete => return Ok(answer),
+                None => return Err(Fault::passing(if began { "its answer broke off" } else { NO_STREAM })),
+                Some(_) if received > MAX_STREAM_BYTES || answer.text.len() > MAX_TEXT_BYTES => {
                     return Err(Fault::new(FaultKind::Rejected, "its answer does not end".into()));
                 }
-                _ => fed?,
+                Some(_) => on_text(wire::without_thinking(&answer.text)),
             }
-            on_text(wire::without_thinking(&answer.text));
         }
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = reqwest::Result<T>>) -> Result<T, Fault> {
         let local = matches!(self.entry.provider, Provider::Ollama | Provider::LlamaCpp);
-        let silence = if local { LOCAL_SILENCE } else { SILENCE };
+        let silence = if local { LONG_SILENCE } else { SILENCE };
         match timeout(silence, work).await {
             Ok(result) => result
                 .map_err(|error| Fault::passing(format!("the connection failed: {}", http::describe(error)))),
             Err(_) => Err(Fault::passing(format!("it was silent for {} s", silence.as_secs()))),
         }
     }
+}
+
+/// Four bytes make a token, but for those of images.
+fn estimate_tokens(draft: &Draft<'_>, sent_bytes: usize, answer: &Answer) -> u64 {
+    let images = draft.request.history.iter().flat_map(|entry| draft.user_content(entry).1);
+    let sizes: Vec<_> = images.map(|image| image.base64.len()).collect();
+    let arguments: usize = answer.calls.iter().map(|call| call.arguments.len()).sum();
+    let bytes = sent_bytes.saturating_sub(sizes.iter().sum()) + answer.text.len() + arguments;
+    (bytes.div_ceil(4) + sizes.len() * TOKENS_PER_IMAGE) as u64
 }

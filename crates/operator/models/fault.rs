@@ -15,14 +15,22 @@ const OVERFLOW: &[&str] = &[
     "context size",
     "context limit",
     "prompt is too long",
+    "maximum prompt length",
+    "input is too long",
     "request_too_large",
     "input token count",
     "too many tokens",
     "reduce the length",
 ];
 /// Waiting does not cure these, though they may come as 429.
-const EXHAUSTED: &[&str] =
-    &["insufficient_quota", "credit balance", "spend limit", "spend_limit", "usage limits"];
+const EXHAUSTED: &[&str] = &[
+    "insufficient_quota",
+    "credit balance",
+    "spend limit",
+    "spend_limit",
+    "usage limits",
+    "key limit exceeded",
+];
 /// Gemini says so with 400.
 const BAD_KEY: &[&str] = &["api key not valid", "api_key_invalid", "valid api key", "api key expired"];
 
@@ -59,8 +67,14 @@ impl Fault {
         Self::new(FaultKind::Passing { retry_after: None }, message.into())
     }
 
-    /// `status` is None for an error inside a stream.
+    /// `status` is None for an error inside a stream, which may name one itself.
     pub(super) fn reported(status: Option<u16>, retry_after: Option<Duration>, body: &str) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        // Gemini wraps its error in an array.
+        let json = json.get(0).unwrap_or(&json);
+        let error = json.get("error").unwrap_or(json);
+        let status = status
+            .or_else(|| error["code"].as_u64()?.try_into().ok().filter(|code| (400..600).contains(code)));
         let detail = body.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| detail.contains(phrase));
         let kind = match status {
@@ -75,18 +89,12 @@ impl Fault {
             Some(403) if says(&["key", "auth"]) => FaultKind::BadKey,
             Some(_) => FaultKind::Rejected,
         };
-        let words = clip(redact(&provider_message(body)).trim(), 400).into_owned();
+        let words =
+            [&error["message"], &json["message"], error, &json["detail"]].into_iter().find_map(Value::as_str);
+        let words = clip(redact(words.unwrap_or(body)).trim(), 400).into_owned();
         let message = status.map_or_else(|| words.clone(), |status| format!("HTTP {status}: {words}"));
         Self { kind, message, status, detail }
     }
-}
-
-fn provider_message(body: &str) -> String {
-    let json: Value = serde_json::from_str(body).unwrap_or_default();
-    // Gemini wraps its error in an array.
-    let json = json.get(0).unwrap_or(&json);
-    let places = ["/error/message", "/message", "/error", "/detail"];
-    places.iter().find_map(|place| json.pointer(place)?.as_str()).unwrap_or(body).to_owned()
 }
 
 pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {

@@ -21,6 +21,8 @@ pub(crate) use self::fault::{Fault, FaultKind};
 use crate::config;
 use crate::history::{Call, Entry, Reasoning};
 
+/// An estimate.
+pub(crate) const TOKENS_PER_IMAGE: usize = 1600;
 const ATTEMPTS: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// No wait for a model may end later than this after its first failure.

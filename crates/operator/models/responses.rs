@@ -73,9 +73,6 @@ struct Stream {
 
 impl Reader for Stream {
     fn event(&mut self, data: &str, answer: &mut Answer) -> Result<bool, Fault> {
-        if data == "[DONE]" {
-            return Ok(true);
-        }
         let event: Value = wire::parse(data)?;
         match event["type"].as_str().unwrap_or_default() {
             "error" => return Err(Fault::reported(None, None, data)),
@@ -87,8 +84,7 @@ impl Reader for Stream {
             }
             "response.output_item.done" => self.items.push(event["item"].clone()),
             end @ ("response.completed" | "response.incomplete") => {
-                let count = |name: &str| event["response"]["usage"][name].as_u64().unwrap_or(0);
-                answer.tokens = count("input_tokens").saturating_add(count("output_tokens"));
+                answer.tokens = wire::sum(&event["response"]["usage"], &["input_tokens", "output_tokens"]);
                 answer.cut_off = end == "response.incomplete";
                 return Ok(true);
             }
@@ -105,6 +101,8 @@ impl Reader for Stream {
             item["arguments"] = wire::valid_arguments(&call.arguments).into();
             answer.calls.push(call);
         }
-        self.items.iter().any(|item| item["type"] == "reasoning").then(|| self.items.into())
+        // A message's phase tells the model which of its words were final.
+        let opaque = |item: &Value| item["type"] == "reasoning" || item["phase"].is_string();
+        self.items.iter().any(opaque).then(|| self.items.into())
     }
 }

@@ -64,13 +64,18 @@ impl Image {
     }
 }
 
-pub(super) fn seal(origin: String, data: &serde_json::Value) -> Option<Reasoning> {
-    Some(Reasoning { origin, data: to_raw_value(data).ok()? })
+pub(super) fn seal(origin: &str, data: &serde_json::Value) -> Option<Reasoning> {
+    Some(Reasoning { origin: origin.into(), data: to_raw_value(data).ok()? })
 }
 
 pub(super) fn parse<'a, T: serde::Deserialize<'a>>(data: &'a str) -> Result<T, Fault> {
     serde_json::from_str(data)
         .map_err(|error| Fault::passing(format!("its answer was not understood: {error}")))
+}
+
+/// The counts that `names` have in a report of usage.
+pub(super) fn sum(usage: &serde_json::Value, names: &[&str]) -> u64 {
+    names.iter().filter_map(|name| usage[name].as_f64()).sum::<f64>() as u64
 }
 
 /// Providers refuse a history with broken arguments. The call's result has already said what was wrong.

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::transcript::Transcript;
 use crate::history::Entry;
+use crate::models::TOKENS_PER_IMAGE;
 
 const TOKENS_PER_ENTRY: usize = 8;
-const TOKENS_PER_IMAGE: usize = 1600;
 const OLD_RESULT_BYTES: usize = 400;
 /// No text is shortened to less.
 const SHORTEST_BYTES: usize = 200;
@@ -56,9 +56,7 @@ pub(super) fn shorten(transcript: &mut Transcript, room: usize) -> usize {
         }
     }
     let turn = transcript.turn_start();
-    if size(&transcript.entries()[turn..]) > room - summary_room(room) {
-        squeeze_turn(transcript, turn, room * 3 / 5);
-    }
+    squeeze_turn(transcript, turn, room);
     let entries = transcript.entries();
     let mut kept = size(entries);
     if kept <= room * 4 / 5 {
@@ -112,21 +110,54 @@ pub(super) fn replace_oldest(
     transcript.remove(0..count - 1);
 }
 
-/// For a turn that does not fit by itself: its longest texts shrink first, then its oldest rounds go.
+/// For a turn that does not fit by itself. What the model needs most, the message and the newest results, goes last.
 fn squeeze_turn(transcript: &mut Transcript, turn: usize, room: usize) {
-    let over = |transcript: &Transcript| size(&transcript.entries()[turn..]) > room;
-    let mut max_bytes = room * 3;
-    while over(transcript) && max_bytes >= SHORTEST_BYTES {
-        for at in turn..transcript.entries().len() {
-            shorten_entry(transcript, at, max_bytes);
-        }
-        max_bytes = max_bytes * 4 / 5;
+    let (limit, goal) = (room - summary_room(room), room * 3 / 5);
+    let over = |transcript: &Transcript, tokens| size(&transcript.entries()[turn..]) > tokens;
+    if !over(transcript, limit) {
+        return;
     }
-    while over(transcript)
+    // Bytes that leave a text a sixth of the room.
+    let readable = (room / 2).max(SHORTEST_BYTES);
+    shrink_longest(transcript, turn, goal, readable..room * 3);
+    if over(transcript, limit) {
+        (turn + 1..transcript.round_start()).for_each(|at| shorten_entry(transcript, at, SHORTEST_BYTES));
+    }
+    while over(transcript, limit)
         && let Some(round) = oldest_round(transcript, turn)
     {
         transcript.remove(round);
     }
+    for at in turn..transcript.entries().len() {
+        while over(transcript, limit)
+            && let Some(entry) = without_an_extra(&transcript.entries()[at], room / 4)
+        {
+            transcript.replace(at, entry);
+        }
+    }
+    shrink_longest(transcript, turn, limit, SHORTEST_BYTES..readable);
+}
+
+/// Lowers a cap on the turn's texts through `caps`, in bytes, until the turn fits in `tokens`.
+fn shrink_longest(transcript: &mut Transcript, turn: usize, tokens: usize, caps: Range<usize>) {
+    let mut cap = caps.end;
+    while cap > caps.start && size(&transcript.entries()[turn..]) > tokens {
+        cap = (cap * 4 / 5).max(caps.start);
+        (turn..transcript.entries().len()).for_each(|at| shorten_entry(transcript, at, cap));
+    }
+}
+
+/// The entry less its last image, or less its reasoning if that has over `max_tokens`. Neither can be shortened.
+fn without_an_extra(entry: &Entry, max_tokens: usize) -> Option<Entry> {
+    let mut entry = entry.clone();
+    let removed = match &mut entry {
+        Entry::User { images, .. } => images.pop().is_some(),
+        Entry::Assistant { reasoning, .. } => {
+            reasoning.take_if(|reasoning| tokens(reasoning.data.get()) > max_tokens).is_some()
+        }
+        _ => false,
+    };
+    removed.then_some(entry)
 }
 
 /// The turn's first answer with its results, unless that is its newest.
@@ -147,8 +178,8 @@ fn shorten_entry(transcript: &mut Transcript, at: usize, max_bytes: usize) {
     | Entry::Tool { text, .. }) = &mut entry;
     *text = ends(text, max_bytes);
     if let Entry::Assistant { calls, reasoning, .. } = &mut entry {
-        // Signed reasoning holds a copy of the whole answer.
-        *reasoning = None;
+        // Long reasoning may hold a copy of the whole answer. A mere signature is still good.
+        reasoning.take_if(|reasoning| reasoning.data.get().len() > max_bytes);
         for call in calls.iter_mut().filter(|call| call.arguments.len() > max_bytes) {
             call.arguments =
                 Value::from_iter([("shortened", ends(&call.arguments, max_bytes / 2))]).to_string();
@@ -179,8 +210,10 @@ fn ends(text: &str, max_bytes: usize) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::value::to_raw_value;
+
     use super::*;
-    use crate::history::Call;
+    use crate::history::{Call, Reasoning};
 
     fn noise(random: &mut fastrand::Rng) -> String {
         let length = if random.u8(..12) == 0 { random.usize(..30_000) } else { random.usize(..200) };
@@ -213,7 +246,8 @@ mod tests {
         for room in [3_000, 10_000] {
             let mut transcript = Transcript::default();
             for _ in 0..40 {
-                transcript.push(Entry::User { text: noise(&mut random), images: Vec::new() });
+                let images = vec![String::new(); random.usize(..10).saturating_sub(6)];
+                transcript.push(Entry::User { text: noise(&mut random), images });
                 for _ in 0..random.usize(..12) {
                     assert_fits(&mut transcript, room, &mut random);
                     let call = |_| Call {
@@ -225,7 +259,10 @@ mod tests {
                     transcript.push(Entry::Assistant {
                         text: noise(&mut random),
                         calls: calls.clone(),
-                        reasoning: None,
+                        reasoning: Some(Reasoning {
+                            origin: String::new(),
+                            data: to_raw_value(&noise(&mut random)).unwrap(),
+                        }),
                     });
                     for call in calls {
                         transcript.push(Entry::Tool { call_id: call.id, text: noise(&mut random) });

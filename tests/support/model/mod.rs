@@ -18,7 +18,7 @@ use axum::response::{IntoResponse, Json, Response};
 use futures_util::StreamExt;
 pub(crate) use request::{Api, Entry, Request, Role};
 use serde_json::{Value, json};
-pub(crate) use step::{Step, call, exec, fail, say};
+pub(crate) use step::{Step, call, exec, fail, say, verbatim};
 use stream::Piece;
 
 use super::server::Server;
@@ -82,7 +82,7 @@ impl Model {
         let mut rounds = vec![(VecDeque::new(), None)];
         for step in steps {
             let (failures, answer) = rounds.last_mut().unwrap();
-            if step.is_failure() {
+            if step.happens_once() {
                 failures.push_back(step);
             } else {
                 *answer = Some(step);

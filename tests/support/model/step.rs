@@ -18,6 +18,7 @@ pub(crate) struct Step {
     pub(super) held: bool,
     pub(super) pace: Option<Duration>,
     pub(super) ending: Ending,
+    pub(super) verbatim: bool,
     status: Option<u16>,
     retry_after: Option<u64>,
     body: Option<Value>,
@@ -48,6 +49,11 @@ pub(crate) fn exec(command: &str) -> Step {
 /// An HTTP error. Like every failure, it happens once and the next request gets the next step.
 pub(crate) fn fail(status: u16) -> Step {
     Step { status: Some(status), ..say("scripted failure") }
+}
+
+/// A stream to send as it is, once. If it is held, keep-alive comments follow it.
+pub(crate) fn verbatim(stream: &str) -> Step {
+    Step { verbatim: true, ..say(stream) }
 }
 
 pub(super) fn overflow(api: Api) -> Step {
@@ -108,8 +114,8 @@ impl Step {
         Self { body: Some(body), ..self }
     }
 
-    pub(super) fn is_failure(&self) -> bool {
-        self.status.is_some() || matches!(self.ending, Ending::Broken | Ending::Overloaded)
+    pub(super) fn happens_once(&self) -> bool {
+        self.status.is_some() || self.verbatim || matches!(self.ending, Ending::Broken | Ending::Overloaded)
     }
 
     pub(super) fn refusal(&self, api: Api) -> Option<Response> {

@@ -16,6 +16,11 @@ pub(super) enum Piece {
 
 /// `serial` makes the ids of the calls unique.
 pub(super) fn pieces(request: &Request, step: &Step, serial: u64) -> Vec<Piece> {
+    if step.verbatim {
+        let keep_alive = |_| [Piece::Pause(Duration::from_millis(200)), Piece::Bytes(b": alive\n\n".into())];
+        let after = (0..if step.held { 3_000 } else { 0 }).flat_map(keep_alive);
+        return std::iter::once(Piece::Bytes(step.text.clone().into())).chain(after).collect();
+    }
     let mut stream = Stream { request, step, serial, pieces: Vec::new() };
     if step.held && step.pace.is_none() {
         stream.pieces.push(Piece::Hold);
