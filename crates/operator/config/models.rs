@@ -27,12 +27,12 @@ impl Provider {
     #[rustfmt::skip]
     fn facts(self) -> Facts {
         let (prefix, api_base, hosted) = match self {
-            Self::Anthropic => ("anthropic", "https://api.anthropic.com/v1", Some(("ANTHROPIC_API_KEY", "claude-sonnet-4-6"))),
+            Self::Anthropic => ("anthropic", "https://api.anthropic.com/v1", Some(("ANTHROPIC_API_KEY", "claude-sonnet-5-5"))),
             Self::OpenAi => ("openai", "https://api.openai.com/v1", Some(("OPENAI_API_KEY", "gpt-5.4"))),
             Self::OpenRouter => ("openrouter", "https://openrouter.ai/api/v1", Some(("OPENROUTER_API_KEY", "openrouter/auto"))),
             Self::Gemini => ("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", Some(("GEMINI_API_KEY", "gemini-flash-latest"))),
             Self::Groq => ("groq", "https://api.groq.com/openai/v1", Some(("GROQ_API_KEY", "openai/gpt-oss-120b"))),
-            Self::DeepSeek => ("deepseek", "https://api.deepseek.com/v1", Some(("DEEPSEEK_API_KEY", "deepseek-v4-flash"))),
+            Self::DeepSeek => ("deepseek", "https://api.deepseek.com/v1", Some(("DEEPSEEK_API_KEY", "deepseek-flash"))),
             Self::Mistral => ("mistral", "https://api.mistral.ai/v1", Some(("MISTRAL_API_KEY", "mistral-large-latest"))),
             Self::Ollama => ("ollama", "http://127.0.0.1:11434/v1", None),
             Self::LlamaCpp => ("llamacpp", "http://127.0.0.1:8080/v1", None),
