@@ -88,7 +88,7 @@ fn notify(state: &[NotifyState<'_>]) {
     }
 }
 
-/// Feeds the watchdog for as long as the runtime and the store's thread both answer.
+/// Feeds the watchdog for as long as the runtime and the store's thread both answer, and keeps the heap small.
 pub(crate) async fn keep_watch(store: Store) {
     let watchdog = sd_notify::watchdog_enabled();
     let interval = watchdog.map_or(PROBE_INTERVAL, |limit| PROBE_INTERVAL.min(limit / 3));
@@ -99,6 +99,7 @@ pub(crate) async fn keep_watch(store: Store) {
             notify(&[NotifyState::Watchdog]);
         }
         tokio::time::sleep(interval).await;
+        operator_sandbox::release_free_memory();
     }
 }
 

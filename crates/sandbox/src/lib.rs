@@ -6,6 +6,7 @@
 
 mod command;
 mod files;
+mod heap;
 mod launcher;
 mod plan;
 mod probe;
@@ -16,6 +17,7 @@ mod text;
 
 pub use command::Command;
 pub use files::{Entry, FileError, FileErrorKind, Listing, Match, Matches, Workspace};
+pub use heap::release_free_memory;
 pub use launcher::run_launcher_if_asked;
 pub use probe::Backend;
 pub use process::{Output, Process, Sandbox};
