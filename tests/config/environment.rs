@@ -133,3 +133,24 @@ fn secrets_come_from_files() {
         ],
     );
 }
+
+#[test]
+fn a_variable_at_the_wrong_depth_is_given_its_right_name() {
+    let home = Home::empty();
+    for (written, right) in [
+        ("OPERATOR_TOOLS_SHELL_CUSTOM_DENY_PATTERNS", "OPERATOR_TOOLS_EXEC_CUSTOM_DENY_PATTERNS"),
+        ("OPERATOR_CHANNELS_TELEGRAM_GROUP_TRIGGER_ALLOW_FROM", "OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM"),
+        ("OPERATOR_TELEGRAM_ALLOWFROM", "OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM"),
+    ] {
+        assert_has_all(&home.errors(&[(written, "1")]), &[written, right]);
+    }
+    assert_has(&home.errors(&[("OPERATOR_CHANNELS_TELEGRAM_ALLOWFROM", "")]), "is empty");
+    assert_has(&home.warnings(&[("OPERATOR_CHANNELS_IRC_ALLOW_FROM", "1")]), "is ignored");
+}
+
+#[test]
+fn one_pattern_may_begin_and_end_with_a_class() {
+    let (home, name) = (Home::empty(), "OPERATOR_TOOLS_EXEC_CUSTOM_DENY_PATTERNS");
+    assert_has(&home.shown(&[(name, "[a-z]+-[0-9]")]), r#""[a-z]+-[0-9]""#);
+    assert_has(&home.errors(&[(name, "[one, tw[o0]]")]), "expected a list");
+}

@@ -150,7 +150,12 @@ fn parse(text: &str, shape: &Shape) -> Result<Node, String> {
 /// A pattern may begin with a class, as `[a-z]+` does, but a broken list must not pass for one.
 fn looks_like_json(text: &str) -> bool {
     let inside = text.trim().strip_prefix('[');
-    inside.is_some_and(|rest| rest.ends_with(']') || rest.trim_start().starts_with(['"', '\'']))
+    // In `[a-z]+[0-9]` the first bracket closes before the end.
+    let closes_early =
+        |rest: &str| rest.find(']').zip(rest.find('[')).is_some_and(|(close, open)| close < open);
+    inside.is_some_and(|rest| {
+        rest.ends_with(']') && !closes_early(rest) || rest.trim_start().starts_with(['"', '\''])
+    })
 }
 
 /// Splits at commas, but not inside a glob's `{a,b}`.
@@ -175,7 +180,7 @@ fn report_unknown(known: &[Key], report: &mut Report) {
         let name = variable.strip_prefix(PREFIX).unwrap_or_default();
         let is_file_of = |key: &Key| name.strip_suffix("_FILE") == Some(&key.name) && takes_file(key.shape);
         if value.trim().is_empty() {
-            if name.ends_with("_ALLOW_FROM") {
+            if spelling::letters(&variable).ends_with("allowfrom") {
                 report.error_at(&variable, "is empty; list the ids for allow_from, or * to admit everyone");
             }
         } else if !OTHER_VARIABLES.contains(&name)
@@ -195,10 +200,19 @@ fn mistake(name: &str, value: &str, known: &[Key]) -> Option<String> {
     let stem = name.strip_suffix("_FILE").unwrap_or(name);
     let shortened =
         |key: &&Key| key.path.last().is_some_and(|last| spelling::lacks_sections(stem, &key.name, last));
-    let meant: Vec<&str> = match spelling::nearest(stem, names()) {
+    let mut meant: Vec<&str> = match spelling::nearest(stem, names()) {
         Some(right) => vec![right],
         None => known.iter().filter(shortened).map(|key| key.name.as_str()).collect(),
     };
+    let sections = known.iter().filter(|key| matches!(key.shape, Shape::Section(_)));
+    let sections: Vec<_> = sections.map(|section| section.name.as_str()).collect();
+    let misplaced = |key: &&Key| {
+        !key.shape.is_object()
+            && key.path.last().is_some_and(|last| spelling::stands_under(stem, last, &sections))
+    };
+    if meant.is_empty() {
+        meant.extend(known.iter().filter(misplaced).map(|key| key.name.as_str()));
+    }
     if !meant.is_empty() {
         return Some(format!(
             "unknown variable; did you mean {PREFIX}{}?",

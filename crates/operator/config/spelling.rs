@@ -9,17 +9,23 @@ const COMMON_KEYS: &str = "api_base api_key app_token args backend base_url bot_
     model_name port profile proxy root servers streaming temperature timeout_seconds timezone token tool \
     url workspace";
 
+/// What people write for `allow_from`, as letters. To ignore one could leave the bot open to everyone.
+const ALLOW_FROM_SYNONYMS: &str =
+    "allow allowed allowlist whitelist allowusers allowedusers allowids allowedids alloweduserids";
+
 fn is_common(key: &str) -> bool {
     COMMON_KEYS.split(' ').any(|common| common.eq_ignore_ascii_case(key))
 }
 
-fn letters(name: &str) -> String {
+pub(super) fn letters(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// The known name that differs only in case, separators and a slip or two.
 pub(super) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = letters(name);
+    let is_synonym = ALLOW_FROM_SYNONYMS.split(' ').any(|synonym| synonym == name);
+    let name = if is_synonym { letters("allow_from") } else { name };
     let distance = |candidate: &str| {
         let candidate = letters(candidate);
         let slips = if candidate.len() >= 8 { 2 } else { 1 };
@@ -78,7 +84,13 @@ impl Homes {
             section.starts_with(&home.section)
                 || home.section.starts_with(section) && !home.section.ends_with("NAME")
         };
-        let named = self.0.iter().filter(|home| home.letters == name && home.is_object == is_object);
+        // A long key is still recognised with one slip in it.
+        let is_named = |home: &Home| {
+            let may_slip =
+                !is_object && home.letters.len() >= 9 && home.letters.len().abs_diff(name.len()) <= 1;
+            home.letters == name || may_slip && strsim::osa_distance(&home.letters, &name) == 1
+        };
+        let named = self.0.iter().filter(|home| is_named(home) && home.is_object == is_object);
         let (close, far): (Vec<_>, Vec<_>) = named.partition(|home| in_line(home));
         let homes = if close.is_empty() { far } else { close };
         let homes = homes.into_iter().filter(|home| dotted || in_line(home) || !is_common(&home.key));
@@ -86,10 +98,22 @@ impl Homes {
     }
 }
 
-/// Whether `name` is the variable of `key` with some sections left out, as `TELEGRAM_ALLOW_FROM` is.
+/// Whether `name` is the `variable` of `key` with some sections left out, as `TELEGRAM_ALLOW_FROM` is.
 pub(super) fn lacks_sections(name: &str, variable: &str, key: &str) -> bool {
     let mut words = variable.split('_');
-    name.ends_with(&key.to_ascii_uppercase())
-        && !is_common(name)
-        && name.split('_').all(|word| words.any(|known| known == word))
+    sections_before(name, key).is_some_and(|sections| {
+        !is_common(name) && sections.split_terminator('_').all(|word| words.any(|known| known == word))
+    })
+}
+
+/// Whether `name` puts `key` right under one of `sections`.
+pub(super) fn stands_under(name: &str, key: &str, sections: &[&str]) -> bool {
+    !is_common(key) && sections_before(name, key).is_some_and(|section| sections.contains(&section))
+}
+
+/// What stands before `key` in a variable that ends in it, with or without the key's own underscores.
+fn sections_before<'a>(name: &'a str, key: &str) -> Option<&'a str> {
+    let key = letters(key);
+    let mut ends = name.match_indices('_').map(|(end, _)| end).chain([0]);
+    ends.find(|&end| letters(&name[end..]) == key).map(|end| &name[..end])
 }
