@@ -12,6 +12,7 @@ mod options;
 mod pattern;
 mod presets;
 mod programs;
+mod re2;
 mod read_globs;
 mod restriction;
 mod rules;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use regex::{Regex, RegexBuilder};
 
 use crate::commands::{Command, Line};
+use crate::re2;
 use crate::verdict::{Refusal, Verdict};
 
 /// A custom deny or allow pattern: an RE2-style regex that ignores letter case.
@@ -28,7 +29,7 @@ pub(crate) fn compile(pattern: &str, ignore_case: bool) -> Result<Regex, String>
             u32::from(control)
         ));
     }
-    RegexBuilder::new(pattern).case_insensitive(ignore_case).build().map_err(|error| {
+    RegexBuilder::new(&re2::translate(pattern)).case_insensitive(ignore_case).build().map_err(|error| {
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         format!("`{pattern}` is not a valid regex: {cause}")

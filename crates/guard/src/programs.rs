@@ -31,9 +31,10 @@ const TEXT_OPTIONS: &str = "--exclude --exclude-dir --include --include-dir --ig
     --body --subject --description --comment --prompt --label --name --format --printf --delimiter \
     --separator --field-separator --output-delimiter --sep --header --url --uri --route --endpoint --base-url \
     --base-href --public-url --public-path --url-prefix --testNamePattern --testPathPattern \
-    --testPathIgnorePatterns --shell --rsh";
+    --testPathIgnorePatterns --shell --rsh --version-range --base-path --root-path --asset-prefix";
 
-const GREP_TEXT: &str = "-e -A -B -C -m -d -D --after-context --before-context --context --max-count";
+const GREP_TEXT: &str = "-e -A -B -C -m -d -D --after-context --before-context --context --max-count \
+    --binary-files --directories --devices --max-depth";
 const GREP: Operands = PatternUnless("-e -f --regexp --file");
 
 /// A subcommand is written `program:subcommand`, and is looked up before its program.
@@ -41,12 +42,14 @@ const GREP: Operands = PatternUnless("-e -f --regexp --file");
 const PROGRAMS: &[Program] = &[
     ("echo printf expr tr seq yes basename dirname bc let (( alias unalias unset set shopt getopts read \
       pgrep pkill killall kill ps logger wall say figlet cowsay banner notify-send apropos whatis locate \
-      history bind complete compgen dig host nslookup whois ping redis-cli bazel buck2 tput stty", "", "", Text),
+      history bind complete compgen dig host nslookup whois ping redis-cli bazel buck2 tput stty \
+      busctl gdbus dbus-send qdbus gsettings dconf envsubst", "", "", Text),
     ("test [ [[", "", "-e -f -d -r -w -x -s -L -h -b -c -p -S -nt -ot -ef", Text),
     ("grep egrep fgrep ggrep rgrep zgrep zegrep zfgrep bzgrep xzgrep pcregrep pcre2grep ugrep git:grep",
      GREP_TEXT, "-f --file --exclude-from", GREP),
     ("rg", "-e -A -B -C -m -g -t -T -r -j -M -E -d --iglob --type --type-not --type-add --max-count --max-depth \
-      --context --after-context --before-context --color --colors --sort --sortr --encoding --path-separator",
+      --context --after-context --before-context --color --colors --sort --sortr --encoding --path-separator \
+      --max-columns --max-filesize --threads --engine --context-separator",
      "-f --file --ignore-file", PatternUnless("-e -f --regexp --file --files")),
     ("ag ack ack-grep", "-A -B -C -m -G -g --ignore --ignore-dir", "", PatternUnless("-g -f --match")),
     ("fd fdfind", "-e -t -d -E --extension --type --max-depth", "--search-path --base-directory", PatternUnless("")),
@@ -56,7 +59,7 @@ const PROGRAMS: &[Program] = &[
     ("rename prename perl-rename sd look", "-e -E", "", PatternUnless("-e -E")),
     ("find", "-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname -ilname -printf -perm \
       -newermt -context", "", Paths),
-    ("cut paste uniq", "-d --delimiters", "", Paths),
+    ("cut paste", "-d --delimiters", "", Paths),
     ("sort join", "-t -k -e", "", Paths),
     ("column", "-s -o", "", Paths),
     ("nl", "-s -b -d", "", Paths),
@@ -73,7 +76,8 @@ const PROGRAMS: &[Program] = &[
     ("less more", "-p", "", Paths),
     ("csplit", "-b -n", "-f", PathThenText),
     ("tar", "--transform --xform", "-f -C -T -X", Paths),
-    ("zip unzip", "-x -i -P", "-d", Paths),
+    ("zip", "-x -i -P", "", Paths),
+    ("unzip zipinfo", "-x -P", "-d", PathThenText),
     ("rsync", "-e -f --rsync-path", "", Paths),
     ("ssh autossh mosh", "-o -p -l -L -R -D -J", "-i -F -E -S", Remote),
     ("scp sftp", "-o -P", "-i -F", Paths),
@@ -96,9 +100,10 @@ const PROGRAMS: &[Program] = &[
     ("xmlstarlet", "-v -m -u -d -c", "", Paths),
     ("pytest", "-k -m", "", Paths),
     ("jest vitest mocha", "-t -g", "", Paths),
+    ("vite astro", "--base", "", Paths),
     ("go", "-run -bench -skip -ldflags", "", Paths),
     ("gcc g++ cc c++ clang clang++", "", "-isystem -include", Paths),
-    ("git:sparse-checkout git:check-ref-format gh:api gh:search glab:api adb:shell", "-f -F -q", "--input", Text),
+    ("git:sparse-checkout git:check-ref-format git:branch npm:pkg gh:api gh:search glab:api adb:shell", "-f -F -q", "--input", Text),
     ("git:commit git:tag git:merge git:stash git:notes hg svn", "-m", "-F -t", Paths),
     ("git:log git:show git:diff git:blame git:rev-list git:shortlog", "-S -G -L -I --author --pretty", "", Paths),
     ("git:clean git:ls-files", "-e -x", "", Paths),
@@ -139,12 +144,16 @@ fn candidates<'a>(name: &str, (_, text, paths, operands): Program, args: &'a [Ar
     let mut found = Vec::new();
     let mut position = 0;
     let mut previous: Option<&Item> = None;
+    let mut option: Option<&Item> = None;
     for item in &items {
         let after = previous.replace(item);
+        option = if item.operand().is_some() { option } else { Some(item) };
+        // zip takes every word up to the next option for a pattern.
+        let in_list = name == "zip" && option.is_some_and(|option| option.is("-x -i --exclude --include"));
         let follows = |names| after.is_some_and(|option| option.is(names));
         // After `--`, options are often handed on to another program, as in `npm test -- --grep /a/`.
         let handed_on = after.and_then(Item::operand).is_some_and(|word| listed(TEXT_OPTIONS, word));
-        let Some(value) = item.value.filter(|_| !handed_on) else { continue };
+        let Some(value) = item.value.filter(|_| !handed_on && !in_list) else { continue };
         let path = if item.is(paths) {
             Some(value)
         } else if item.is(text) || item.is(TEXT_OPTIONS) {

@@ -14,7 +14,8 @@ const ROOTS: &str = "bin boot data dev etc home lib lib32 lib64 media mnt nix op
     srv sys tmp usr var Applications Library System Users Volumes";
 /// Variables and keys whose value is no path, or a list of folders that are only searched.
 const TEXT_KEYS: &str = "PATH IFS FS OFS RS ORS PS1 PS2 PS4 GLOBIGNORE HISTIGNORE";
-const TEXT_KEY_ENDINGS: &str = "url uri route endpoint href pattern regex sep separator delim delimiter";
+const TEXT_KEY_ENDINGS: &str =
+    "url uri route endpoint href homepage pattern regex sep separator delim delimiter";
 
 struct Check<'a> {
     scope: &'a Scope,
@@ -80,7 +81,8 @@ impl Check<'_> {
             // `make CC=/usr/bin/gcc` names a program to run.
             return None;
         }
-        let value = value.strip_prefix('@').unwrap_or(value);
+        // `@file` reads a file, but `@~` is git's name for the previous commit.
+        let value = value.strip_prefix('@').filter(|file| *file != "~").unwrap_or(value);
         match value.split_once(':') {
             Some((scheme, rest)) if is_key(scheme) && is_file_scheme(scheme) => {
                 self.path(&file_url_path(rest))
@@ -115,7 +117,10 @@ impl Check<'_> {
         let is_pattern =
             first.contains(['^', '\\', '(', '|', '<', '>', '=', ';', '\n']) || first.starts_with("* ");
         let is_label = below_root.starts_with('/') && !below_root.trim_start_matches('/').is_empty();
-        self.has_known_root(word) || !(is_pattern || is_label || first.starts_with(' '))
+        // A chat command such as `/start now`.
+        let is_prose =
+            first.starts_with(' ') || (first == below_root && first.contains(' ') && !first.contains('.'));
+        self.has_known_root(word) || !(is_pattern || is_label || is_prose)
     }
 
     fn has_known_root(&self, path: &str) -> bool {

@@ -20,8 +20,9 @@ impl ToolName {
             "*" => Ok(Self(None)),
             _ => {
                 // Alone first, so that a stray bracket cannot close the group and the error shows what was written.
-                compile(name, false)?;
-                compile(&format!("^(?:{name})$"), false).map(|regex| Self(Some(regex)))
+                let alone = compile(name, false)?;
+                let whole = Regex::new(&format!("^(?:{alone})$")).map_err(|error| error.to_string())?;
+                Ok(Self(Some(whole)))
             }
         }
     }

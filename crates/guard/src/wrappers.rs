@@ -9,8 +9,9 @@ use crate::shell::{Arg, is_assignment};
 pub(crate) const SHELLS: &str = "sh bash dash ash zsh ksh mksh";
 
 /// The programs, their options that take a value, and how many operands come before the command.
+#[rustfmt::skip]
 const WRAPPERS: &[(&str, &str, usize)] = &[
-    ("command builtin coproc nohup setsid busybox unbuffer", "", 0),
+    ("command builtin coproc nohup setsid busybox unbuffer fakeroot", "", 0),
     ("env", "-u -C -S -a --unset --chdir --split-string --argv0", 0),
     ("exec", "-a", 0),
     ("nice", "-n --adjustment", 0),
@@ -23,7 +24,8 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
     ("strace ltrace", "-e -o -p -s -u -E", 0),
     ("sudo doas", "-u -g -p -C -D -U --user --group --prompt --chdir", 0),
     ("watch", "-n --interval", 0),
-    ("xargs", "-I -J -L -n -P -d -s -E -a --max-args --max-procs --max-chars --delimiter --arg-file", 0),
+    ("xargs", "-I -J -L -n -P -d -s -E -a --max-args --max-procs --max-chars --delimiter --arg-file \
+      --process-slot-var", 0),
     ("parallel", "-j -n -N -I -d -a -S --jobs --colsep --delimiter --arg-file --joblog", 0),
 ];
 

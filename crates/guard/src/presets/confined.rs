@@ -7,7 +7,7 @@ use crate::commands::{Command, Pipe};
 use crate::listed;
 use crate::pattern::Remainder;
 use crate::scope::{Scope, after_variable, resolve};
-use crate::shell::UNKNOWN;
+use crate::shell::{Redirect, UNKNOWN};
 use crate::verdict::{Refusal, Verdict};
 use crate::wrappers::SHELLS;
 
@@ -84,7 +84,7 @@ fn changes_disk(command: &Command) -> bool {
 
 fn changes_packages(command: &Command) -> bool {
     match command.name.as_str() {
-        "apk" | "zypper" | "snap" | "flatpak" | "brew" => first_is(&subcommands(command, ""), PACKAGE_VERBS),
+        "apk" | "zypper" | "snap" | "flatpak" | "brew" => effects::has_verb(command, PACKAGE_VERBS),
         "dpkg" => has_option(command, "-i -r -P --install --remove --purge --unpack --configure"),
         "rpm" => {
             has_option(command, "-i -U -F -e --install --upgrade --erase")
@@ -115,7 +115,8 @@ fn removes_everything(command: &Command, scope: &Scope) -> bool {
             let mut tests =
                 words.iter().take_while(|word| **word != "-exec").filter(|word| word.starts_with('-'));
             let selects_all = tests.all(|test| listed("-delete -mindepth -maxdepth -depth", test));
-            deletes && (selects_git || (selects_all && words.first().is_some_and(precious)))
+            let start = words.first().filter(|word| !word.starts_with('-')).unwrap_or(&".");
+            deletes && (selects_git || (selects_all && precious(start)))
         }
         _ => false,
     }
@@ -143,7 +144,8 @@ fn runs_download(rest: &Remainder) -> Option<Verdict> {
         let downloads = listed("curl wget", &command.name);
         downloading = downloads || (downloading && (context.pipe != Pipe::None || context.parent.is_some()));
         let shell = if downloads {
-            context.parent.filter(|&parent| runs_substitution(&commands[parent]))
+            let mut around = std::iter::successors(context.parent, |&inner| commands[inner].context.parent);
+            around.find(|&parent| runs_substitution(&commands[parent]))
         } else {
             Some(index).filter(|_| downloading && effects::runs_piped_script(command))
         };
@@ -155,5 +157,10 @@ fn runs_download(rest: &Remainder) -> Option<Verdict> {
 fn runs_substitution(command: &Command) -> bool {
     let interprets = listed(SHELLS, &command.name) || listed("eval source .", &command.name);
     let script = command.args().iter().take(8).find(|arg| !arg.text.starts_with('-'));
-    interprets && (command.runs_stdin || script.is_some_and(|arg| arg.text == UNKNOWN))
+    // A shell that is given its script as text runs that text, and not what the text downloads.
+    let reads_substitution =
+        |redirect: &Redirect| redirect.input.as_ref().unwrap_or(&redirect.target).text.trim() == UNKNOWN;
+    interprets
+        && (command.runs_stdin && command.redirects.iter().any(reads_substitution)
+            || script.is_some_and(|arg| arg.text == UNKNOWN))
 }

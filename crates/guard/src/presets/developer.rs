@@ -129,7 +129,8 @@ fn unlisted(command: &Command, scope: &Scope) -> Option<Verdict> {
         }
     }
     if name == "docker-compose" {
-        let valued = "-f -p --file --project-name --project-directory --env-file --profile --ansi --progress";
+        let valued = "-f -p --file --project-name --project-directory --env-file --profile --ansi --progress \
+            --parallel --log-level -H --host -c --context";
         let words = subcommands(command, valued);
         if !words.is_empty() && !first_is(&words, COMPOSE_INSPECTS) {
             let advice = format!("docker-compose may only inspect, with one of: {COMPOSE_INSPECTS}.");

@@ -8,6 +8,7 @@ use crate::options::{self, has, operands};
 use crate::scope::resolve;
 
 const DISKS: &str = "sd hd vd xvd nvme mmcblk loop dm- md sr nbd disk mapper/";
+const READING_VERBS: &str = "list ls search show info help history run";
 
 /// The operands of a command whose options before the subcommand include these `valued` ones.
 pub(super) fn subcommands<'a>(command: &'a Command, valued: &str) -> Vec<&'a str> {
@@ -34,12 +35,25 @@ pub(super) fn enters_container(command: &Command) -> bool {
         }
 }
 
+/// Whether the subcommand is one of `verbs`, for a program with too many options to list: a word right
+/// after an option may be its value, so the next one counts as well.
+pub(super) fn has_verb(command: &Command, verbs: &str) -> bool {
+    let mut after_option = false;
+    for word in command.args().iter().map(|arg| arg.text.as_str()) {
+        if word.starts_with('-') {
+            after_option = !word.contains('=');
+        } else if first_is(&[word], verbs) {
+            return true;
+        } else if !std::mem::take(&mut after_option) || listed(READING_VERBS, word) {
+            break;
+        }
+    }
+    false
+}
+
 /// Whether apt, yum or dnf is told to do one of `verbs`.
 pub(super) fn manages_packages(command: &Command, verbs: &str) -> bool {
-    let valued =
-        "-o -c -t -x --option --config --target-release --enablerepo --disablerepo --setopt --releasever";
-    listed("apt apt-get aptitude yum dnf microdnf", &command.name)
-        && first_is(&subcommands(command, valued), verbs)
+    listed("apt apt-get aptitude yum dnf microdnf", &command.name) && has_verb(command, verbs)
 }
 
 pub(super) fn makes_file_system(command: &Command) -> bool {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexSet};
 
 use super::ascii;
-use super::effects::{self, first_is, has_option, subcommands};
+use super::effects::{self, has_option, subcommands};
 use crate::commands::{Command, Pipe};
 use crate::listed;
 use crate::options;
@@ -136,7 +136,7 @@ const DANGERS: &[Danger] = &[
         patterns: &[r"\bssh\b.*@"],
         spelled: |command| {
             command.name == "ssh"
-                && command.args().iter().any(|arg| arg.text.contains('@') || arg.text == "-l")
+                && command.args().iter().any(|arg| arg.text.contains('@') || arg.text.starts_with("-l"))
         },
         advice: BY_HAND,
     },
@@ -221,13 +221,13 @@ fn installs_outside(command: &Command) -> bool {
     let has_word = |word| command.args().iter().any(|arg| arg.text.eq_ignore_ascii_case(word));
     match command.name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
         "npm" => {
-            let items = options::read(command.args(), &["--prefix --registry --location --loglevel -w"]);
+            let items = options::read(command.args(), &["--location"]);
             let global = |item: &options::Item| {
                 (item.is("-g --global") && item.value != Some("false"))
                     || (item.is("--location") && item.value == Some("global"))
             };
-            let words: Vec<_> = options::operands(&items).collect();
-            first_is(&words, "install i in ins inst insta instal isntall add") && items.iter().any(global)
+            effects::has_verb(command, "install i in ins inst insta instal isntall add")
+                && items.iter().any(global)
         }
         "pip" => has_word("install") && has_word("--user"),
         "python" => (has_word("pip") || has_word("-mpip")) && has_word("install") && has_word("--user"),

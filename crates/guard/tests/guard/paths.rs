@@ -60,6 +60,10 @@ fn patterns_and_scripts_are_no_paths() {
         csplit book.txt /Chapter/ '{*}'
         xmllint --xpath /a/b a.xml
         bazel build //app:all
+        zip -r out.zip . -x '/build/*' '/cache/*' -i '/src/*' '/docs/*'
+        unzip out.zip '/docs/*' -x '/docs/old/*' '/docs/new/*'
+        rg --max-columns 80 --threads 2 /login
+        grep --binary-files text /login a.log
         npm test -- --grep /login/
         unknown-tool '/^a.*b$/' '// note' '/* note */'
         case $1 in /*) echo absolute;; ~*|../*) echo other;; esac
@@ -83,6 +87,12 @@ fn delimiters_messages_and_remote_paths_are_no_paths() {
         curl -H '/x: y' -d /a/b --data-urlencode path=/etc https://example.test
         openssl req -subj /CN=example.test -out a.pem
         gh api /repos/a/b
+        git diff @~ && git branch --list '/old*'
+        gdbus call --session --dest org.example.A --object-path /org/example/A --method org.example.A.Ping
+        python3 send.py '/start now'
+        vite build --base=/shop/ && npm pkg set homepage=/shop
+        cargo hack check --version-range ..
+        envsubst '$HOME' < a.in
         ssh -i key host tail -F /var/log/a
         docker exec web tail -f /var/log/a
         echo --prefix=/usr
@@ -106,6 +116,7 @@ fn devices_programs_and_the_workspace_may_be_named() {
         cat /dev/stdin /dev/random >/dev/stdout
         ls /srv/ws /srv/ws/a //srv/./ws/b "$PWD/a" $(pwd)/b
         /usr/local/bin/tool && env /bin/ls && find . -exec /bin/cat {} \;
+        fakeroot /bin/sh build.sh
         cd a/b && ls .. && cd .. && cd ..
         cd "$dir" && make && cd ..
         cd a; cd -; cd a; ls ..
@@ -171,6 +182,12 @@ fn outside_paths_are_refused_wherever_they_stand() {
         bash -ec "sh -c 'ls /etc'"
         bash <<END⏎ls /etc⏎END
         env -C /etc ls
+        uniq -d /etc/words
+        zip out.zip -x '*.o' -r /etc
+        unzip /tmp/a.zip
+        unzip a.zip -d /tmp
+        cat '/my notes.txt'
+        tool @~/arguments
         . ~/.profile
     "#,
     );

@@ -136,3 +136,26 @@ fn read_globs_match_a_path_and_its_ancestors() {
         assert!(ReadGlobs::new(&list(&[bad]), &[]).is_err(), "{bad}");
     }
 }
+
+#[test]
+fn patterns_are_read_as_re2_reads_them() {
+    for (pattern, matched, spared) in [
+        (r"shred {}", "find . -exec shred {} +", "shred a"),
+        (r"\${SECRET}", "echo ${SECRET}", "echo SECRET"),
+        (r"ab{2,3}c", "echo abbc", "echo abc"),
+        (r"\Qa.b[\E$", "echo a.b[", "echo axb["),
+        (r"\>\s*notes", "ls >notes", "ls notes"),
+        (r"[;&&|] *nc\b", "ls & nc", "ls nc"),
+        (r"get [\w-.]+$", "get a-b.c", "get a,b"),
+        (r"a[[]", "echo a[", "echo a]"),
+        (r"a[^][:digit:]]\p{Greek}", "echo abλ", "echo a]λ a1λ"),
+    ] {
+        let deny = vec![Pattern::new(pattern).unwrap()];
+        let guard = Guard::new(Some(Preset::Confined), deny, Vec::new(), Vec::new());
+        check(&guard, &scope(), DANGEROUS, matched);
+        check(&guard, &scope(), "allow", spared);
+    }
+    for broken in ["a{2", "a{,2}", "[a", "[", "a\\", "\\p{", "(?=a)"] {
+        assert!(Pattern::new(broken).is_err(), "{broken}");
+    }
+}
