@@ -48,6 +48,7 @@ pub struct Finding {
 
 /// A chat command, as a platform's menu lists it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct MenuEntry {
     pub name: &'static str,
     pub description: &'static str,
@@ -55,12 +56,25 @@ pub struct MenuEntry {
     pub argument: Option<&'static str>,
 }
 
+impl MenuEntry {
+    pub const fn new(name: &'static str, argument: Option<&'static str>, description: &'static str) -> Self {
+        Self { name, description, argument }
+    }
+}
+
 /// A chat to read back after a gap, from the last [`crate::Message::cursor`] that was stored for it.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct KnownChat {
     pub id: String,
     pub place: Place,
     pub cursor: String,
+}
+
+impl KnownChat {
+    pub fn new(id: String, place: Place, cursor: String) -> Self {
+        Self { id, place, cursor }
+    }
 }
 
 /// The store is not working. Nothing may be acknowledged; the same events are to be offered again.

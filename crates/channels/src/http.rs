@@ -18,11 +18,18 @@ const MAX_IN_FLIGHT: usize = 32;
 
 /// Where a platform is reached.
 #[derive(Clone, Copy, Default)]
+#[non_exhaustive]
 pub struct Endpoint<'a> {
     /// An origin, with no trailing slash, to use instead of the platform's own.
     pub base_url: Option<&'a str>,
     /// For HTTP calls. WebSockets do not use it.
     pub proxy: Option<&'a str>,
+}
+
+impl<'a> Endpoint<'a> {
+    pub fn new(base_url: Option<&'a str>, proxy: Option<&'a str>) -> Self {
+        Self { base_url, proxy }
+    }
 }
 
 pub(crate) struct Http {

@@ -14,13 +14,21 @@ pub enum Event {
 
 /// Where an answer goes. A Discord thread is a chat of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Chat {
     pub id: String,
     /// A Slack thread or a Telegram topic.
     pub thread: Option<String>,
 }
 
+impl Chat {
+    pub fn new(id: String, thread: Option<String>) -> Self {
+        Self { id, thread }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Place {
     Direct,
     Group,

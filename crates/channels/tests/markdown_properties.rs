@@ -58,7 +58,7 @@ fn telegram_text(html: &str) -> String {
     text
 }
 
-fn assert_sendable(platform: Platform, Part { markup, plain }: &Part) {
+fn assert_sendable(platform: Platform, Part { markup, plain, .. }: &Part) {
     let units = |text: &str| text.encode_utf16().count();
     assert!(!markup.trim().is_empty() && !plain.trim().is_empty());
     match platform {

@@ -32,8 +32,8 @@ impl Inbox for Bot {
     }
 
     async fn settled(&self, chat: &Chat) {
-        let part = Part { markup: String::new(), plain: String::new() };
-        let reply = Outbound { part: &part, plain: false, tone: self.tone, buttons: &[] };
+        let part = Part::new(String::new(), String::new());
+        let reply = Outbound::new(&part, self.tone);
         self.channel.send(chat, &reply, "key").await.unwrap();
     }
 }

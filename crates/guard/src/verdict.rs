@@ -2,6 +2,7 @@
 
 /// What to do with a call. The strictest is the greatest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Action {
     Allow,
     Ask,

@@ -40,7 +40,7 @@ pub(super) fn name(action: Action) -> &'static str {
     match action {
         Action::Allow => "allow",
         Action::Ask => "ask",
-        Action::Deny => "deny",
+        _ => "deny",
     }
 }
 

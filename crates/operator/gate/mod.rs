@@ -103,17 +103,17 @@ impl Gate {
         record.rule = judgement.rule;
         record.verdict = judge::name(judgement.action).into();
         match judgement.action {
-            Action::Deny => {
-                metrics::TOOL_REFUSALS.add(1);
-                record.outcome = "refused".into();
-                let refusal = FailureKind::Forbidden.because(judgement.reason);
-                return Ok(Passage::Done(Outcome::failed(plan, refusal), record));
-            }
             Action::Ask if record.approver.is_none() => {
                 record.outcome = "waiting for approval".into();
                 return Ok(Passage::Ask { why: judgement.reason, record });
             }
             Action::Ask | Action::Allow => {}
+            _ => {
+                metrics::TOOL_REFUSALS.add(1);
+                record.outcome = "refused".into();
+                let refusal = FailureKind::Forbidden.because(judgement.reason);
+                return Ok(Passage::Done(Outcome::failed(plan, refusal), record));
+            }
         }
         // Waiting comes before the intent, so that a crash meanwhile leaves no doubt.
         let slot = if plan.runs_program() { self.slots.acquire().await.ok() } else { None };

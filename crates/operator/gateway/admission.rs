@@ -87,7 +87,7 @@ impl Inbox for Door {
                 Place::Group => channels::Place::Group,
                 Place::Thread => channels::Place::Thread,
             };
-            KnownChat { id, place, cursor }
+            KnownChat::new(id, place, cursor)
         };
         Ok(cursors.into_iter().map(known).collect())
     }
@@ -135,8 +135,8 @@ impl Door {
             address: Address { channel: self.link.name.clone(), chat: chat.id, thread: chat.thread },
             place: match place {
                 channels::Place::Direct => Place::Direct,
-                channels::Place::Group => Place::Group,
                 channels::Place::Thread => Place::Thread,
+                _ => Place::Group,
             },
             cursor,
             follow_up,

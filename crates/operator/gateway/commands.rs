@@ -12,7 +12,7 @@ use crate::text::{clip, code_span};
 use crate::turn::{Agent, close_prompt};
 
 const fn entry(name: &'static str, argument: Option<&'static str>, description: &'static str) -> MenuEntry {
-    MenuEntry { name, description, argument }
+    MenuEntry::new(name, argument, description)
 }
 
 pub(super) const MENU: &[MenuEntry] = &[
@@ -51,10 +51,7 @@ pub(super) fn parse(text: &str) -> Option<Input> {
 }
 
 pub(super) fn buttons(token: &str) -> Vec<Button> {
-    vec![
-        Button { label: "Approve", payload: format!("approve:{token}") },
-        Button { label: "Deny", payload: format!("deny:{token}") },
-    ]
+    vec![Button::new("Approve", format!("approve:{token}")), Button::new("Deny", format!("deny:{token}"))]
 }
 
 pub(super) fn parse_press(payload: &str) -> Option<Input> {
@@ -192,7 +189,7 @@ fn help(link: &Link) -> String {
         "Write to me, and I will answer. I can run commands, work on files in my workspace, read web pages \
                     and set reminders. You can send me files and images.\n"
             .to_owned();
-    for MenuEntry { name, description, argument } in MENU {
+    for MenuEntry { name, description, argument, .. } in MENU {
         let argument = argument.map(|argument| format!(" {}", argument.to_uppercase())).unwrap_or_default();
         let _ = write!(text, "\n- {}: {description}", link.voice.command(&format!("{name}{argument}")));
     }

@@ -59,10 +59,8 @@ impl Health {
 }
 
 pub(super) fn open_channel(connection: &Connection) -> Result<Box<dyn Channel>, Error> {
-    let endpoint = Endpoint {
-        base_url: connection.base_url.as_deref(),
-        proxy: connection.proxy.as_ref().map(Secret::expose),
-    };
+    let endpoint =
+        Endpoint::new(connection.base_url.as_deref(), connection.proxy.as_ref().map(Secret::expose));
     match &connection.tokens {
         Tokens::Telegram(token) => operator_channels::telegram(token.expose(), endpoint),
         Tokens::Discord(token) => operator_channels::discord(token.expose(), endpoint),
@@ -71,7 +69,7 @@ pub(super) fn open_channel(connection: &Connection) -> Result<Box<dyn Channel>, 
 }
 
 pub(super) fn chat(address: &Address) -> Chat {
-    Chat { id: address.chat.clone(), thread: address.thread.clone() }
+    Chat::new(address.chat.clone(), address.thread.clone())
 }
 
 impl Link {

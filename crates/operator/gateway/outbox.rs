@@ -108,7 +108,7 @@ async fn attempt(link: &Link, parcel: &Parcel, as_plain: bool) -> Result<Option<
             return link.channel.delete(&chat, message).await.map(|()| None);
         }
         (Content::File { name, bytes }, _) => {
-            link.channel.upload(&chat, &Upload { name, bytes }, &parcel.key).await?;
+            link.channel.upload(&chat, &Upload::new(name, bytes), &parcel.key).await?;
             metrics::MESSAGES_SENT.add(1);
             return Ok(None);
         }
@@ -122,8 +122,9 @@ async fn attempt(link: &Link, parcel: &Parcel, as_plain: bool) -> Result<Option<
         Tone::Notice => channels::Tone::Notice,
         Tone::Failure => channels::Tone::Failure,
     };
-    let part = Part { markup: markup.clone(), plain: plain.clone() };
-    let message = Outbound { part: &part, plain: as_plain, tone, buttons: &buttons };
+    let part = Part::new(markup.clone(), plain.clone());
+    let mut message = Outbound::new(&part, tone);
+    (message.plain, message.buttons) = (as_plain, &buttons);
     let id = put(link, &chat, parcel.standing.as_deref(), &message, &parcel.key).await?;
     metrics::MESSAGES_SENT.add(1);
     Ok(Some(id))

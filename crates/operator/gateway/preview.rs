@@ -69,7 +69,7 @@ impl Gateway {
             return Ok(());
         }
         let standing = self.store.slot(live.id, glimpse.slot.clone()).await?;
-        let message = Outbound { part: &part, plain: false, tone, buttons: &[] };
+        let message = Outbound::new(&part, tone);
         let result = outbox::put(&link, &chat, standing.as_deref(), &message, &preview.key).await;
         preview.next_edit = Some(Instant::now() + abilities.edit_interval);
         match result {
@@ -98,5 +98,5 @@ fn draft(link: &Link, glimpse: &Glimpse) -> Option<(Part, Tone)> {
         _ => return None,
     };
     let (markup, plain) = link.voice.parts(&markdown).into_iter().next()?;
-    Some((Part { markup, plain }, tone))
+    Some((Part::new(markup, plain), tone))
 }

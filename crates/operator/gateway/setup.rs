@@ -102,8 +102,9 @@ impl Bot {
     }
 
     async fn welcome(&self, chat: &Chat) -> Result<String, Error> {
-        let part = Part { markup: WELCOME.into(), plain: WELCOME.into() };
-        let message = Outbound { part: &part, plain: true, tone: Tone::Notice, buttons: &[] };
+        let part = Part::new(WELCOME.into(), WELCOME.into());
+        let mut message = Outbound::new(&part, Tone::Notice);
+        message.plain = true;
         self.channel.send(chat, &message, &random_id(20)).await
     }
 }

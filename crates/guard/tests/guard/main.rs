@@ -32,7 +32,7 @@ fn outcome(guard: &Guard, scope: &Scope, command: &str) -> String {
     match verdict.action() {
         Action::Allow => "allow".into(),
         Action::Ask => "ask".into(),
-        Action::Deny => {
+        _ => {
             let rest = verdict.reason().strip_prefix("Command blocked by safety guard (").unwrap();
             rest.split_once("): rule ").unwrap().0.into()
         }
