@@ -171,3 +171,11 @@ fn with_a_workspace_each_a_group_never_shows_a_private_image_of_the_same_name() 
         [1, 0, 1]
     );
 }
+
+#[test]
+fn a_sent_file_keeps_its_name_however_its_path_ends() {
+    let world = World::started(json!({}));
+    world.write("out/tides.txt", "high at noon");
+    let shown = world.shown([call("send_file", json!({"path": "out/tides.txt/"}))]);
+    assert_eq!(shown[0].file.as_ref().map(|file| file.name.as_str()), Some("tides.txt"));
+}

@@ -144,3 +144,19 @@ fn on_slack_advice_names_commands_as_they_can_be_typed_there() {
     world.start(json!({"model_list": []}));
     assert_has(&world.ask("hello"), "!help");
 }
+
+/// Sent while the daemon is down, they arrive together.
+#[test]
+fn stop_passes_over_commands_and_turns_that_are_stopped_already() {
+    let mut world = World::new();
+    world.chat.send(world.message("/new"));
+    for _ in 0..2 {
+        world.begin([say("too late").held()]);
+    }
+    for _ in 0..2 {
+        world.chat.send(world.message("/stop"));
+    }
+    world.start(json!({}));
+    world.ping();
+    assert_eq!(["fresh history", "Stopped"].map(|words| world.chat.count(&world.direct, words)), [1, 2]);
+}

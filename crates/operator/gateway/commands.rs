@@ -80,19 +80,19 @@ impl Gateway {
         command: &Command,
     ) -> Result<(), StoreError> {
         let agent = self.agent();
-        let running =
-            self.store.next_turn(live.id, Queue::Ordinary).await?.filter(|other| other.id < turn.id);
+        let mut stopped = None;
         let say = |text: &str| Step { replies: link.voice.say(Tone::Answer, text), ..Step::default() };
         let refuse = |text: &str| Step { replies: link.voice.say(Tone::Failure, text), ..Step::default() };
         let with = |change, step| Step { changes: vec![change], ..step };
         let step = match command {
             Command::Help => say(&help(link)),
             Command::New => with(Change::ForgetHistory, say("Started a fresh history.")),
-            Command::Stop => match &running {
-                Some(running) => with(Change::Stop(running.id), say("Stopped.")),
-                None => say("Nothing is running."),
-            },
-            Command::Status => say(&self.describe(&agent, live, turn, running.as_ref()).await?),
+            Command::Stop => {
+                stopped = self.store.turn_to_stop(turn).await?;
+                stopped
+                    .map_or_else(|| say("Nothing is running."), |id| with(Change::Stop(id), say("Stopped.")))
+            }
+            Command::Status => say(&self.describe(&agent, live, turn).await?),
             Command::Usage => say(&usage(&agent, turn).await?),
             Command::Model { name: None } => say(&models(&agent, turn)),
             Command::Model { name: Some(name) } => {
@@ -109,25 +109,27 @@ impl Gateway {
                 }
             }
             Command::Decide { approve, token } => {
-                decide(&agent, link, turn, running.as_ref(), *approve, token.as_deref())
+                let waiting = self.running_before(turn).await?;
+                decide(&agent, link, turn, waiting.as_ref(), *approve, token.as_deref())
                     .unwrap_or_else(refuse)
             }
             Command::Decline { why } => refuse(why),
         };
         self.store.commit_step(turn, step).await;
-        if let (Command::Stop, Some(running)) = (command, running) {
-            live.stopped.send_replace(running.id);
+        if let Some(id) = stopped {
+            live.stopped.send_replace(id);
         }
         Ok(())
     }
 
-    async fn describe(
-        &self,
-        agent: &Agent,
-        live: &Live,
-        turn: &Turn,
-        running: Option<&Turn>,
-    ) -> Result<String, StoreError> {
+    /// The first turn in line, unless it came after `command`.
+    async fn running_before(&self, command: &Turn) -> Result<Option<Turn>, StoreError> {
+        let first = self.store.next_turn(command.conversation, Queue::Ordinary).await?;
+        Ok(first.filter(|turn| turn.id < command.id))
+    }
+
+    async fn describe(&self, agent: &Agent, live: &Live, turn: &Turn) -> Result<String, StoreError> {
+        let running = self.running_before(turn).await?;
         let doing = match (running, live.activity.glimpse().and_then(|glimpse| glimpse.call)) {
             (None, _) => "nothing".into(),
             (Some(_), Some(call)) => code_span(&call),

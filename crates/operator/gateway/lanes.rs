@@ -32,7 +32,7 @@ pub(super) struct Live {
     pub(super) id: ConversationId,
     pub(super) channel: String,
     pub(super) activity: Activity,
-    /// The latest turn that was stopped.
+    /// The latest turn that was stopped. Turns are stopped in order, so it stands for the earlier ones too.
     pub(super) stopped: watch::Sender<TurnId>,
     pub(super) preview: Mutex<Preview>,
 }

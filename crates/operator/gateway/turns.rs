@@ -17,11 +17,12 @@ impl Gateway {
             if self.is_closing() {
                 break;
             }
-            let (id, already_stopped, mut stops) = (turn.id, turn.stopped, live.stopped.subscribe());
+            let can_be_stopped = !turn.stopped && !matches!(turn.input, Input::Command(_));
+            let (id, mut stops) = (turn.id, live.stopped.subscribe());
             let next = tokio::select! {
                 biased;
                 // Dropping the turn ends its model call or its processes. Loaded again, it finds itself stopped.
-                _ = stops.wait_for(|&stopped| stopped == id), if !already_stopped => Ok(Next::Nothing),
+                _ = stops.wait_for(|&stopped| stopped >= id), if can_be_stopped => Ok(Next::Nothing),
                 next = self.take_turn(live, &link, turn) => next,
                 never = self.keep_showing(live, &link) => match never {},
             };

@@ -40,6 +40,14 @@ impl Store {
         .await
     }
 
+    /// The first turn before the command `stop` that is neither stopped already nor a mere chat command.
+    pub(crate) async fn turn_to_stop(&self, stop: &Turn) -> Result<Option<TurnId>> {
+        let sql = "SELECT min(id) FROM turns
+                   WHERE conversation = ? AND urgent = 0 AND id < ? AND NOT stopped AND input -> '$.command' IS NULL";
+        let params = [stop.conversation, stop.id];
+        self.read(move |db| scalar(db, sql, params)).await
+    }
+
     pub(crate) async fn unfinished_turns(&self, conversation: ConversationId) -> Result<i64> {
         let sql = "SELECT count(*) FROM turns WHERE conversation = ? AND urgent = 0";
         self.read(move |db| scalar(db, sql, [conversation])).await

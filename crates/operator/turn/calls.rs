@@ -1,6 +1,8 @@
 //! The step that takes a call through the gate. Every call ends with a result in the history.
 
+use std::ffi::OsStr;
 use std::fmt::Write;
+use std::path::Path;
 
 use super::{Agent, Next, Run, approval, voice};
 use crate::config::redact;
@@ -126,7 +128,7 @@ impl Run<'_> {
     fn present(&self, plan: &Plan, outcome: Outcome) -> (String, Vec<Outgoing>) {
         match (plan, outcome) {
             (Plan::SendFile { path }, Outcome::Bytes(bytes)) => {
-                let name = path.rsplit('/').next().unwrap_or(path);
+                let name = Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or(path);
                 (format!("Sent {name} to the chat."), vec![voice::file(name, bytes)])
             }
             (_, Outcome::Exec(result)) if self.is_command() => {
