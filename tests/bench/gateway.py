@@ -21,6 +21,8 @@ PEOPLE = range(OWNER, OWNER + 2001)
 
 
 class Gateway:
+    _process: subprocess.Popen[bytes]
+
     def __init__(self, executable: Path | None, home: Path) -> None:
         """With no executable it is the bare relay."""
         self.executable, self.home = executable, home
@@ -33,10 +35,7 @@ class Gateway:
         with tempfile.TemporaryDirectory() as scratch:
             self = cls(executable, home or Path(scratch))
             (chat, chat_port), (model, model_port) = await serve(self.telegram.handle), await serve(self.model.handle)
-            words = self._configure(chat_port, model_port)
-            env = {"PATH": "/usr/bin:/bin", "OPERATOR_HOME": str(self.home), "OPERATOR_LOG_LEVEL": "warn"}
-            began = time.perf_counter()
-            self._process = subprocess.Popen(words, env=env, cwd=self.home, stdin=subprocess.DEVNULL)  # noqa: ASYNC220
+            began = self._start(self._configure(chat_port, model_port))
             try:
                 await asyncio.wait_for(self.telegram.polled.wait(), 30)
                 self.start_seconds = time.perf_counter() - began
@@ -47,6 +46,12 @@ class Gateway:
                 await asyncio.to_thread(self._process.wait)
                 chat.close()
                 model.close()
+
+    def _start(self, words: list[str]) -> float:
+        env = {"PATH": "/usr/bin:/bin", "OPERATOR_HOME": str(self.home), "OPERATOR_LOG_LEVEL": "warn"}
+        began = time.perf_counter()
+        self._process = subprocess.Popen(words, env=env, cwd=self.home, stdin=subprocess.DEVNULL)
+        return began
 
     def _configure(self, chat_port: int, model_port: int) -> list[str]:
         if not self.executable:

@@ -110,7 +110,8 @@ async def strangers(executable: Path) -> Figures:
         await asyncio.sleep(1)
         before, began = gateway.stored_bytes("*"), time.perf_counter()
         await flood(500)
-        figures = {"per second": sent / (time.perf_counter() - began), "bytes stored": gateway.stored_bytes("*") - before}
+        rate = sent / (time.perf_counter() - began)
+        figures = {"per second": rate, "bytes stored": gateway.stored_bytes("*") - before}
         going_on = asyncio.create_task(flood(6000))
         figures |= await _afterwards(gateway)
         going_on.cancel()
