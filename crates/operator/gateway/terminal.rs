@@ -10,7 +10,7 @@ use super::Gateway;
 use super::admission::Door;
 use super::link::Link;
 use crate::config::{Config, Role};
-use crate::store;
+use crate::{service, store};
 
 const MAX_TERMINALS: u32 = 64;
 const CHAT: &str = "local";
@@ -36,6 +36,8 @@ pub(crate) async fn serve_terminal(config: Config, message: Option<&str>) -> any
     gateway.links.insert(name, Arc::clone(&link));
     if message.is_none() {
         tokio::spawn(Arc::clone(&gateway).keep_time());
+        let retention = gateway.agent().config.gateway.retention;
+        tokio::spawn(service::keep_pruning(gateway.store.clone(), move || retention));
     }
     let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let ended = tokio::select! {
