@@ -100,3 +100,14 @@ fn max_concurrent_makes_commands_take_turns() {
     world.done_in(&friends, &job);
     assert_eq!(world.read("log"), "in\nout\nin\nout\n");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_refused_command_leaves_no_launcher_waiting() {
+    let mut world = World::started(json!({"tools.exec.custom_deny_patterns": ["forbidden"]}));
+    assert_eq!(world.stdout("echo allowed"), "allowed\n");
+    assert_eq!(world.exec("echo forbidden")["exit_code"], -1);
+    let pid = world.daemon().pid().as_raw_nonzero();
+    let children = format!("/proc/{pid}/task/{pid}/children");
+    eventually("the daemon to have no child", || std::fs::read_to_string(&children).unwrap().is_empty());
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use operator_guard::ReadGlobs;
-use operator_sandbox::{FileError, FileErrorKind, Profile, Sandbox, Workspace};
+use operator_sandbox::{FileError, FileErrorKind, Profile, Sandbox, Standby, Workspace};
 use tokio::sync::OnceCell;
 
 use super::quota::Quota;
@@ -63,6 +63,10 @@ impl Host {
                     .await
             }
         }
+    }
+
+    pub(super) fn stand_by(&self) -> Option<Standby> {
+        self.sandbox.get()?.as_ref().ok()?.stand_by()
     }
 
     /// Runs its self-test on first use.

@@ -17,6 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 use operator_guard::Action;
 use operator_sandbox::Profile;
+pub(crate) use operator_sandbox::Standby;
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
@@ -181,6 +182,11 @@ impl Gate {
             let _ = self.host.sandbox().await;
         }
         self.tools().await;
+    }
+
+    /// Gets ready for a call of `tool`, with no effect yet. Keep the result until the call has passed.
+    pub(crate) fn expect(&self, tool: &str) -> Option<Standby> {
+        if tool == "exec" && self.remote.is_none() { self.host.stand_by() } else { None }
     }
 
     /// What confines commands, in a line.

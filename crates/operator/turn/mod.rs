@@ -21,7 +21,7 @@ use self::prompt::Context;
 use self::transcript::Transcript;
 pub(crate) use self::voice::Voice;
 use crate::config::{Config, Role};
-use crate::gate::Gate;
+use crate::gate::{Gate, Standby};
 use crate::history::Entry;
 use crate::models::Models;
 use crate::store::{Change, Input, Outgoing, Step, Store, StoreError, Tone, Turn};
@@ -56,6 +56,7 @@ pub(crate) struct Run<'a> {
     context: Option<Context>,
     /// What the next commit carries besides the history.
     changes: Vec<Change>,
+    _standby: Option<Standby>,
     voice: &'a Voice,
     activity: &'a Activity,
     wake_outbox: &'a (dyn Fn() + Sync),
@@ -85,7 +86,16 @@ impl<'a> Run<'a> {
             transcript.push(opening);
         }
         activity.begin(&turn);
-        Self { turn, transcript, context: None, changes: Vec::new(), voice, activity, wake_outbox }
+        Self {
+            turn,
+            transcript,
+            context: None,
+            changes: Vec::new(),
+            _standby: None,
+            voice,
+            activity,
+            wake_outbox,
+        }
     }
 
     pub(crate) async fn step(&mut self, agent: &Agent) -> Result<Next, StoreError> {
@@ -141,7 +151,9 @@ impl<'a> Run<'a> {
             // Its look at the store then queues right behind the commit, and is answered with it.
             (self.wake_outbox)();
         }
-        agent.store.commit_step(&self.turn, step).await;
+        let coming = self.transcript.open_calls().first().filter(|_| next == Next::Step);
+        let get_ready = async { agent.gate.expect(&coming?.name) };
+        ((), self._standby) = tokio::join!(agent.store.commit_step(&self.turn, step), get_ready);
         if replied {
             // That look came too early if the commit had to be repeated.
             (self.wake_outbox)();

@@ -7,6 +7,7 @@
 mod command;
 mod files;
 mod heap;
+mod launched;
 mod launcher;
 mod plan;
 mod probe;
@@ -18,6 +19,7 @@ mod text;
 pub use command::Command;
 pub use files::{Entry, FileError, FileErrorKind, Listing, Match, Matches, Workspace};
 pub use heap::release_free_memory;
+pub use launched::Standby;
 pub use launcher::run_launcher_if_asked;
 pub use probe::Backend;
 pub use process::{Output, Process, Sandbox};

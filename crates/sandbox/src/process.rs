@@ -3,16 +3,15 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use tokio::process::{ChildStdin, ChildStdout};
 
-use crate::plan::{self, Confinement, LAUNCHER_FLAG};
+use crate::launched::{Launched, Launchers, Standby};
+use crate::plan::{self, Confinement};
 use crate::{Command, launcher, text};
 
 const MAX_STDOUT_BYTES: usize = 100_000;
@@ -28,6 +27,7 @@ pub struct Sandbox {
     gaps: Vec<String>,
     /// Set at first, and whenever a launcher was killed before it could clean up.
     needs_sweep: AtomicBool,
+    launchers: Launchers,
 }
 
 #[derive(Clone, Debug)]
@@ -49,14 +49,6 @@ pub struct Process {
     tail: Arc<Mutex<Vec<u8>>>,
 }
 
-struct Launched {
-    launcher: Child,
-    /// The launcher ends everything when this closes, which it also does if the daemon is killed.
-    lifeline: tokio::net::UnixStream,
-    stdout: ChildStdout,
-    stderr: ChildStderr,
-}
-
 impl Sandbox {
     /// No confinement. Commands still get a clean environment and leave no process behind.
     pub fn bare() -> Sandbox {
@@ -64,7 +56,12 @@ impl Sandbox {
     }
 
     pub(crate) fn new(confinement: Confinement) -> Sandbox {
-        Sandbox { gaps: confinement.gaps(), confinement, needs_sweep: AtomicBool::new(true) }
+        Sandbox {
+            gaps: confinement.gaps(),
+            confinement,
+            needs_sweep: AtomicBool::new(true),
+            launchers: Launchers::default(),
+        }
     }
 
     /// The backend and what it enforces.
@@ -75,6 +72,11 @@ impl Sandbox {
     /// Where this host falls short, a sentence each.
     pub fn gaps(&self) -> &[String] {
         &self.gaps
+    }
+
+    /// Starts the next command's launcher now, since that takes as long as a short command does.
+    pub fn stand_by(&self) -> Option<Standby> {
+        self.launchers.stand_by()
     }
 
     /// Runs a command with empty input. Dropping the future ends it and all that it started.
@@ -131,25 +133,10 @@ impl Sandbox {
         let mut message = serde_json::to_vec(&plan)?;
         message.push(b'\n');
 
-        let (ours, theirs) = UnixStream::pair()?;
-        plan::send_fd(&ours, stdin)?;
-        ours.set_nonblocking(true)?;
-        let mut lifeline = tokio::net::UnixStream::from_std(ours)?;
-        // The link in /proc still works after an upgrade has replaced the file.
-        let executable =
-            if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut launcher = tokio::process::Command::new(executable)
-            .arg(LAUNCHER_FLAG)
-            .env_clear()
-            .process_group(0)
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
-        lifeline.write_all(&message).await?;
-        let pipes = launcher.stdout.take().zip(launcher.stderr.take());
-        let (stdout, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        Ok(Launched { launcher, lifeline, stdout, stderr })
+        let mut launched = self.launchers.next()?;
+        plan::send_fd(&launched.lifeline, stdin)?;
+        launched.lifeline.write_all(&message).await?;
+        Ok(launched)
     }
 }
 

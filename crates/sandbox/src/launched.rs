@@ -1,0 +1,61 @@
+//! Starting a launcher, which then waits for its plan.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex, Weak};
+
+use tokio::process::{Child, ChildStderr, ChildStdout};
+
+use crate::plan::LAUNCHER_FLAG;
+
+#[derive(Debug)]
+pub(crate) struct Launched {
+    pub(crate) launcher: Child,
+    /// The launcher ends everything when this closes, which it also does if the daemon is killed.
+    pub(crate) lifeline: tokio::net::UnixStream,
+    pub(crate) stdout: ChildStdout,
+    pub(crate) stderr: ChildStderr,
+}
+
+/// A launcher that was started ahead, for whichever command comes next. Dropping this ends it if none came.
+#[derive(Debug)]
+pub struct Standby(Arc<Mutex<Option<Launched>>>);
+
+/// Knows the one launcher that stands by.
+#[derive(Debug, Default)]
+pub(crate) struct Launchers(Mutex<Weak<Mutex<Option<Launched>>>>);
+
+impl Launchers {
+    pub(crate) fn stand_by(&self) -> Option<Standby> {
+        let standby = Standby(Arc::new(Mutex::new(Some(self.next().ok()?))));
+        *self.0.lock().ok()? = Arc::downgrade(&standby.0);
+        Some(standby)
+    }
+
+    pub(crate) fn next(&self) -> io::Result<Launched> {
+        let waiting = || self.0.lock().ok()?.upgrade()?.lock().ok()?.take();
+        waiting().map_or_else(start, Ok)
+    }
+}
+
+fn start() -> io::Result<Launched> {
+    let (ours, theirs) = UnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    let lifeline = tokio::net::UnixStream::from_std(ours)?;
+    // The link in /proc still works after an upgrade has replaced the file.
+    let executable =
+        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let mut launcher = tokio::process::Command::new(executable)
+        .arg(LAUNCHER_FLAG)
+        .env_clear()
+        .process_group(0)
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let pipes = launcher.stdout.take().zip(launcher.stderr.take());
+    let (stdout, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+    Ok(Launched { launcher, lifeline, stdout, stderr })
+}
