@@ -3,6 +3,7 @@ FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
 COPY crates crates
+COPY packaging packaging
 COPY tests tests
 RUN cargo build --release --locked
 

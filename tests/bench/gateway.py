@@ -15,6 +15,7 @@ from pathlib import Path
 from stand_ins import OWNER, Model, Telegram
 from wire import serve
 
+PROJECT = Path(__file__).resolve().parents[2]
 MIB = 2**20
 PEOPLE = range(OWNER, OWNER + 2001)
 """Those in allow_from."""

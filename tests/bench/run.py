@@ -6,10 +6,8 @@ import asyncio
 import subprocess
 from pathlib import Path
 
-from gateway import MIB, PEOPLE, Gateway
+from gateway import MIB, PEOPLE, PROJECT, Gateway
 from scale import CASES, Figures
-
-PROJECT = Path(__file__).resolve().parents[2]
 
 
 async def measure(executable: Path | None) -> Figures:
