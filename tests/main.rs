@@ -29,5 +29,6 @@ mod sandbox;
 mod schedules;
 mod terminal;
 mod threads;
+mod tls;
 mod web;
 mod worker;

@@ -118,7 +118,8 @@ pub(crate) struct Scene {
     pub(crate) logins_run_low: bool,
 
     pub(super) interjections: VecDeque<Frame>,
-    pub(super) url: String,
+    /// The origin of the sockets and files that it names.
+    pub(crate) url: String,
     posts_by_chat: HashMap<String, Vec<u64>>,
     limited: HashMap<String, Instant>,
     clock: Option<fn() -> u64>,
