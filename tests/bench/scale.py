@@ -89,7 +89,7 @@ async def soak(executable: Path) -> Figures:
             for start in range(0, 1000, 100):
                 await gateway.burst(half[start : start + 100], 0)
             if thousands in (10, 50, 100):
-                figures[f"MiB at {thousands},000"] = gateway.resident_mib()
+                figures[f"idle MiB at {thousands},000"] = await gateway.idle_mib()
                 figures[f"descriptors at {thousands},000"] = gateway.descriptors()
                 figures[f"log MiB at {thousands},000"] = gateway.stored_bytes("*-wal") / MIB
         return figures | await _afterwards(gateway)
