@@ -5,13 +5,18 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
 use tokio::process::{Child, ChildStderr, ChildStdout};
 
 use crate::plan::LAUNCHER_FLAG;
 
+/// A launcher has the daemon's limits as they were at its start, so one that was kept waiting is not used.
+const LONGEST_STANDBY: Duration = Duration::from_millis(250);
+
 #[derive(Debug)]
 pub(crate) struct Launched {
+    pub(crate) at: Instant,
     pub(crate) launcher: Child,
     /// The launcher ends everything when this closes, which it also does if the daemon is killed.
     pub(crate) lifeline: tokio::net::UnixStream,
@@ -36,7 +41,7 @@ impl Launchers {
 
     pub(crate) fn next(&self) -> io::Result<Launched> {
         let waiting = || self.0.lock().ok()?.upgrade()?.lock().ok()?.take();
-        waiting().map_or_else(start, Ok)
+        waiting().filter(|launched| launched.at.elapsed() < LONGEST_STANDBY).map_or_else(start, Ok)
     }
 }
 
@@ -57,5 +62,5 @@ fn start() -> io::Result<Launched> {
         .spawn()?;
     let pipes = launcher.stdout.take().zip(launcher.stderr.take());
     let (stdout, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-    Ok(Launched { launcher, lifeline, stdout, stderr })
+    Ok(Launched { at: Instant::now(), launcher, lifeline, stdout, stderr })
 }

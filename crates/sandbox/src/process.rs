@@ -82,7 +82,7 @@ impl Sandbox {
     /// Runs a command with empty input. Dropping the future ends it and all that it started.
     pub async fn run(&self, command: Command, timeout: Duration) -> io::Result<Output> {
         let started = Instant::now();
-        let Launched { mut launcher, lifeline, stdout, stderr } =
+        let Launched { mut launcher, lifeline, stdout, stderr, .. } =
             self.launch(command, File::open("/dev/null")?.into()).await?;
         let (mut out, mut err) = (Vec::new(), Vec::new());
         let status = {
@@ -115,7 +115,8 @@ impl Sandbox {
     pub async fn spawn(&self, command: Command) -> io::Result<(Process, ChildStdin, ChildStdout)> {
         let (reader, writer) = io::pipe()?;
         let stdin = ChildStdin::from_std(OwnedFd::from(writer).into())?;
-        let Launched { mut launcher, lifeline, stdout, stderr } = self.launch(command, reader.into()).await?;
+        let Launched { mut launcher, lifeline, stdout, stderr, .. } =
+            self.launch(command, reader.into()).await?;
         let process = Process { _lifeline: lifeline, tail: Arc::default() };
         let tail = Arc::clone(&process.tail);
         tokio::spawn(async move {
