@@ -8,19 +8,15 @@ const TESTED_TARGET: &str = "x86_64-unknown-linux-gnu";
 
 fn main() {
     println!("cargo::rerun-if-changed=packaging/hot.ld");
-    if setting("PROFILE") != "release" || !links_with_own_lld() {
-        return;
-    }
-    println!("cargo::rustc-link-arg-bins=-T{}/packaging/hot.ld", setting("CARGO_MANIFEST_DIR"));
-    let glibc = output("getconf", "GNU_LIBC_VERSION");
-    if glibc.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok()) >= Some(36) {
-        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    if setting("PROFILE") == "release" && links_with_own_lld() {
+        println!("cargo::rustc-link-arg-bins=-T{}/packaging/hot.ld", setting("CARGO_MANIFEST_DIR"));
     }
 }
 
 /// GNU ld does not finish the script in ten minutes, and mold cannot read it.
 fn links_with_own_lld() -> bool {
-    let sysroot = output(&setting("RUSTC"), "--print=sysroot");
+    let Ok(answer) = Command::new(setting("RUSTC")).arg("--print=sysroot").output() else { return false };
+    let sysroot = String::from_utf8_lossy(answer.stdout.trim_ascii());
     [setting("HOST"), setting("TARGET")] == [TESTED_TARGET; 2]
         && ["RUSTC_LINKER", "CARGO_ENCODED_RUSTFLAGS", "MOLD_PATH"].map(setting) == [""; 3]
         && Path::new(&format!("{sysroot}/lib/rustlib/{TESTED_TARGET}/bin/gcc-ld/ld.lld")).exists()
@@ -28,10 +24,4 @@ fn links_with_own_lld() -> bool {
 
 fn setting(name: &str) -> String {
     env::var(name).unwrap_or_default()
-}
-
-/// Empty if the program fails.
-fn output(program: &str, argument: &str) -> String {
-    let stdout = Command::new(program).arg(argument).output().map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&stdout).trim().to_owned()
 }
