@@ -1,12 +1,13 @@
 //! An AI agent with a sandboxed shell and files, in Telegram, Discord and Slack.
 //! docs/architecture.md is the map.
 
+mod budget;
 mod cli;
+mod client;
 mod config;
 mod gate;
 mod gateway;
 mod history;
-mod http;
 mod metrics;
 mod models;
 mod service;

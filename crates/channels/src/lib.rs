@@ -32,7 +32,7 @@ pub use error::Error;
 pub use http::Endpoint;
 pub use inbound::{Attachment, AttachmentKind, Chat, Event, Message, Place, Press, Quote, Sender};
 pub use markdown::render;
-pub use outbound::{Button, Outbound, Part, Tone, Upload};
+pub use outbound::{Button, Chunks, FileSource, Outbound, Part, Tone, Upload};
 #[cfg(feature = "slack")]
 pub use slack::{SLACK_MANIFEST, slack};
 #[cfg(feature = "telegram")]

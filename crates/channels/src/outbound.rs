@@ -1,5 +1,10 @@
 //! What the bot sends.
 
+use std::fmt::Debug;
+use std::io;
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+
 /// One message's worth of a reply, within the platform's limit in both forms.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -60,15 +65,40 @@ impl<'a> Outbound<'a> {
     }
 }
 
+/// The content of a file, in pieces that are small enough to hold in memory.
+pub type Chunks = BoxStream<'static, io::Result<Vec<u8>>>;
+
+/// A file that is read while it is being sent.
+pub trait FileSource: Debug + Send + Sync {
+    fn size(&self) -> u64;
+
+    /// Starts at the beginning of the file on each call.
+    fn chunks(&self) -> Chunks;
+}
+
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Upload<'a> {
     pub name: &'a str,
+    /// Empty for a [streamed](Self::streamed) file.
     pub bytes: &'a [u8],
+    source: Option<&'a dyn FileSource>,
 }
 
 impl<'a> Upload<'a> {
     pub fn new(name: &'a str, bytes: &'a [u8]) -> Self {
-        Self { name, bytes }
+        Self { name, bytes, source: None }
+    }
+
+    pub fn streamed(name: &'a str, source: &'a dyn FileSource) -> Self {
+        Self { name, bytes: &[], source: Some(source) }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.source.map_or(self.bytes.len() as u64, FileSource::size)
+    }
+
+    pub fn chunks(&self) -> Chunks {
+        self.source.map_or_else(|| stream::iter([Ok(self.bytes.to_vec())]).boxed(), FileSource::chunks)
     }
 }

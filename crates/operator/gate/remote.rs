@@ -14,8 +14,8 @@ use tokio::time::timeout;
 
 use super::Credentials;
 use super::host::Terms;
+use crate::client;
 use crate::config::{Config, Secret};
-use crate::http;
 use crate::text::clip;
 use crate::tools::{Failure, FailureKind, Outcome, Plan};
 
@@ -96,7 +96,8 @@ impl Remote {
     }
 
     async fn post(&self, workspace: &str, body: String, max_bytes: u64) -> Result<Outcome, Trouble> {
-        let build = || http::client().no_proxy().pool_idle_timeout(POOL_IDLE).build().map_err(http::describe);
+        let build =
+            || client::builder().no_proxy().pool_idle_timeout(POOL_IDLE).build().map_err(client::describe);
         let client = self.client.get_or_init(build).as_ref();
         let client = client.map_err(|why| Trouble::NotRun(format!("cannot be reached: {why}")))?;
         let upload = Duration::from_secs(body.len() as u64 / SLOWEST_UPLOAD_BYTES_PER_SECOND);
@@ -136,9 +137,9 @@ enum Trouble {
 impl From<reqwest::Error> for Trouble {
     fn from(error: reqwest::Error) -> Self {
         if error.is_connect() || error.is_builder() {
-            return Self::NotRun(format!("cannot be reached: {}", http::describe(error)));
+            return Self::NotRun(format!("cannot be reached: {}", client::describe(error)));
         }
-        Self::Lost(http::describe(error))
+        Self::Lost(client::describe(error))
     }
 }
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::config::{ModelEntry, Provider, Secret};
 use crate::history::Entry;
-use crate::{http, metrics};
+use crate::{client, metrics};
 
 const SILENCE: Duration = Duration::from_secs(120);
 /// A model on a small machine reads a long prompt for minutes before it says anything, and a hosted one
@@ -32,7 +32,7 @@ const MAX_DIALECTS: usize = 6;
 const NO_STREAM: &str = "it did not answer with a stream of events; is its api_base right?";
 
 static CLIENT: LazyLock<Result<reqwest::Client, String>> =
-    LazyLock::new(|| http::client().build().map_err(http::describe));
+    LazyLock::new(|| client::builder().build().map_err(client::describe));
 
 pub(super) struct Endpoint {
     entry: ModelEntry,
@@ -131,7 +131,8 @@ impl Endpoint {
             return Ok(response);
         }
         let (status, retry_after) = (response.status().as_u16(), fault::retry_after(response.headers()));
-        let (body, _) = self.in_time(http::read_capped(response, MAX_ERROR_BYTES)).await.unwrap_or_default();
+        let (body, _) =
+            self.in_time(client::read_capped(response, MAX_ERROR_BYTES)).await.unwrap_or_default();
         Err(Fault::reported(Some(status), retry_after, &String::from_utf8_lossy(&body)))
     }
 
@@ -147,7 +148,7 @@ impl Endpoint {
         }
         // A server that does not stream.
         let mut answer = Answer::default();
-        let (body, _) = self.in_time(http::read_capped(response, MAX_TEXT_BYTES)).await?;
+        let (body, _) = self.in_time(client::read_capped(response, MAX_TEXT_BYTES)).await?;
         let complete = reader.event(&String::from_utf8_lossy(&body), &mut answer)?;
         if complete { Ok(answer) } else { Err(Fault::passing(NO_STREAM)) }
     }
@@ -199,8 +200,9 @@ impl Endpoint {
         let local = matches!(self.entry.provider, Provider::Ollama | Provider::LlamaCpp);
         let silence = if local { LONG_SILENCE } else { SILENCE };
         match timeout(silence, work).await {
-            Ok(result) => result
-                .map_err(|error| Fault::passing(format!("the connection failed: {}", http::describe(error)))),
+            Ok(result) => result.map_err(|error| {
+                Fault::passing(format!("the connection failed: {}", client::describe(error)))
+            }),
             Err(_) => Err(Fault::passing(format!("it was silent for {} s", silence.as_secs()))),
         }
     }

@@ -9,7 +9,7 @@ use super::{Check, Finding};
 use crate::config::{ChannelSettings, ModelEntry, Secret};
 use crate::gateway::setup::Bot;
 use crate::models::{self, FaultKind};
-use crate::{http, text};
+use crate::{client, text};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const MAX_WORKER_ANSWER_BYTES: usize = 16 << 10;
@@ -58,7 +58,7 @@ pub(super) async fn model(entry: &ModelEntry) -> Finding {
 pub(super) async fn worker(url: &str, token: Option<&Secret>) -> Finding {
     let check = Check("worker");
     let exchange = async {
-        let request = http::client()
+        let request = client::builder()
             .no_proxy()
             .timeout(PATIENCE)
             .build()?
@@ -66,10 +66,10 @@ pub(super) async fn worker(url: &str, token: Option<&Secret>) -> Finding {
         let request = request.header("X-Internal-Token", token.map_or("", Secret::expose));
         let response = request.json(&json!({"command": "true"})).send().await?;
         let status = response.status();
-        let (body, _) = http::read_capped(response, MAX_WORKER_ANSWER_BYTES).await?;
+        let (body, _) = client::read_capped(response, MAX_WORKER_ANSWER_BYTES).await?;
         Ok((status, serde_json::from_slice::<Value>(&body).unwrap_or_default()))
     };
-    match exchange.await.map_err(http::describe) {
+    match exchange.await.map_err(client::describe) {
         Ok((StatusCode::OK, answer)) if answer["exit_code"] == 0 => check.ok(format!("{url} ran a command")),
         Ok((StatusCode::UNAUTHORIZED, _)) => {
             check.failure(format!("{url} does not accept the token"), "give both sides the same worker.token")

@@ -17,8 +17,8 @@ use rmcp::transport::streamable_http_client::{
 use sse_stream::{Sse, SseStream};
 
 use super::session::MAX_MESSAGE_BYTES;
+use crate::client;
 use crate::config::Secret;
-use crate::http;
 
 const SESSION_ID: &str = "mcp-session-id";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -47,9 +47,9 @@ pub(super) fn transport(url: &str, headers: &BTreeMap<String, Secret>) -> Result
             attempt.stop()
         }
     });
-    let client = http::client().default_headers(headers.collect()).redirect(redirects).build();
+    let client = client::builder().default_headers(headers.collect()).redirect(redirects).build();
     let config = StreamableHttpClientTransportConfig::with_uri(url);
-    Ok(Transport::with_client(Client(client.map_err(http::describe)?), config))
+    Ok(Transport::with_client(Client(client.map_err(client::describe)?), config))
 }
 
 impl StreamableHttpClient for Client {
@@ -76,7 +76,7 @@ impl StreamableHttpClient for Client {
         if !status.is_success() {
             return Err(Error::Io(io::Error::other(format!("HTTP {status}"))));
         }
-        match http::read_capped(response, MAX_MESSAGE_BYTES).await.map_err(broken)? {
+        match client::read_capped(response, MAX_MESSAGE_BYTES).await.map_err(broken)? {
             (_, true) => Err(too_large().into()),
             (body, false) => Ok(StreamableHttpPostResponse::Json(
                 serde_json::from_slice::<ServerJsonRpcMessage>(&body)?,
@@ -145,7 +145,7 @@ fn events(response: Response) -> Events {
 }
 
 fn broken(error: reqwest::Error) -> io::Error {
-    io::Error::other(http::describe(error))
+    io::Error::other(client::describe(error))
 }
 
 fn too_large() -> io::Error {

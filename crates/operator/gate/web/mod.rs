@@ -14,7 +14,7 @@ use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, LOCATION};
 use reqwest::{Response, StatusCode};
 use url::{Host, Url};
 
-use crate::http;
+use crate::client;
 use crate::text::clip;
 use crate::tools::{Failure, FailureKind};
 
@@ -109,7 +109,7 @@ impl Resolve for Pinned {
 
 async fn get(url: &Url, addresses: Vec<IpAddr>) -> reqwest::Result<Response> {
     // A proxy would resolve the name again, out of our sight.
-    let client = http::client().no_proxy().dns_resolver(Arc::new(Pinned(addresses))).build()?;
+    let client = client::builder().no_proxy().dns_resolver(Arc::new(Pinned(addresses))).build()?;
     let request = client.get(url.clone()).header(ACCEPT, "text/html, text/*;q=0.9, */*;q=0.8");
     request.header(ACCEPT_ENCODING, "identity").send().await
 }
@@ -118,7 +118,7 @@ async fn read(response: Response) -> Result<String, Failure> {
     let (status, url) = (response.status(), response.url().clone());
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
-    let (body, cut) = http::read_capped(response, MAX_DOWNLOAD_BYTES).await.map_err(unreachable_page)?;
+    let (body, cut) = client::read_capped(response, MAX_DOWNLOAD_BYTES).await.map_err(unreachable_page)?;
     let text = tokio::task::spawn_blocking(move || page::readable(&body, &content_type, &url)).await;
     let text = text.unwrap_or_else(|error| Err(FailureKind::Unavailable.because(error.to_string())));
     if !status.is_success() {
@@ -139,7 +139,7 @@ async fn read(response: Response) -> Result<String, Failure> {
 }
 
 fn unreachable_page(error: reqwest::Error) -> Failure {
-    FailureKind::Unavailable.because(format!("the fetch failed: {}", http::describe(error)))
+    FailureKind::Unavailable.because(format!("the fetch failed: {}", client::describe(error)))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-pub(crate) fn client() -> reqwest::ClientBuilder {
+pub(crate) fn builder() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
         .user_agent(concat!("operator/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(7))
