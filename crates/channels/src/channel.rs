@@ -104,6 +104,11 @@ pub trait Channel: Send + Sync {
 
     fn abilities(&self) -> Abilities;
 
+    /// The shortest time between two edits of a message in `chat`, where that depends on the chat.
+    fn edit_interval(&self, _chat: &Chat) -> Duration {
+        self.abilities().edit_interval
+    }
+
     /// Checks the tokens.
     async fn identify(&self) -> Result<Identity, Error>;
 
