@@ -1,8 +1,17 @@
 //! Providers, and the models to use.
 
+use std::collections::BTreeMap;
+
+use reqwest::header::{HeaderName, HeaderValue};
+use url::Url;
+
+use super::environment::variable;
 use super::report::Report;
 use super::settings::{self, AgentDefaults};
 use super::{Loader, ModelEntry, Models, Provider, Role, Secret, places, secret};
+
+const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
 
 struct Facts {
     prefix: &'static str,
@@ -59,6 +68,17 @@ impl Provider {
     }
 }
 
+impl ModelEntry {
+    /// Parses an `api_base` into the address that paths are added to, and the query that follows them.
+    pub(crate) fn split_api_base(written: &str) -> Result<(String, String), String> {
+        if written.contains('#') {
+            return Err("expected a URL with no # part".into());
+        }
+        let (address, query) = written.split_at(written.find('?').unwrap_or(written.len()));
+        Ok((places::base_url(address)?, query.into()))
+    }
+}
+
 fn split_model(written: &str) -> Result<(Provider, &str), String> {
     let split = written.split_once('/').filter(|(_, model)| !model.is_empty());
     let found = split.and_then(|(prefix, model)| {
@@ -95,20 +115,13 @@ impl Loader<'_> {
         for (index, name) in agent.model_fallbacks.iter().enumerate() {
             ensure_listed(name, &format!("agents.defaults.model_fallbacks[{index}]"), list, &mut self.report);
         }
-        if agent.max_tokens >= agent.context_window {
-            self.report
-                .warn("agents.defaults.max_tokens leaves no room for history in context_window; lower it");
-        }
         let entries = list.iter_mut().enumerate();
         Models {
             entries: entries
-                .filter_map(|(index, entry)| self.model(entry, &format!("model_list[{index}]")))
+                .filter_map(|(index, entry)| self.model(entry, agent, &format!("model_list[{index}]")))
                 .collect(),
             default: agent.model_name.clone(),
             fallbacks: agent.model_fallbacks.clone(),
-            max_tokens: agent.max_tokens,
-            temperature: agent.temperature,
-            context_window: agent.context_window,
         }
     }
 
@@ -124,30 +137,110 @@ impl Loader<'_> {
         })
     }
 
-    fn model(&mut self, entry: &mut settings::Model, path: &str) -> Option<ModelEntry> {
-        let split = split_model(&entry.model).map_err(|form| format!("expected {form}"));
+    fn model(
+        &mut self,
+        entry: &mut settings::Model,
+        agent: &AgentDefaults,
+        path: &str,
+    ) -> Option<ModelEntry> {
+        let split = split_model(&entry.model).map_err(|form| match entry.api_base {
+            Some(_) => format!("expected {form}, as in \"openai/{}\"", entry.model),
+            None => format!("expected {form}"),
+        });
         let (provider, model) = self.report.accept(&format!("{path}.model"), split)?;
-        let name = entry.model_name.clone()?;
-        if let Some(variable) = provider.key_variable() {
-            self.fill_secret(&mut entry.api_key, variable, &format!("{path}.api_key"));
-        }
-        let api_key = entry.api_key.clone().filter(|key| !secret::is_placeholder(key)).map(Secret::new);
+        let (name, model) = (entry.model_name.clone()?, model.to_owned());
         let written = entry.api_base.get_or_insert_with(|| provider.usual_api_base().into());
-        let mut api_base = self.report.accept(&format!("{path}.api_base"), places::base_url(written))?;
+        let (mut api_base, query) =
+            self.report.accept(&format!("{path}.api_base"), ModelEntry::split_api_base(written))?;
         if provider == Provider::Anthropic && !api_base.ends_with("/v1") {
             api_base.push_str("/v1");
         }
-        if let (None, Some(variable)) = (&api_key, provider.key_variable())
-            && api_base == provider.usual_api_base()
-        {
-            self.report
-                .warn(format!("the model {name} has no key; set {variable} or its api_key in model_list"));
+        let reasoning_effort = entry.reasoning_effort.as_deref().map(str::to_lowercase);
+        if reasoning_effort.as_deref().is_some_and(|effort| !EFFORTS.contains(&effort)) {
+            self.report.error(
+                &format!("{path}.reasoning_effort"),
+                format!("expected one of {}", EFFORTS.join(", ")),
+            );
         }
-        Some(ModelEntry { name, provider, model: model.into(), api_key, api_base })
+        let if_set = |key, value| self.report.origin(&format!("agents.defaults.{key}")).map(|_| value);
+        let max_tokens = entry.max_tokens.or(if_set("max_tokens", agent.max_tokens));
+        let context_window = entry.context_window.or(if_set("context_window", agent.context_window));
+        if max_tokens >= Some(context_window.unwrap_or(agent.context_window)) {
+            self.report.warn(format!(
+                "max_tokens leaves the model {name} no room for history in context_window; lower it"
+            ));
+        }
+        Some(ModelEntry {
+            api_key: self.api_key(entry, provider, &api_base, path),
+            headers: self.model_headers(entry, provider, path),
+            query: Secret::new(query),
+            temperature: agent.temperature,
+            name,
+            provider,
+            model,
+            api_base,
+            max_tokens,
+            context_window,
+            reasoning_effort,
+        })
+    }
+
+    /// The entry's own key, or else the one in its provider's variable.
+    fn api_key(
+        &mut self,
+        entry: &mut settings::Model,
+        provider: Provider,
+        api_base: &str,
+        path: &str,
+    ) -> Option<Secret> {
+        let usable =
+            |key: &Option<String>| key.clone().filter(|key| !secret::is_placeholder(key)).map(Secret::new);
+        let (None, Some(variable)) = (usable(&entry.api_key), provider.key_variable()) else {
+            return usable(&entry.api_key);
+        };
+        self.fill_secret(&mut entry.api_key, variable, &format!("{path}.api_key"));
+        let origin =
+            |address| Url::parse(address).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        let (key, name) = (usable(&entry.api_key), entry.model_name.as_deref().unwrap_or_default());
+        match (&key, origin(api_base) == origin(provider.usual_api_base())) {
+            (None, true) => {
+                self.report.warn(format!(
+                    "the model {name} has no key; set {variable} or its api_key in model_list"
+                ));
+            }
+            (Some(_), false) => self.report.warn(format!(
+                "the model {name} has no api_key of its own, so {variable} is sent to its api_base, {}; \
+                 set its api_key in model_list, to any text if that server needs none",
+                origin(api_base)
+            )),
+            _ => {}
+        }
+        key
+    }
+
+    /// By name in lower case. Blank ones are left out, since Anthropic refuses a blank workspace.
+    fn model_headers(
+        &mut self,
+        entry: &settings::Model,
+        provider: Provider,
+        path: &str,
+    ) -> BTreeMap<String, Secret> {
+        let workspace = variable("ANTHROPIC_WORKSPACE_ID").filter(|_| provider == Provider::Anthropic);
+        let workspace = workspace.map(|id| (WORKSPACE_HEADER.to_owned(), id.to_string_lossy().into_owned()));
+        let mut headers = BTreeMap::new();
+        for (name, value) in workspace.into_iter().chain(entry.headers.clone()) {
+            let value = value.trim();
+            if HeaderName::try_from(&name).is_err() || HeaderValue::try_from(value).is_err() {
+                self.report.error(&format!("{path}.headers.{name}"), "is not a valid HTTP header");
+            } else if !value.is_empty() {
+                headers.insert(name.to_lowercase(), Secret::new(value.into()));
+            }
+        }
+        headers
     }
 }
 
-/// Adds an entry for a `provider/model`, with the key and address of a listed entry for the same model.
+/// Adds an entry for a `provider/model`, with the settings of a listed entry for the same model.
 fn ensure_listed(name: &str, path: &str, list: &mut Vec<settings::Model>, report: &mut Report) {
     if report.is_refused("model_list") || list.iter().any(|entry| entry.model_name.as_deref() == Some(name)) {
         return;
@@ -160,11 +253,6 @@ fn ensure_listed(name: &str, path: &str, list: &mut Vec<settings::Model>, report
             format!("unknown model \"{name}\"; expected a name from model_list ({names}) or {form}"),
         );
     }
-    let same = list.iter().find(|entry| entry.model == name);
-    list.push(settings::Model {
-        model_name: Some(name.into()),
-        model: name.into(),
-        api_key: same.and_then(|entry| entry.api_key.clone()),
-        api_base: same.and_then(|entry| entry.api_base.clone()),
-    });
+    let same = list.iter().find(|entry| entry.model == name).cloned().unwrap_or_default();
+    list.push(settings::Model { model_name: Some(name.into()), model: name.into(), ..same });
 }

@@ -47,9 +47,6 @@ pub(crate) struct Models {
     pub(crate) entries: Vec<ModelEntry>,
     pub(crate) default: Option<String>,
     pub(crate) fallbacks: Vec<String>,
-    pub(crate) max_tokens: u32,
-    pub(crate) temperature: Option<f64>,
-    pub(crate) context_window: u32,
 }
 
 #[derive(Clone)]
@@ -61,6 +58,15 @@ pub(crate) struct ModelEntry {
     pub(crate) api_key: Option<Secret>,
     /// With no slash at the end; for Anthropic it always ends in `/v1`.
     pub(crate) api_base: String,
+    /// The query of `api_base` with its `?`, or empty.
+    pub(crate) query: Secret,
+    pub(crate) headers: BTreeMap<String, Secret>,
+    /// None where neither the entry nor `agents.defaults` sets it.
+    pub(crate) max_tokens: Option<u32>,
+    /// None where neither the entry nor `agents.defaults` sets it.
+    pub(crate) context_window: Option<u32>,
+    pub(crate) reasoning_effort: Option<String>,
+    pub(crate) temperature: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -69,13 +69,13 @@ sections! {
         /// The models to try, in order, when the chosen one stays unavailable.
         #[schemars(with = "Vec<Id>")]
         model_fallbacks: Vec<String>,
-        /// The longest answer of a model, in tokens.
+        /// The longest answer of a model, in tokens. Unset, models that think before they answer get 32,000.
         #[schemars(range(min = 1))]
         max_tokens: u32 = 8192,
         /// The sampling temperature. Unset, none is sent.
         #[schemars(range(min = 0, max = 2))]
         temperature: Option<f64>,
-        /// How many tokens the model can hold, its answer included.
+        /// How many tokens a model can hold, its answer included. Unset, Anthropic's get 200,000, and Ollama is asked.
         #[schemars(range(min = 1))]
         context_window: u32 = 128_000,
         /// How many rounds of tool calls one turn may take.
@@ -89,6 +89,7 @@ sections! {
         timezone: Option<String>,
     }
 
+    #[derive(Clone)]
     #[schemars(extend("required" = ["model"]))]
     struct Model {
         /// What the entry is called in chat and in `agents.defaults`. Unset, the same as `model`.
@@ -98,9 +99,20 @@ sections! {
         /// Unset, the provider's usual variable is read.
         #[schemars(with = "Option<Token>")]
         api_key: Option<String>,
-        /// Replaces the provider's usual address.
+        /// Replaces the provider's usual address. A query in it is kept.
         #[schemars(with = "Option<Url>")]
         api_base: Option<String>,
+        /// More headers to send with each request. Their values are treated as secrets.
+        #[schemars(with = "BTreeMap<String, MaybeSecret>")]
+        headers: BTreeMap<String, String>,
+        /// Replaces `agents.defaults.max_tokens` for this entry.
+        #[schemars(range(min = 1))]
+        max_tokens: Option<u32>,
+        /// Replaces `agents.defaults.context_window` for this entry.
+        #[schemars(range(min = 1))]
+        context_window: Option<u32>,
+        /// How long the model thinks: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`. Unset, none is sent.
+        reasoning_effort: Option<String>,
     }
 
     struct Channels {

@@ -117,8 +117,9 @@ impl Endpoint {
 
     async fn post(&self, path: &str, body: Vec<u8>) -> Result<reqwest::Response, Fault> {
         let client = CLIENT.as_ref().map_err(Fault::passing)?;
-        let mut request =
-            client.post(format!("{}{path}", self.entry.api_base)).header("content-type", "application/json");
+        let mut request = client
+            .post(format!("{}{path}{}", self.entry.api_base, self.entry.query.expose()))
+            .header("content-type", "application/json");
         let anthropic = self.entry.provider == Provider::Anthropic;
         if anthropic {
             request = request.header("anthropic-version", "2023-06-01");

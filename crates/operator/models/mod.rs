@@ -80,7 +80,7 @@ impl Models {
     pub(crate) fn new(settings: &config::Models) -> Self {
         let mut groups: Vec<Group> = Vec::new();
         for entry in &settings.entries {
-            let endpoint = Endpoint::new(entry.clone(), settings.temperature);
+            let endpoint = Endpoint::new(entry.clone(), entry.temperature);
             match groups.iter_mut().find(|group| group.name == entry.name) {
                 Some(group) => group.endpoints.push(endpoint),
                 None => {

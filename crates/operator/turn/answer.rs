@@ -190,7 +190,9 @@ impl Run<'_> {
 
 /// The tokens for the answer, and those left for the request.
 fn allowances(config: &Config) -> (u32, usize) {
-    let (wanted, window) = (config.models.max_tokens, config.models.context_window);
+    let entry = config.models.entries.first();
+    let wanted = entry.and_then(|entry| entry.max_tokens).unwrap_or(8192);
+    let window = entry.and_then(|entry| entry.context_window).unwrap_or(128_000);
     // A small local model with the default `max_tokens` would have no room to read in.
     let answer = if wanted > window / 4 * 3 { window / 4 } else { wanted };
     (answer.max(1), (window - answer) as usize)
