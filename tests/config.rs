@@ -4,6 +4,7 @@ mod environment;
 mod file;
 mod mistakes;
 mod reference;
+mod switches;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -104,3 +104,20 @@ fn a_remote_worker_must_take_the_token_and_run_a_command() {
     worker.stop(Signal::TERM);
     assert_has(&findings(&world, "worker", "failure"), "start the worker");
 }
+
+#[test]
+fn the_example_config_passes_once_it_is_filled_in() {
+    let world = World::new();
+    world.configure(json!({}));
+    let working: Value = world.read(&world.config).parse().unwrap();
+    let mut example: Value = include_str!("../config.example.json").parse().unwrap();
+    for key in ["token", "allow_from", "base_url"] {
+        example["channels"]["telegram"][key] = working["channels"]["telegram"][key].clone();
+    }
+    example["model_list"][0] = world.model.entry("main", example["model_list"][0]["model"].as_str().unwrap());
+    example["gateway"]["port"] = json!(world.port.number);
+    world.write(&world.config, example.to_string());
+    assert_eq!(findings(&world, "config", "warning"), "");
+    let finished = world.cli(&["doctor"]);
+    assert_eq!(finished.code, Some(0), "{finished:?}");
+}

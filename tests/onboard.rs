@@ -115,6 +115,7 @@ fn an_existing_file_changes_only_when_told_to_and_keeps_its_other_settings() {
     let (backup, mut expected) = (world.root.join("config.json.bak"), before.parse::<Value>().unwrap());
     assert_eq!(written(&backup), expected);
     expected["channels"]["discord"]["allow_from"] = json!([world.owner]);
+    expected["channels"]["discord"].as_object_mut().unwrap().remove("enabled");
     assert_eq!(written(&world.config), expected);
     world.chat.cut_connections();
     world.restart();
@@ -179,7 +180,7 @@ fn secrets_in_the_environment_are_used_and_stay_there() {
     let answers = format!("y\n1\nn\n1:typed\n1\ny\n{}\n\nn\n", world.owner);
     let finished = world.cli_with_input(&["onboard"], &answers);
     assert_has(&finished.stdout, "OPERATOR_CHANNELS_TELEGRAM_TOKEN is set, and overrides");
-    let channel = json!({"enabled": true, "allow_from": [world.owner], "base_url": world.chat.url()});
+    let channel = json!({"allow_from": [world.owner], "base_url": world.chat.url()});
     assert_eq!(written(&file), json!({"channels": {"telegram": channel}}));
 }
 
@@ -213,4 +214,16 @@ fn a_skipped_channel_is_left_out_and_the_terminal_chat_begins() {
     pty.answer("> ", "/run expr 4200 + 42");
     pty.expect("4242");
     assert_eq!(written(&file), json!({}));
+}
+
+#[test]
+fn removing_the_owner_afterwards_turns_the_channel_off() {
+    let mut world = World::new();
+    let file = empty_home(&mut world);
+    world.cli_with_input(&["onboard"], &format!("skip\n1\n{}\n{}\n\nn\n", token(&world), world.owner));
+    assert_has(&world.cli(&["config", "check"]).stdout, "Channels: telegram");
+    let mut settings = written(&file);
+    settings["channels"]["telegram"]["allow_from"] = json!([]);
+    world.write(&file, settings.to_string());
+    assert_has(&world.cli(&["config", "check"]).stdout, "Channels: none");
 }

@@ -2,6 +2,7 @@
 
 mod reload;
 mod store;
+mod systemd;
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};

@@ -17,6 +17,8 @@ from stand_ins import BOT_TOKEN, OWNER, Json, StandIns
 
 T = TypeVar("T")
 CONFIG = Path("/etc/operator/config.json")
+MANUAL = Path("/usr/share/doc/operator/docs/install.md")
+VARIABLES = Path("/etc/default/operator")
 TOKEN_FILE = "/etc/credstore/operator.TELEGRAM_BOT_TOKEN"
 PATIENCE_SECONDS = 120
 FIRST_WORDS = "the first words of the conversation"
@@ -84,6 +86,16 @@ def cannot_read(path: str) -> None:
     contains(with_node(f'fs.readFileSync(Buffer.from("{path.encode().hex()}", "hex"))'), "EACCES")
 
 
+def example(heading: str) -> str:
+    """The first shell example under a heading of the installed manual."""
+    section = MANUAL.read_text().partition(f"# {heading}\n")[2]
+    return section.split("```sh\n")[1].partition("```")[0]
+
+
+def follow(heading: str) -> None:
+    sh(f"set -e\n{example(heading)}")
+
+
 def installs_and_starts_nothing() -> None:
     sh("dpkg --install /check/operator.deb")
     assert (unit("ActiveState"), unit("UnitFileState")) == ("inactive", "disabled")
@@ -144,11 +156,32 @@ def reloads_and_refuses_a_bad_reload() -> None:
     assert not re.search(r"year-\d", refusal), refusal
     CONFIG.write_text("{")
     sh("systemctl reload operator", status=1)
+    contains(sh("journalctl --unit=operator --priority=err"), "the reload failed", "invalid JSON")
+    assert not re.search(r"\dT\d\d:", sh("journalctl --unit=operator --output=cat"))
     assert in_chat("date +year-%Y") == refusal
     configure()
     sh("operatorctl reload")
     contains(in_chat("date +year-%Y"), "year-2")
     assert unit("MainPID") == pid
+
+
+def variables_are_quoted_as_the_manual_says() -> None:
+    template = VARIABLES.read_text()
+    VARIABLES.write_text(example("Variables"))
+    contains(sh("operatorctl config show"), r"\\bterraform\\s+destroy\\b")
+    assert "backslash" not in sh("operatorctl config check")
+    VARIABLES.write_text(example("Variables").replace("'", ""))
+    contains(sh("operatorctl config check"), "backslash")
+    VARIABLES.write_text(template)
+
+
+def restores_a_backup_as_the_manual_says() -> None:
+    sh("operatorctl backup /var/lib/operator/backup.db")
+    ask("said after the backup", "heard")
+    follow("Restoring a backup")
+    ask("said after the restore", "heard")
+    contains(json.dumps(world.last_prompt), FIRST_WORDS)
+    assert "after the backup" not in json.dumps(world.last_prompt)
 
 
 def watchdog_restarts_a_frozen_daemon() -> None:
@@ -198,9 +231,9 @@ def outlives_a_command_that_exhausts_memory() -> None:
 
 def worker_runs_commands_without_the_gateways_secrets() -> None:
     sh("systemctl start operator-worker", status=1)
-    Path("/etc/credstore/operator.WORKER_INTERNAL_TOKEN").write_text(os.urandom(16).hex())
-    configure(worker={"url": "http://127.0.0.1:8081"})
-    sh("systemctl restart operator-worker operator && systemctl reload operator-worker")
+    follow("The worker")
+    sh("systemctl reload operator-worker")
+    contains(in_chat("git log --format=%s"), "first commit")
     result = in_chat("id -un && git init -q && node -p '6 * 7 * 1001'")
     contains(result, "operator-worker", "42042")
     contains(sh("operatorctl --worker audit"), "git init")
@@ -225,6 +258,8 @@ def main() -> int:
         hardening_takes_nothing_from_the_sandbox,
         operatorctl_reaches_the_service,
         reloads_and_refuses_a_bad_reload,
+        variables_are_quoted_as_the_manual_says,
+        restores_a_backup_as_the_manual_says,
         watchdog_restarts_a_frozen_daemon,
         bad_config_causes_no_restart_loop,
         upgrade_keeps_history_and_a_pending_approval,

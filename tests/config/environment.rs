@@ -1,7 +1,7 @@
 //! Variables, and secrets from files.
 
-use super::{Home, TOKEN, assert_has_all};
-use crate::support::{assert_has, assert_lacks, json};
+use super::{Home, TOKEN, Variables, assert_has_all};
+use crate::support::{World, assert_has, assert_lacks, json, model};
 
 #[test]
 fn a_token_an_id_and_a_key_are_enough() {
@@ -153,4 +153,54 @@ fn one_pattern_may_begin_and_end_with_a_class() {
     let (home, name) = (Home::empty(), "OPERATOR_TOOLS_EXEC_CUSTOM_DENY_PATTERNS");
     assert_has(&home.shown(&[(name, "[a-z]+-[0-9]")]), r#""[a-z]+-[0-9]""#);
     assert_has(&home.errors(&[(name, "[one, tw[o0]]")]), "expected a list");
+}
+
+#[test]
+fn a_reference_in_a_secret_needs_its_variable_unless_the_section_is_off() {
+    let server = json!({"url": "http://127.0.0.1:${PORT:-9}/", "headers": {"X-Key": "Bearer ${env:SHOP}"}});
+    let home = Home::with(&json!({"tools.mcp.servers.shop": server}));
+    assert_has(&home.errors(&[]), "headers.X-Key: the variable SHOP is not set");
+    assert_has(&home.shown(&[("SHOP", "a")]), r#"url = "http://127.0.0.1:9/""#);
+    home.write("credentials/SHOP", "a\n");
+    assert_eq!(home.warnings(&[("CREDENTIALS_DIRECTORY", "credentials")]), "");
+    assert_eq!(home.warnings(&[("OPERATOR_TOOLS_MCP_SERVERS_SHOP_ENABLED", "false")]), "");
+
+    assert_has(&Home::with(&json!({"worker.token": "${input:key}"})).errors(&[]), "expected ${NAME}");
+    assert_eq!(Home::with(&json!({"worker.token": "a$${b}"})).warnings(&[]), "");
+}
+
+#[test]
+fn a_reference_is_filled_in_before_the_secret_is_sent() {
+    let mut world = World::new();
+    world.set_env("OFFICE", model::API_KEY);
+    let mut entry = world.model.entry("main", "openai/test");
+    entry["api_key"] = json!("${OFFICE}");
+    world.start(json!({"model_list": [entry]}));
+    world.ping();
+}
+
+#[test]
+fn two_sources_of_one_secret_that_differ_draw_a_warning() {
+    let home = Home::with(&json!({"channels.telegram": {"token": TOKEN, "allow_from": [1]}}));
+    home.write("rotated/TELEGRAM_BOT_TOKEN", "1:rotated\n");
+    home.write("same/TELEGRAM_BOT_TOKEN", format!("{TOKEN}\n"));
+    assert_eq!(home.warnings(&[("CREDENTIALS_DIRECTORY", "same")]), "");
+    let key = home.write("key", "rotated");
+    let cases: [(Variables, &str); 4] = [
+        (&[("CREDENTIALS_DIRECTORY", "rotated")], "but $CREDENTIALS_DIRECTORY/TELEGRAM_BOT_TOKEN holds"),
+        (&[("OPERATOR_CHANNELS_TELEGRAM_TOKEN", "1:rotated")], "config.json:"),
+        (&[("GROQ_API_KEY", "old"), ("GROQ_API_KEY_FILE", &key)], "but GROQ_API_KEY_FILE holds"),
+        (
+            &[("OPERATOR_WORKER_TOKEN", "old"), ("WORKER_INTERNAL_TOKEN", "rotated")],
+            "but WORKER_INTERNAL_TOKEN",
+        ),
+    ];
+    for (variables, loser) in cases {
+        let warnings = home.warnings(variables);
+        assert_has_all(&warnings, &["a different secret", loser]);
+        assert_lacks(&warnings, "rotated");
+    }
+    let shared =
+        Home::with(&json!({"model_list": [{"model": "groq/a", "api_key": "own"}, {"model": "groq/b"}]}));
+    assert_eq!(shared.warnings(&[("GROQ_API_KEY", "usual")]), "");
 }

@@ -129,8 +129,5 @@ fn the_example_becomes_a_bot_with_the_three_variables() {
         ("TELEGRAM_BOT_TOKEN", super::TOKEN),
         ("OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM", "1001"),
     ]);
-    assert!(
-        warnings.lines().all(|line| line.contains("stays off") && !line.contains("telegram")),
-        "{warnings}"
-    );
+    assert_eq!(warnings, "");
 }

@@ -109,3 +109,24 @@ fn with_no_channel_left_it_is_not_ready() {
     assert_eq!(get(&world, "/ready").status, 503);
     assert_has(&world.cli(&["status"]).stdout, "no channel is enabled");
 }
+
+#[test]
+fn a_reload_that_opens_a_channel_says_so_and_status_shows_it() {
+    let mut world = World::started(json!({}));
+    assert_lacks(&world.cli(&["status"]).stdout, "open to everyone");
+    world.configure(json!({"channel.allow_from": []}));
+    assert_has(&world.cli(&["reload"]).stderr, "allow_from is empty");
+    assert_has(&world.cli(&["status"]).stdout, "open to everyone");
+    world.configure(json!({"channel.allow_from": ["*"]}));
+    by_command(&mut world);
+    assert_eq!(status(&world)["channels"][0]["open_to_everyone"], true);
+}
+
+#[test]
+fn a_reload_command_that_fails_is_in_the_gateways_log() {
+    let world = World::started(json!({}));
+    world.configure(json!({"tools.exec.presett": "confined"}));
+    assert_eq!(world.cli(&["reload"]).code, Some(78));
+    world.logged("the reload failed");
+    world.logged("presett");
+}

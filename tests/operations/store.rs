@@ -93,3 +93,27 @@ fn a_backup_of_a_busy_gateway_is_restored_by_the_steps_in_the_manual() {
     [&kept, &waiting].into_iter().for_each(|job| assert_has(&request.raw, job));
     assert_lacks(&request.raw, &lost);
 }
+
+#[test]
+fn a_mistake_in_the_settings_stops_the_stores_commands_only_if_it_hides_the_store() {
+    let world = World::started(json!({}));
+    world.turn([exec("echo recorded")]);
+    let good = world.read(&world.config);
+    let cases = [
+        ("\"context_window\"", "\"context_windo\"", 0),
+        ("\"openai/test\"", "\"${UNSET}\"", 0),
+        ("},", "}", 0),
+        ("\"state_dir\"", "\"state_dri\"", 78),
+        ("\"gateway\"", "\"gatewya\"", 78),
+        ("\"gateway\": {", "\"gateway\": [", 78),
+    ];
+    for (index, (right, wrong, code)) in cases.into_iter().enumerate() {
+        world.write(&world.config, good.replacen(right, wrong, 1));
+        assert_eq!(world.cli(&["config", "check"]).code, Some(78), "{wrong}");
+        let copy = format!("copy{index}.db");
+        for args in [&["status"][..], &["cron", "list"], &["backup", &copy]] {
+            assert_eq!(world.cli(args).code, Some(code), "{args:?} with {wrong}");
+        }
+        assert_eq!(world.cli(&["audit"]).stdout.contains("recorded"), code == 0, "{wrong}");
+    }
+}

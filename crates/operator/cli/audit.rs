@@ -1,11 +1,12 @@
 //! `operator audit`: one line for each tool call.
 
 use std::io::Write;
+use std::path::Path;
 
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use serde_json::{Value, json};
 
-use crate::config::{Config, redact};
+use crate::config::redact;
 use crate::store::{AuditFilter, AuditRecord, Store};
 use crate::text::reveal;
 
@@ -31,8 +32,8 @@ pub(super) struct Audit {
     verdict: Option<String>,
 }
 
-pub(super) async fn run(options: Audit, config: &Config) -> anyhow::Result<()> {
-    let Some(store) = Store::open_existing(&config.gateway.state_dir)? else { return Ok(()) };
+pub(super) async fn run(options: Audit, state_dir: &Path) -> anyhow::Result<()> {
+    let Some(store) = Store::open_existing(state_dir)? else { return Ok(()) };
     let Audit { json, since, sender, conversation, tool, verdict } = options;
     let filter =
         AuditFilter { since: since.map(Timestamp::as_millisecond), sender, conversation, tool, verdict };

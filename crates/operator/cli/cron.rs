@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::ensure;
 
-use crate::config::{Config, redact};
+use crate::config::{StoreLocation, redact};
 use crate::store::Store;
 use crate::tools::describe_job;
 
@@ -19,13 +19,13 @@ pub(super) enum CronCommand {
     },
 }
 
-pub(super) async fn run(command: CronCommand, config: &Config) -> anyhow::Result<()> {
-    let store = Store::open_existing(&config.gateway.state_dir)?;
+pub(super) async fn run(command: CronCommand, location: &StoreLocation) -> anyhow::Result<()> {
+    let store = Store::open_existing(&location.state_dir)?;
     match (command, store) {
         (CronCommand::List, None) => {}
         (CronCommand::List, Some(store)) => {
             for job in store.jobs(None).await? {
-                let what = describe_job(&job, &config.agent.timezone);
+                let what = describe_job(&job, &location.timezone);
                 writeln!(
                     std::io::stdout(),
                     "{} (in {}, by {})",

@@ -1,6 +1,7 @@
 //! Logs go to standard error, and every line passes the redaction of secrets.
 
 use std::io::{IsTerminal, Write};
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -12,6 +13,14 @@ use tracing_subscriber::{Layer, fmt};
 
 use crate::config::{self, redact};
 
+/// Whether standard error leads to journald. The variable is inherited, so being set is not enough.
+static IS_JOURNAL: LazyLock<bool> = LazyLock::new(|| {
+    config::log_settings().journal_stream.is_some_and(|stream| {
+        let stderr = rustix::fs::fstat(std::io::stderr());
+        stderr.is_ok_and(|stderr| stream == format!("{}:{}", stderr.st_dev, stderr.st_ino))
+    })
+});
+
 /// Begins with the settings' `warnings`, which no log level hides from a person.
 pub(super) fn start(default: LevelFilter, warnings: &[String]) {
     let settings = config::log_settings();
@@ -22,14 +31,15 @@ pub(super) fn start(default: LevelFilter, warnings: &[String]) {
         Ok(targets) if targets.default_level().is_none() => targets.with_default(default),
         Ok(targets) => targets,
         Err(error) => {
-            let _ =
-                writeln!(Redacting, "Warning: the log level is not understood ({error}); using {default}.");
+            print_warning(&format!("Warning: the log level is not understood ({error}); using {default}."));
             fallback()
         }
     };
-    let layer = fmt::layer().with_writer(|| Redacting).with_target(false);
+    let layer = fmt::layer().with_writer(Stderr(Level::INFO)).with_target(false);
     let layer = match settings.json {
         true => layer.json().flatten_event(true).boxed(),
+        // The journal stamps each line itself.
+        false if *IS_JOURNAL => layer.with_ansi(false).without_time().boxed(),
         false => layer.with_ansi(std::io::stderr().is_terminal()).boxed(),
     };
     let subscriber = tracing_subscriber::registry().with(layer.with_filter(wanted.and(filter_fn(is_safe))));
@@ -38,20 +48,25 @@ pub(super) fn start(default: LevelFilter, warnings: &[String]) {
         if settings.json {
             tracing::warn!("{warning}");
         } else {
-            let _ = writeln!(std::io::stderr(), "{}", redact(warning));
+            print_warning(warning);
         }
     }
+}
+
+/// Works whatever the log level, and whether or not logging has started.
+pub(super) fn print_warning(warning: &str) {
+    Stderr(Level::WARN).print(warning);
 }
 
 /// Says why the program ends, whatever the log level, and whether or not logging has started.
 pub(super) fn last_words(error: &str, is_daemon: bool) {
     let error = redact(error);
-    let _ = if is_daemon && config::log_settings().json {
+    if is_daemon && config::log_settings().json {
         let event = json!({"timestamp": Timestamp::now().to_string(), "level": "ERROR", "message": error});
-        writeln!(std::io::stderr(), "{event}")
+        Stderr(Level::ERROR).print(&event.to_string());
     } else {
-        writeln!(std::io::stderr(), "{error}")
-    };
+        Stderr(Level::ERROR).print(&error);
+    }
 }
 
 /// Libraries log URLs, frames and tokens at their finer levels, some in forms that no redaction would find.
@@ -60,14 +75,42 @@ fn is_safe(event: &Metadata<'_>) -> bool {
         || (*event.level() <= Level::WARN && !event.target().starts_with("slack_morphism"))
 }
 
-/// The formatter writes each event whole, so no secret is cut in two.
-struct Redacting;
+/// Standard error, for text of this level.
+struct Stderr(Level);
 
-impl Write for Redacting {
-    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+impl Stderr {
+    fn print(&self, text: &str) {
+        // The journal makes an entry of each line, and takes its syslog priority from this prefix.
+        let prefix = match self.0 {
+            _ if !*IS_JOURNAL => "",
+            Level::ERROR => "<3>",
+            Level::WARN => "<4>",
+            Level::INFO => "<6>",
+            _ => "<7>",
+        };
+        let lines: String = redact(text).lines().flat_map(|line| [prefix, line, "\n"]).collect();
         // A closed standard error must not stop the daemon.
-        let _ = std::io::stderr().write_all(redact(&String::from_utf8_lossy(line)).as_bytes());
-        Ok(line.len())
+        let _ = std::io::stderr().write_all(lines.as_bytes());
+    }
+}
+
+impl fmt::MakeWriter<'_> for Stderr {
+    type Writer = Self;
+
+    fn make_writer(&self) -> Self {
+        Self(self.0)
+    }
+
+    fn make_writer_for(&self, event: &Metadata<'_>) -> Self {
+        Self(*event.level())
+    }
+}
+
+impl Write for Stderr {
+    /// The formatter writes each event whole, so no secret is cut in two.
+    fn write(&mut self, event: &[u8]) -> std::io::Result<usize> {
+        self.print(&String::from_utf8_lossy(event));
+        Ok(event.len())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {

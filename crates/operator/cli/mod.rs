@@ -20,7 +20,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::config::{Config, ConfigError, Role};
+use crate::config::{Config, ConfigError, Role, StoreLocation};
 use crate::gateway::{self, Request};
 use crate::{store, worker};
 
@@ -140,16 +140,19 @@ async fn run(command: Option<Command>, config_file: Option<PathBuf>) -> Result<E
             explain::run(&options, &config)?;
         }
         Command::Status { json } => {
-            status::print(&gateway::ask_daemon(&local()?.gateway.state_dir, Request::Status).await?, json)?
+            status::print(&gateway::ask_daemon(&locate_store(file)?.state_dir, Request::Status).await?, json)?
         }
         Command::Reload => {
-            gateway::ask_daemon(&local()?.gateway.state_dir, Request::Reload).await?;
+            // The gateway judges the rest of the settings, so that a refusal is in its log too.
+            let state_dir = crate::config::locate_store(file)?.state_dir;
+            let status = gateway::ask_daemon(&state_dir, Request::Reload).await?;
+            status.warnings.iter().for_each(|warning| logging::print_warning(warning));
             writeln!(std::io::stdout(), "Reloaded.")?;
         }
         Command::Config(command) => config::run(command, file)?,
-        Command::Audit(options) => audit::run(options, &local()?).await?,
-        Command::Cron(command) => cron::run(command, &local()?).await?,
-        Command::Backup { file } => store::back_up(&local()?.gateway.state_dir, &file)?,
+        Command::Audit(options) => audit::run(options, &locate_store(file)?.state_dir).await?,
+        Command::Cron(command) => cron::run(command, &locate_store(file)?).await?,
+        Command::Backup { file: copy } => store::back_up(&locate_store(file)?.state_dir, &copy)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "operator", &mut script);
@@ -157,6 +160,14 @@ async fn run(command: Option<Command>, config_file: Option<PathBuf>) -> Result<E
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn locate_store(file: Option<&Path>) -> Result<StoreLocation, ConfigError> {
+    let location = crate::config::locate_store(file)?;
+    if location.has_other_mistakes {
+        logging::print_warning("Warning: the settings have mistakes; `operator config check` lists them.");
+    }
+    Ok(location)
 }
 
 async fn start(file: Option<&Path>) -> Result<ExitCode> {

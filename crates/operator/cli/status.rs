@@ -18,7 +18,8 @@ pub(super) fn print(status: &Status, json: bool) -> anyhow::Result<()> {
     for channel in &status.channels {
         let bot = channel.bot.as_ref().map(|bot| format!(" ({bot})")).unwrap_or_default();
         let error = channel.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
-        writeln!(out, "{}{bot}: {}{error}", channel.name, channel.state)?;
+        let access = if channel.open_to_everyone { ", open to everyone" } else { "" };
+        writeln!(out, "{}{bot}: {}{access}{error}", channel.name, channel.state)?;
     }
     writeln!(out, "model: {}", status.model.as_deref().unwrap_or("none"))?;
     writeln!(out, "sandbox: {}", status.sandbox)?;

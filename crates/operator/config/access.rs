@@ -29,6 +29,10 @@ impl AccessList {
         self.entries.is_empty()
     }
 
+    pub(crate) fn admits_everyone(&self) -> bool {
+        self.is_empty() || self.entries.iter().any(|entry| matches!(entry, Entry::Everyone))
+    }
+
     pub(crate) fn has_names(&self) -> bool {
         self.entries.iter().any(|entry| matches!(entry, Entry::Name(_)))
     }

@@ -52,7 +52,10 @@ impl Loader<'_> {
         let mut missing: Vec<_> =
             keys.iter().filter(|(.., value)| value.is_none()).map(|(key, ..)| *key).collect();
         missing.extend(channel.allow_from.is_empty().then_some("allow_from"));
-        let is_half_set_up = channel.enabled.is_none() && (1..=N).contains(&missing.len());
+        let is_real = |token: &String| !secret::is_placeholder(token);
+        let is_begun = !channel.allow_from.is_empty()
+            || keys.iter().any(|(.., value)| value.as_ref().is_some_and(is_real));
+        let is_half_set_up = channel.enabled.is_none() && is_begun && !missing.is_empty();
         if is_half_set_up && self.role == Role::Gateway {
             self.report.warn(format!("channels.{name} stays off until it has its {}", missing.join(" and ")));
         }

@@ -119,12 +119,16 @@ impl<'a> Checker<'a> {
         values.into()
     }
 
-    /// Leaves out comments, and reports repeated keys.
+    /// Leaves out comments, and reports repeated keys and other programs' forms.
     fn distinct<'n>(&mut self, entries: &'n [(String, Node)], path: &str) -> Vec<&'n (String, Node)> {
         let is_comment =
             |key: &str| key.starts_with("_comment") || matches!(key, "$schema" | "$comment" | "//");
         let mut seen = BTreeSet::new();
         let entries = entries.iter().filter(|(key, _)| !is_comment(key));
+        let entries = entries.filter(|(key, node)| {
+            let form = right_form(path, key, node);
+            form.map(|form| self.refuse(node, &join(path, key), form.into())).is_none()
+        });
         let (first, repeated): (Vec<_>, Vec<_>) = entries.partition(|(key, _)| seen.insert(key));
         for (key, node) in repeated {
             let message = format!("{}: duplicate key; keep one", join(path, key));
@@ -153,6 +157,17 @@ impl<'a> Checker<'a> {
                 .warn(format!("{origin}: {path} is not a setting of this program and is ignored"));
         };
         self.report.refuse(&origin, &path, mistake);
+    }
+}
+
+/// How to write what other programs' files have in another form.
+fn right_form(parent: &str, key: &str, node: &Node) -> Option<&'static str> {
+    const SERVERS: &str = r#"move its entries to tools.mcp.servers, as in {"tools": {"mcp": {"servers": {"NAME": {"command": "..."}}}}}"#;
+    const KEYS: &str = r#"write one entry for each key, with the same model_name, as in [{"model_name": "main", "model": "...", "api_key": "KEY1"}, {"model_name": "main", "model": "...", "api_key": "KEY2"}]"#;
+    match (spelling::letters(key).as_str(), &node.data) {
+        ("mcpservers", _) => Some(SERVERS),
+        ("apikey" | "apikeys", Data::List(_)) if parent.starts_with("model_list[") => Some(KEYS),
+        _ => None,
     }
 }
 
@@ -191,7 +206,7 @@ fn scalar(node: &Node, shape: &Shape, path: &str) -> Result<Value, String> {
 }
 
 /// None for a string that must not be empty, and is.
-fn string<'t>(text: &'t str, format: Format, path: &str) -> Result<Option<&'t str>, String> {
+pub(super) fn string<'t>(text: &'t str, format: Format, path: &str) -> Result<Option<&'t str>, String> {
     let name = path.rsplit('.').next().unwrap_or(path);
     match format {
         Format::Token => secret::remember(text),

@@ -67,15 +67,30 @@ pub(super) fn read_text(path: &Path) -> Result<String, String> {
     }
 }
 
-/// The extension decides the language, or else the first character. Mistakes that leave the rest of
-/// the file readable go to `duplicates`.
+/// Mistakes that leave the rest of the file readable go to `duplicates`.
 pub(super) fn parse(path: &Path, text: &str, duplicates: &mut Vec<SyntaxError>) -> Result<Node, SyntaxError> {
-    let is_json = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
+    if is_json(path, text) { parse_json(text) } else { parse_toml(text, duplicates) }
+}
+
+/// What can be read in spite of syntax errors, such as a missing comma or a bad escape.
+pub(super) fn parse_leniently(path: &Path, text: &str) -> Option<Node> {
+    let lines = Lines::of(text);
+    if is_json(path, text) {
+        let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
+        from_json(parsed.ok()?.value?, &lines, 0).ok()
+    } else {
+        let table = DeTable::parse_recoverable(text).0.into_inner();
+        from_toml(&toml::Spanned::new(0..0, DeValue::Table(table)), &lines, 0).ok()
+    }
+}
+
+/// The extension decides the language, or else the first character.
+fn is_json(path: &Path, text: &str) -> bool {
+    match path.extension().map(|extension| extension.to_ascii_lowercase()) {
         Some(extension) if extension == "toml" => false,
         Some(extension) if extension == "json" => true,
         _ => text.trim_start().starts_with(['{', '/']),
-    };
-    if is_json { parse_json(text) } else { parse_toml(text, duplicates) }
+    }
 }
 
 pub(super) fn parse_json(text: &str) -> Result<Node, SyntaxError> {

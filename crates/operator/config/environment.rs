@@ -1,6 +1,6 @@
 //! The variable of each key, secrets from files, and variables that are misspelt.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use super::check::{Checker, UNKNOWN_CHANNEL};
 use super::document::{self, Data, Node};
 use super::report::{Report, Source};
 use super::shape::{Format, Shape};
-use super::{Role, spelling};
+use super::{Role, secret, spelling};
 
 const PREFIX: &str = "OPERATOR_";
 
@@ -57,11 +57,21 @@ pub(super) struct Environment<'a> {
     role: Role,
     /// Every secret file that a variable names, read or not.
     pub(super) secret_files: Vec<PathBuf>,
+    /// The origins whose secret some key has taken.
+    used: BTreeSet<String>,
+    /// A warning for each origin whose secret lost to a different one.
+    overridden: BTreeMap<String, String>,
+}
+
+/// One of the places that a variable's value can come from.
+struct Candidate {
+    origin: String,
+    text: Result<String, String>,
 }
 
 impl<'a> Environment<'a> {
     pub(super) fn new(root: &'a Shape, role: Role) -> Self {
-        Self { root, role, secret_files: Vec::new() }
+        Self { root, role, secret_files: Vec::new(), used: BTreeSet::new(), overridden: BTreeMap::new() }
     }
 
     /// One layer for each variable that is set, the weakest first.
@@ -72,10 +82,26 @@ impl<'a> Environment<'a> {
         let mut layers = Vec::new();
         for key in &known {
             let path = key.path.join(".");
+            if self.role.ignores(&path) {
+                // Its files are still protected, though they are not read.
+                if takes_file(key.shape) {
+                    self.files_for(&format!("{PREFIX}{}", key.name));
+                }
+                continue;
+            }
             let second = WORKER_VARIABLES.iter().find(|(key, _)| *key == path);
-            let value = self
-                .read(&format!("{PREFIX}{}", key.name), key.shape, &path, report)
-                .or_else(|| self.read(second?.1, key.shape, &path, report));
+            let mut candidates = self.candidates(&format!("{PREFIX}{}", key.name), takes_file(key.shape));
+            if let Some((_, name)) = second {
+                candidates.extend(self.candidates(name, takes_file(key.shape)));
+            }
+            let in_file = key.path.iter().fold(file, |inner, key| &inner[key]).as_str();
+            if let Some((text, origin)) = in_file.zip(report.origin(&path))
+                && !candidates.is_empty()
+                && !text.contains("${")
+            {
+                candidates.push(Candidate { origin: origin.into(), text: Ok(text.into()) });
+            }
+            let value = self.read(candidates, key.shape, &path, report);
             layers.extend(
                 value.map(|value| key.path.iter().rev().fold(value, |inner, key| json!({ *key: inner }))),
             );
@@ -85,7 +111,51 @@ impl<'a> Environment<'a> {
 
     /// The secret for `path` from a variable of the usual name, such as `OPENAI_API_KEY`.
     pub(super) fn secret(&mut self, name: &str, path: &str, report: &mut Report) -> Option<String> {
-        self.read(name, &Shape::Text(Format::Token), path, report)?.as_str().map(String::from)
+        if self.role.ignores(path) {
+            return None;
+        }
+        let candidates = self.candidates(name, true);
+        self.read(candidates, &Shape::Text(Format::Token), path, report)?.as_str().map(String::from)
+    }
+
+    /// The value for `${name}`, which can come from a file as a secret's can.
+    pub(super) fn referenced(&mut self, name: &str) -> Option<Result<String, String>> {
+        let candidates = self.candidates(name, true);
+        let (first, others) = candidates.split_first()?;
+        self.compare(first, others, &format!("${{{name}}}"));
+        Some(first.text.clone().map_err(|problem| format!("{}: {problem}", first.origin)))
+    }
+
+    /// Notes that `path` has a secret of its own, which takes precedence over the variable `name`.
+    pub(super) fn note_override(&mut self, name: &str, path: &str, own: &str, report: &Report) {
+        if let Some(origin) = report.origin(path) {
+            let others = self.candidates(name, true);
+            self.compare(&Candidate { origin: origin.into(), text: Ok(own.into()) }, &others, path);
+        }
+    }
+
+    /// A secret that lost for one key is no mistake if it serves another, as a provider's key may.
+    pub(super) fn warn_of_unused_secrets(&self, report: &mut Report) {
+        let unused = self.overridden.iter().filter(|(origin, _)| !self.used.contains(*origin));
+        unused.for_each(|(_, warning)| report.warn(warning));
+    }
+
+    fn compare(&mut self, winner: &Candidate, others: &[Candidate], path: &str) {
+        let Ok(value) = &winner.text else { return };
+        self.used.insert(winner.origin.clone());
+        for Candidate { origin, text } in others {
+            match text.as_deref().map(str::trim) {
+                Ok(text) if text == value.trim() => drop(self.used.insert(origin.clone())),
+                Ok(text) if !secret::is_placeholder(text) => {
+                    let warning = format!(
+                        "{path} is taken from {}, but {origin} holds a different secret; remove the outdated one",
+                        winner.origin
+                    );
+                    self.overridden.insert(origin.clone(), warning);
+                }
+                _ => {}
+            }
+        }
     }
 
     /// The files that can stand in for a variable, each with the variable that leads to it.
@@ -100,14 +170,31 @@ impl<'a> Environment<'a> {
         files
     }
 
-    fn read(&mut self, name: &str, shape: &Shape, path: &str, report: &mut Report) -> Option<Value> {
-        let file = takes_file(shape).then(|| self.files_for(name).into_iter().next()).flatten();
-        let (origin, text) = match (variable(name), file) {
-            _ if self.role.ignores(path) => return None,
-            (Some(value), _) => (name.into(), value.into_string().map_err(|_| "is not UTF-8 text".into())),
-            (None, Some((origin, file))) => (origin, read_secret_file(&file)),
-            (None, None) => return None,
-        };
+    /// Everything that is set for the variable `name`, in order of precedence.
+    fn candidates(&mut self, name: &str, with_files: bool) -> Vec<Candidate> {
+        let direct = variable(name).map(|value| Candidate {
+            origin: name.into(),
+            text: value.into_string().map_err(|_| "is not UTF-8 text".into()),
+        });
+        let files = if with_files { self.files_for(name) } else { Vec::new() };
+        let files =
+            files.into_iter().map(|(origin, file)| Candidate { origin, text: read_secret_file(&file) });
+        direct.into_iter().chain(files).collect()
+    }
+
+    /// Checks the first of `candidates` as the value of `path`.
+    fn read(
+        &mut self,
+        candidates: Vec<Candidate>,
+        shape: &Shape,
+        path: &str,
+        report: &mut Report,
+    ) -> Option<Value> {
+        let (first, others) = candidates.split_first()?;
+        if matches!(shape, Shape::Text(Format::Token)) {
+            self.compare(first, others, path);
+        }
+        let Candidate { origin, text } = candidates.into_iter().next()?;
         let node = text.and_then(|text| parse(&text, shape));
         let node = node.map_err(|message| report.refuse(&origin, path, message)).ok()?;
         Checker::new(self.root, self.role, Source::Variable(&origin), report).key(&node, shape, path)

@@ -12,6 +12,7 @@ mod environment;
 mod models;
 mod places;
 mod policy;
+mod references;
 mod report;
 mod resolved;
 mod rules;
@@ -21,6 +22,7 @@ mod settings;
 mod shape;
 mod show;
 mod spelling;
+mod store_location;
 
 use std::path::{Path, PathBuf};
 
@@ -41,6 +43,7 @@ pub(crate) use self::secret::{Secret, redact};
 use self::settings::Settings;
 use self::shape::Shape;
 pub(crate) use self::shape::json_schema;
+pub(crate) use self::store_location::{StoreLocation, locate_store};
 
 const MODEL_ALIAS: &str = "agents.defaults.model";
 
@@ -84,6 +87,8 @@ pub(crate) fn describe(file: Option<&Path>) -> Result<(Config, Vec<String>), Con
 pub(crate) struct LogSettings {
     pub(crate) filter: Option<String>,
     pub(crate) json: bool,
+    /// The device and inode of the stream that systemd has connected to the journal.
+    pub(crate) journal_stream: Option<String>,
 }
 
 pub(crate) fn log_settings() -> LogSettings {
@@ -91,6 +96,7 @@ pub(crate) fn log_settings() -> LogSettings {
     LogSettings {
         filter: text("OPERATOR_LOG_LEVEL").or_else(|| text("RUST_LOG")),
         json: text("OPERATOR_LOG_FORMAT").is_some_and(|format| format.eq_ignore_ascii_case("json")),
+        journal_stream: text("JOURNAL_STREAM"),
     }
 }
 
@@ -128,7 +134,10 @@ impl<'a> Loader<'a> {
             self.rename_model_alias(&mut layer);
             figment = figment.merge(Serialized::defaults(layer));
         }
-        figment.extract().map_err(|error| ConfigError::new(redact(&error.to_string())))
+        let invalid = |error: &dyn std::error::Error| ConfigError::new(redact(&error.to_string()));
+        let mut merged: Value = figment.extract().map_err(|error| invalid(&error))?;
+        references::fill(&mut merged, self.shape, "", &mut self.environment, &mut self.report);
+        serde_json::from_value(merged).map_err(|error| invalid(&error))
     }
 
     fn file_layer(&mut self) -> Result<Value, ConfigError> {
@@ -183,6 +192,7 @@ impl<'a> Loader<'a> {
         let mcp_servers = self.mcp_servers(&settings.tools.mcp);
         let git_credentials = self.git_credentials(&settings.tools.git);
         let (gateway, worker) = (self.gateway(&settings.gateway), self.worker(&settings.worker));
+        self.environment.warn_of_unused_secrets(&mut self.report);
         let warnings = self.report.verdict()?;
         let (Some(agent), Some(policy), Some(sandbox), Some(gateway), Some(worker)) =
             (agent, policy, sandbox, gateway, worker)
@@ -208,8 +218,9 @@ impl<'a> Loader<'a> {
 
     /// Fills a secret that is unset, or still a placeholder, from its usual variable.
     fn fill_secret(&mut self, value: &mut Option<String>, variable: &str, path: &str) {
-        if value.as_deref().is_none_or(secret::is_placeholder) {
-            *value = self.environment.secret(variable, path, &mut self.report).or(value.take());
+        match value.as_deref().filter(|value| !secret::is_placeholder(value)) {
+            Some(own) => self.environment.note_override(variable, path, own, &self.report),
+            None => *value = self.environment.secret(variable, path, &mut self.report).or(value.take()),
         }
     }
 }

@@ -195,10 +195,12 @@ impl Loader<'_> {
     ) -> Option<Secret> {
         let usable =
             |key: &Option<String>| key.clone().filter(|key| !secret::is_placeholder(key)).map(Secret::new);
-        let (None, Some(variable)) = (usable(&entry.api_key), provider.key_variable()) else {
-            return usable(&entry.api_key);
-        };
+        let own = usable(&entry.api_key);
+        let Some(variable) = provider.key_variable() else { return own };
         self.fill_secret(&mut entry.api_key, variable, &format!("{path}.api_key"));
+        if own.is_some() {
+            return own;
+        }
         let origin =
             |address| Url::parse(address).map(|url| url.origin().ascii_serialization()).unwrap_or_default();
         let (key, name) = (usable(&entry.api_key), entry.model_name.as_deref().unwrap_or_default());

@@ -37,6 +37,7 @@ impl Loader<'_> {
             deny.clear();
             self.report.warn("deny patterns are disabled. All commands will be allowed.");
         }
+        self.review_allow_read(settings);
         let protected = self.protected(settings);
         if agent.restrict_to_workspace {
             self.keep_out_of_reach(settings, &protected);
@@ -51,6 +52,7 @@ impl Loader<'_> {
         Some(Policy {
             guard: Guard::new(preset, deny, allow, rules),
             preset,
+            disabled_tools: disabled_tools(&settings.tools),
             restricted: agent.restrict_to_workspace,
             read_outside: agent.allow_read_outside_workspace,
             read_globs: self.read_globs(&settings.tools.file)?,
@@ -67,6 +69,30 @@ impl Loader<'_> {
         let deny = self.report.accept_each("tools.file.deny_read", &file.deny_read, checked);
         let allow = self.report.accept_each("tools.file.allow_read", &file.allow_read, checked);
         self.report.accept("tools.file", ReadGlobs::new(&deny, &allow))
+    }
+
+    /// `allow_read` is easily taken for a way to open more folders.
+    fn review_allow_read(&mut self, settings: &Settings) {
+        let (agent, file) = (&settings.agents.defaults, &settings.tools.file);
+        let workspace = if self.role == Role::Worker { &settings.worker.root } else { &agent.workspace };
+        let reachable: Vec<_> = std::iter::once(workspace)
+            .chain(&settings.tools.shell.allowed_paths)
+            .map(|folder| real(&self.base.path(folder)))
+            .collect();
+        for (index, written) in file.allow_read.iter().enumerate() {
+            let glob = PathBuf::from(self.base.glob(written));
+            let is_outside = glob.is_absolute() && !reachable.iter().any(|folder| glob.starts_with(folder));
+            let problem = if is_outside && agent.restrict_to_workspace && !agent.allow_read_outside_workspace
+            {
+                "opens nothing outside the workspace, since it only makes exceptions to deny_read; set \
+                 agents.defaults.allow_read_outside_workspace, or add the folder to tools.shell.allowed_paths"
+            } else if file.deny_read.is_empty() {
+                "has no effect, since it only makes exceptions to deny_read, which is empty"
+            } else {
+                continue;
+            };
+            self.report.warn(format!("tools.file.allow_read[{index}] {problem}"));
+        }
     }
 
     fn protected(&self, settings: &Settings) -> Vec<(&'static str, PathBuf)> {
@@ -154,6 +180,23 @@ impl Loader<'_> {
         });
         Some(SandboxSettings { backend, rules: rules.collect(), default_profile: default_profile? })
     }
+}
+
+fn disabled_tools(tools: &settings::Tools) -> Vec<&'static str> {
+    let switches = [
+        ("exec", tools.exec.enabled && tools.shell.enabled),
+        ("git", tools.git.enabled),
+        ("read_file", tools.read_file.enabled),
+        ("list_dir", tools.list_dir.enabled),
+        ("grep", tools.grep.enabled),
+        ("write_file", tools.write_file.enabled),
+        ("append_file", tools.append_file.enabled),
+        ("edit_file", tools.edit_file.enabled),
+        ("send_file", tools.send_file.enabled),
+        ("web_fetch", tools.web_fetch.enabled && tools.web.enabled),
+        ("cron", tools.cron.enabled),
+    ];
+    switches.into_iter().filter(|(_, enabled)| !enabled).map(|(name, _)| name).collect()
 }
 
 /// A link on the way counts as much as its target: whoever can replace it chooses what is read.

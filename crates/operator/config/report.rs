@@ -69,6 +69,11 @@ impl Report {
         path_and_parents(path).any(|path| self.refused.contains(path))
     }
 
+    /// Whether some error names this key, or a variable for it.
+    pub(super) fn has_error_about(&self, key: &str) -> bool {
+        self.errors.iter().any(|error| error.to_ascii_lowercase().contains(key))
+    }
+
     /// A mistake that belongs to no key.
     pub(super) fn error_at(&mut self, origin: &str, message: impl Display) {
         self.errors.push(format!("{origin}: {message}"));
@@ -86,6 +91,12 @@ impl Report {
             let origin = path_and_parents(path).find_map(|path| self.origin(path)).unwrap_or_default();
             self.errors.push(format!("{}{path}: {message}", Label(origin)));
         }
+    }
+
+    /// Like [`Self::error`], and keeps later checks from reporting the same value again.
+    pub(super) fn refuse_merged(&mut self, path: &str, message: impl Display) {
+        self.error(path, message);
+        self.refused.insert(path.into());
     }
 
     pub(super) fn accept<T>(&mut self, path: &str, result: Result<T, impl Display>) -> Option<T> {

@@ -121,6 +121,8 @@ pub(crate) struct Policy {
     pub(crate) guard: Guard,
     /// None where the deny patterns are off.
     pub(crate) preset: Option<Preset>,
+    /// The built-in tools that are neither offered nor run.
+    pub(crate) disabled_tools: Vec<&'static str>,
     pub(crate) restricted: bool,
     pub(crate) read_outside: bool,
     pub(crate) read_globs: ReadGlobs,

@@ -64,7 +64,8 @@ impl Loader<'_> {
     }
 
     pub(super) fn mcp_servers(&mut self, mcp: &settings::Mcp) -> BTreeMap<String, McpServer> {
-        let enabled = mcp.servers.iter().filter(|(_, server)| server.enabled);
+        let enabled =
+            mcp.servers.iter().filter(|(_, server)| mcp.enabled && server.enabled && !server.disabled);
         enabled.filter_map(|(name, server)| Some((name.clone(), self.mcp_server(name, server)?))).collect()
     }
 
@@ -155,7 +156,7 @@ impl Loader<'_> {
 }
 
 /// Reads `/etc/localtime` where it can, since asking jiff has it list the whole zone database at each start.
-fn host_time_zone() -> TimeZone {
+pub(super) fn host_time_zone() -> TimeZone {
     let linked = || {
         let link = std::fs::read_link("/etc/localtime").ok().filter(|_| std::env::var_os("TZ").is_none())?;
         let (_, name) = link.to_str()?.rsplit_once("zoneinfo/")?;

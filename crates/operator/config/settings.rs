@@ -172,10 +172,26 @@ sections! {
         web: Web,
         mcp: Mcp,
         git: Git,
+        read_file: Switch,
+        list_dir: Switch,
+        grep: Switch,
+        write_file: Switch,
+        append_file: Switch,
+        edit_file: Switch,
+        send_file: Switch,
+        web_fetch: Switch,
+        cron: Switch,
+    }
+
+    struct Switch {
+        /// `false` turns the tool off.
+        enabled: bool = true,
     }
 
     #[serde(deny_unknown_fields)]
     struct Exec {
+        /// `false` turns `exec` off, and with it `run` in chat and the exec routes.
+        enabled: bool = true,
         /// The built-in command policy. The worker's default is `developer`.
         preset: Preset = Preset::Standard,
         /// `false` turns off the preset and `custom_deny_patterns`.
@@ -200,6 +216,8 @@ sections! {
     }
 
     struct Shell {
+        /// `false` does the same as in `tools.exec`.
+        enabled: bool = true,
         /// More folders that commands may name, read and write.
         #[schemars(with = "Vec<Path>")]
         allowed_paths: Vec<String>,
@@ -216,12 +234,16 @@ sections! {
     }
 
     struct Web {
+        /// `false` turns `web_fetch` off.
+        enabled: bool = true,
         /// Loopback, private or link-local hosts that `web_fetch` may reach.
         #[schemars(with = "Vec<Host>")]
         allowed_private_hosts: Vec<String>,
     }
 
     struct Mcp {
+        /// `false` leaves every server out.
+        enabled: bool = true,
         /// MCP servers, by name. Each has a `command` or a `url`.
         servers: BTreeMap<String, McpServer>,
     }
@@ -229,6 +251,8 @@ sections! {
     struct McpServer {
         /// `false` leaves the server out.
         enabled: bool = true,
+        /// `true` does the same, as in other programs' files.
+        disabled: bool,
         /// The program of a stdio server.
         command: Option<String>,
         /// Its arguments.
@@ -245,6 +269,8 @@ sections! {
     }
 
     struct Git {
+        /// `false` turns the tool and its route off.
+        enabled: bool = true,
         /// What the `git` tool signs in with, by host.
         credentials: BTreeMap<String, GitCredential>,
     }

@@ -5,7 +5,7 @@ use super::shape::{Shape, join};
 /// Names that any product may use in any section. They count as misplaced only just above or below
 /// the section that has them.
 const COMMON_KEYS: &str = "api_base api_key app_token args backend base_url bot_token command concurrency \
-    context_window credentials defaults enabled env file headers host max_concurrent max_tokens model \
+    context_window credentials defaults disabled enabled env file headers host max_concurrent max_tokens model \
     model_name port profile proxy root servers streaming temperature timeout_seconds timezone token tool \
     url workspace";
 
@@ -61,7 +61,10 @@ impl Homes {
             Shape::List(item) => self.add(item, &format!("{path}[]")),
             Shape::Map(item) => self.add(item, &format!("{path}.NAME")),
             Shape::Section(section) => {
-                for (key, shape) in &section.keys {
+                // A bare switch has a name, such as `cron`, that other products give to sections of their own.
+                let is_switch =
+                    |shape: &Shape| matches!(shape, Shape::Section(it) if it.keys.keys().eq(["enabled"]));
+                for (key, shape) in section.keys.iter().filter(|(_, shape)| !is_switch(shape)) {
                     let is_object = shape.is_object();
                     self.0.push(Home {
                         section: path.into(),

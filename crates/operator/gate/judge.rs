@@ -46,6 +46,9 @@ pub(super) fn name(action: Action) -> &'static str {
 
 /// The verdict on a command in the default workspace, and its reason.
 pub(crate) fn explain(config: &Config, command: &str) -> (&'static str, String) {
+    if let Some(refusal) = by_switch(config, "exec") {
+        return (name(refusal.action), refusal.reason);
+    }
     let workspace = &config.agent.workspace;
     let root = workspace.canonicalize().unwrap_or_else(|_| workspace.clone());
     let verdict = config.policy.guard.judge_command(&scope(config, workspace, &root), command, &[]);
@@ -76,6 +79,11 @@ impl Gate {
         plan: &Plan,
         profile: &Profile,
     ) -> Judgement {
+        if let Some(refusal) = by_switch(&self.config, plan.tool())
+            && !matches!(plan, Plan::Instructions { .. })
+        {
+            return refusal;
+        }
         let guard = match caller {
             Caller::Gateway { .. } => &RESTRICTION_ONLY,
             _ => &self.config.policy.guard,
@@ -159,6 +167,11 @@ fn by_path(
         Some(judgement) => Some(judgement.or_stricter(by_written)),
         None => by_written,
     }
+}
+
+fn by_switch(config: &Config, tool: &str) -> Option<Judgement> {
+    let reason = || format!("{DENIED_BY_RULE} {tool} is turned off in the settings.");
+    config.policy.disabled_tools.contains(&tool).then(|| Judgement::new(Action::Deny, "disabled", reason()))
 }
 
 fn by_profile(plan: &Plan, profile: &Profile) -> Option<Judgement> {

@@ -172,6 +172,7 @@ impl Gate {
     pub(crate) async fn tools(&self) -> Vec<Arc<Spec>> {
         let usable = |spec: &&Arc<Spec>| spec.name != "git" || !self.config.git_credentials.is_empty();
         let mut specs: Vec<_> = tools::built_in().iter().filter(usable).cloned().collect();
+        specs.retain(|spec| !self.config.policy.disabled_tools.contains(&spec.name.as_str()));
         specs.extend(Box::pin(self.mcp.tools(self)).await);
         specs
     }

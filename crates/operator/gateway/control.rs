@@ -40,6 +40,9 @@ pub(crate) struct Status {
     pub(crate) sandbox: String,
     pub(crate) busy_conversations: usize,
     pub(crate) channels: Vec<ChannelStatus>,
+    /// The warnings about the settings in force. A gateway of the first release sends none.
+    #[serde(default)]
+    pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,6 +51,8 @@ pub(crate) struct ChannelStatus {
     pub(crate) state: String,
     pub(crate) bot: Option<String>,
     pub(crate) error: Option<String>,
+    #[serde(default)]
+    pub(crate) open_to_everyone: bool,
 }
 
 /// Returns the daemon's status after the request. A reload that it refuses is a [`ConfigError`].
@@ -120,6 +125,7 @@ impl Gateway {
             name: link.name.clone(),
             state: link.health().name().into(),
             bot: link.bot().map(|bot| bot.name),
+            open_to_everyone: link.settings(&agent.config).is_some_and(|it| it.allow_from.admits_everyone()),
             error: match link.health() {
                 Health::Reconnecting(why) | Health::TokenRejected(why) => Some(why),
                 Health::Connecting | Health::Connected => None,
@@ -134,6 +140,7 @@ impl Gateway {
             model: agent.models.in_use(None).map(str::to_owned),
             busy_conversations: self.lanes.count(),
             channels: channels.collect(),
+            warnings: agent.config.warnings.clone(),
             sandbox: agent.gate.confinement().await,
         }
     }

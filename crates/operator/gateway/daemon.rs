@@ -63,24 +63,25 @@ pub(crate) async fn serve(config: Config, config_file: Option<PathBuf>) -> anyho
 
 impl Gateway {
     pub(super) fn reload(self: &Arc<Self>, config_file: Option<&Path>) -> Result<(), ConfigError> {
-        let loaded = config::load(config_file, Role::Gateway)
-            .and_then(|config| Ok((self.changed_links(&config)?, config)));
-        let (links, config) = loaded
-            .inspect_err(|error| tracing::error!("the reload failed; the old settings stay:\n{error}"))?;
+        config::load(config_file, Role::Gateway)
+            .and_then(|config| self.apply(config))
+            .inspect_err(|error| tracing::error!("the reload failed; the old settings stay:\n{error}"))
+    }
+
+    fn apply(self: &Arc<Self>, config: Config) -> Result<(), ConfigError> {
+        let links = self.changed_links(&config)?;
         if self.is_closing() {
             return Ok(());
         }
-        config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let old = self.agent();
         if (config.gateway.address, &config.gateway.state_dir)
             != (old.config.gateway.address, &old.config.gateway.state_dir)
         {
-            let error = ConfigError::new(
+            return Err(ConfigError::new(
                 "gateway.host, gateway.port and gateway.state_dir change only with a restart",
-            );
-            tracing::error!("the reload failed; the old settings stay: {error}");
-            return Err(error);
+            ));
         }
+        config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         for link in self.all_links().iter().filter(|link| link.settings(&config).is_none()) {
             self.links.remove(&link.name);
             link.disconnect();

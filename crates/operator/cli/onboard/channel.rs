@@ -75,14 +75,19 @@ impl Onboarding {
     }
 
     pub(super) async fn channel(&mut self, platform: &Platform) -> Result<()> {
+        // `enabled` is set only while the tokens are tried. In the file, it would keep the channel on, and
+        // open to everyone, after the last id is removed from `allow_from`.
         self.draft.set(&platform.key("enabled"), json!(true));
         let (bot, connection) = self.bot(platform).await?;
+        self.draft.unset(&platform.key("enabled"));
         // The tokens were proved there, and must not go elsewhere when the variable is gone.
-        if let Some(url) = connection.base_url {
-            self.draft.set(&platform.key("base_url"), json!(url));
-        }
-        if let Some(proxy) = connection.proxy {
-            self.draft.set(&platform.key("proxy"), json!(proxy.expose()));
+        let proxy = connection.proxy.map(|proxy| proxy.expose().to_owned());
+        for (key, url) in [("base_url", connection.base_url), ("proxy", proxy)] {
+            let key = platform.key(key);
+            let names_variable = self.draft.get(&key).as_str().is_some_and(|written| written.contains("${"));
+            if url.is_some() && !names_variable {
+                self.draft.set(&key, json!(url));
+            }
         }
         if let ("discord", Some(link)) = (platform.name, &bot.identity.invite_url) {
             say(format!("Add the bot to a server of yours, so that you can write to it:\n  {link}"));
@@ -96,8 +101,6 @@ impl Onboarding {
         }
         if let Err(overridden) = self.draft.answer(&key, json!([])) {
             say(format!("{overridden} It says who is heard."));
-            // Once the variable is gone, the channel must be off, not open to everyone.
-            self.draft.unset(&platform.key("enabled"));
             return Ok(());
         }
         let owner = self.owner(platform, &bot).await?;

@@ -1,0 +1,83 @@
+//! `${NAME}` in secrets and URLs. It is filled in after the layers are merged, so that only the values in
+//! force need their variables, and a file that is rewritten keeps its references.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::environment::Environment;
+use super::report::Report;
+use super::shape::{Format, Shape, join};
+use super::{check, secret};
+
+const FORMS: &str = "expected ${NAME} or ${NAME:-default}; write $${ for a literal ${";
+
+/// The last alternative catches every form that is not supported.
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$\$\{|\$\{(?:env:)?(?<name>[A-Za-z_][A-Za-z0-9_]*)(?::-(?<default>[^{}]*))?\}|\$\{")
+        .expect("the pattern is valid")
+});
+
+pub(super) fn fill(
+    value: &mut Value,
+    shape: &Shape,
+    path: &str,
+    from: &mut Environment,
+    report: &mut Report,
+) {
+    let is_switched_off = value["enabled"] == false || value["disabled"] == true;
+    match (shape, value) {
+        (Shape::Section(section), Value::Object(values)) if !is_switched_off => {
+            for (key, value) in values {
+                if let Some(shape) = section.keys.get(key) {
+                    fill(value, shape, &join(path, key), from, report);
+                }
+            }
+        }
+        (Shape::Map(item), Value::Object(values)) => {
+            for (name, value) in values {
+                fill(value, item, &join(path, name), from, report);
+            }
+        }
+        (Shape::List(item), Value::Array(values)) => {
+            for (index, value) in values.iter_mut().enumerate() {
+                fill(value, item, &format!("{path}[{index}]"), from, report);
+            }
+        }
+        (Shape::Text(format), Value::String(text)) if shape.holds_secrets() && text.contains("${") => {
+            match filled(text, *format, path, from) {
+                Ok(filled) => *text = filled,
+                Err(message) => report.refuse_merged(path, message),
+            }
+        }
+        _ => {}
+    }
+}
+
+fn filled(text: &str, format: Format, path: &str, from: &mut Environment) -> Result<String, String> {
+    let mut problems = Vec::new();
+    let text = REFERENCE.replace_all(text, |reference: &Captures| {
+        value_of(reference, from).map_err(|problem| problems.push(problem)).unwrap_or_default()
+    });
+    if !problems.is_empty() {
+        return Err(problems.join("; "));
+    }
+    let checked = check::string(&text, format, path)?;
+    checked.map(String::from).ok_or_else(|| "is empty once its variables are filled in".into())
+}
+
+fn value_of(reference: &Captures, from: &mut Environment) -> Result<String, String> {
+    let Some(name) = reference.name("name").map(|name| name.as_str()) else {
+        return if &reference[0] == "$${" { Ok("${".into()) } else { Err(FORMS.into()) };
+    };
+    let Some(value) = from.referenced(name) else {
+        let default = reference.name("default").map(|default| default.as_str().into());
+        return default.ok_or_else(|| format!("the variable {name} is not set"));
+    };
+    let value = value?.trim().to_owned();
+    if secret::looks_secret(name, &value) {
+        secret::remember(&value);
+    }
+    Ok(value)
+}
