@@ -182,3 +182,17 @@ fn a_line_feed_in_a_path_cannot_pass_for_its_end() {
     world.begin([call("write_file", json!({"path": "notes.txt\nmore", "content": "x"}))]);
     assert_has(&world.chat.prompt(&world.direct, "notes.txt").text, "notes.txt<U+000A>more");
 }
+
+#[test]
+fn approve_with_other_words_approves_nothing_and_each_step_is_logged() {
+    let world = World::started(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));
+    let job = world.begin([exec("touch made")]);
+    world.chat.prompt(&world.direct, "touch made");
+    assert_has(&world.ask("/approve no, wait"), "Nothing was approved");
+    world.chat.send(world.message("/deny"));
+    world.done(&job);
+    assert!(!world.exists("made"));
+    for line in ["a call waits for approval", "an approval was answered", "a turn has ended"] {
+        world.logged(line);
+    }
+}

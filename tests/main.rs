@@ -10,6 +10,7 @@ mod commands;
 mod compaction;
 mod config;
 mod connections;
+mod damage;
 mod delivery;
 mod doctor;
 mod exec;

@@ -71,3 +71,25 @@ impl Entry {
         }
     }
 }
+
+/// An entry to stand in for one that cannot be read, of the kind that keeps every call beside its result.
+pub(crate) fn placeholder(before: &[Option<Entry>], after: &[Option<Entry>]) -> Entry {
+    let text = "[This part of the conversation was lost.]".to_owned();
+    let result_id = |entry: &Option<Entry>| match entry {
+        Some(Entry::Tool { call_id, .. }) => Some(call_id.clone()),
+        _ => None,
+    };
+    let answered = before.iter().rev().map_while(result_id).count();
+    let previous = before.iter().rev().nth(answered).and_then(Option::as_ref);
+    if let Some(call) = previous.and_then(|entry| entry.calls().get(answered)) {
+        return Entry::Tool { call_id: call.id.clone(), text };
+    }
+    let call = |id| Call { id, name: "unknown".into(), arguments: "{}".into() };
+    let calls: Vec<_> = after.iter().map_while(result_id).map(call).collect();
+    match before.last() {
+        None | Some(Some(Entry::Summary { .. } | Entry::Assistant { .. })) if calls.is_empty() => {
+            Entry::User { text, images: Vec::new() }
+        }
+        _ => Entry::Assistant { text, calls, reasoning: None },
+    }
+}

@@ -36,5 +36,6 @@ counters! {
     MODEL_TOKENS "model_tokens_total" "Tokens read and written by models.",
     TOOL_CALLS "tool_calls_total" "Tool calls that were carried out.",
     TOOL_REFUSALS "tool_refusals_total" "Tool calls that the gate refused.",
+    DAMAGED_ROWS "damaged_rows_total" "Rows of the store that could not be read and were set aside.",
     STORE_FAILURES "store_failures_total" "Commits that failed.",
 }

@@ -105,9 +105,7 @@ pub(crate) async fn keep_watch(store: Store) {
 
 pub(crate) async fn keep_pruning(store: Store, retention: impl Fn() -> Option<Duration>) {
     loop {
-        if let Some(retention) = retention()
-            && let Err(error) = store.prune(retention).await
-        {
+        if let Err(error) = store.prune(retention()).await {
             tracing::warn!("old rows were not removed: {error}");
         }
         tokio::time::sleep(PRUNE_INTERVAL).await;

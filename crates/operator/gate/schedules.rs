@@ -39,7 +39,16 @@ impl Gate {
                     .store
                     .add_job(conversation, creator.clone(), message.clone(), repeat.clone(), due_at)
                     .await?;
-                let job = Job { id, conversation, address, creator, message, repeat, due_at };
+                let job = Job {
+                    id,
+                    conversation,
+                    address,
+                    creator,
+                    message,
+                    repeat,
+                    due_at,
+                    scheduled_at: store::now(),
+                };
                 Ok(format!("Added {}", describe_job(&job, zone)))
             }
         }

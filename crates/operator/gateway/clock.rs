@@ -15,7 +15,15 @@ impl Gateway {
     pub(super) async fn keep_time(self: Arc<Self>) {
         while !self.is_closing() {
             let rest = self.wake_due().await.unwrap_or(STORE_RETRY);
-            let _ = tokio::time::timeout(rest, self.store.timers_changed()).await;
+            tokio::select! {
+                () = tokio::time::sleep(rest) => {}
+                () = self.store.timers_changed() => {}
+                () = self.store.damage_reported() => {
+                    for link in self.all_links() {
+                        tokio::spawn(Arc::clone(&self).resume(link.name.clone()));
+                    }
+                }
+            }
         }
     }
 
@@ -27,6 +35,13 @@ impl Gateway {
             self.wake(conversation, &channel, Lane::Turns);
         }
         let mut soonest = due.next_at;
+        for job in due.postponed_jobs {
+            let same_delay = now.saturating_add(job.due_at.saturating_sub(job.scheduled_at));
+            let due_at = next_due(&job, now, &self.agent().config.agent.timezone).unwrap_or(same_delay);
+            tracing::warn!("job {} was scheduled while the clock was ahead, and is rescheduled", job.id);
+            soonest = soonest.into_iter().chain([due_at]).min();
+            self.store.reschedule_job(job.id, due_at).await?;
+        }
         for job in due.jobs {
             let (conversation, channel) = (job.conversation, job.address.channel.clone());
             let next_at = next_due(&job, now, &self.agent().config.agent.timezone);

@@ -28,6 +28,8 @@ pub(super) const MENU: &[MenuEntry] = &[
     entry("deny", None, "Deny the pending request"),
 ];
 
+const APPROVE_STANDS_ALONE: &str = "Nothing was approved. To approve, send `approve` with no other words.";
+
 /// None for anything else, which may well begin with a slash: a path, for one.
 pub(super) fn parse(text: &str) -> Option<Input> {
     let text = text.trim().strip_prefix(['/', '!'])?;
@@ -44,7 +46,8 @@ pub(super) fn parse(text: &str) -> Option<Input> {
         ("model", name) => Command::Model { name },
         ("run", Some(command)) => return Some(Input::Run { command }),
         ("run", None) => decline("`run` needs a command, as in `!run ls`."),
-        ("approve", _) => Command::Decide { approve: true, token: None },
+        ("approve", None) => Command::Decide { approve: true, token: None },
+        ("approve", Some(_)) => decline(APPROVE_STANDS_ALONE),
         ("deny", _) => Command::Decide { approve: false, token: None },
         _ => return None,
     }))
@@ -65,7 +68,9 @@ pub(super) fn parse_press(payload: &str) -> Option<Input> {
 
 pub(super) fn queue(input: &Input) -> Queue {
     match input {
-        Input::Command(Command::Stop | Command::Status | Command::Decide { .. }) => Queue::Urgent,
+        Input::Command(
+            Command::Stop | Command::Status | Command::Decide { .. } | Command::Decline { .. },
+        ) => Queue::Urgent,
         _ => Queue::Ordinary,
     }
 }
@@ -174,6 +179,7 @@ fn decide(
         None if by.id != waiting.sender.id => return Err("Only the person who asked can answer this."),
         _ => {}
     }
+    tracing::info!(turn = waiting.id, conversation = %turn.address, approved, by = by.key(), "an approval was answered");
     let ending =
         format!("**{}** by {}", if approved { "Approved" } else { "Denied" }, code_span(&by.label()));
     Ok(Step {

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
+use futures_util::TryStreamExt;
 use operator_channels as channels;
-use operator_channels::{Error, Outbound, Part, Upload};
+use operator_channels::{Chunks, Error, FileSource, Outbound, Part, Upload};
 use tokio::time::sleep;
 
 use super::lanes::Live;
 use super::link::{Link, chat};
 use super::{Backoff, Gateway, STORE_RETRY, commands};
 use crate::metrics;
-use crate::store::{Content, Parcel, StoreError, Tone};
+use crate::store::{Content, FileBody, Parcel, Store, StoreError, StoredFile, Tone};
 use crate::text::code_span;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
@@ -48,7 +50,7 @@ impl Gateway {
                 return Ok(Delivery::Held);
             };
             link.sit_out_pause().await;
-            let error = match attempt(&link, parcel, plain).await {
+            let error = match attempt(&self.store, &link, parcel, plain).await {
                 Ok(message) => return Ok(Delivery::Over(message)),
                 Err(error) => error,
             };
@@ -100,15 +102,50 @@ pub(super) async fn sit_out(link: &Link, wait: Duration, all_chats: bool) {
     sleep(wait).await;
 }
 
-async fn attempt(link: &Link, parcel: &Parcel, as_plain: bool) -> Result<Option<String>, Error> {
+struct FileInStore<'a>(&'a Store, &'a StoredFile);
+
+impl fmt::Debug for FileInStore<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.1.fmt(f)
+    }
+}
+
+impl FileSource for FileInStore<'_> {
+    fn size(&self) -> u64 {
+        self.1.size
+    }
+
+    fn chunks(&self) -> Chunks {
+        Box::pin(self.0.read_file(self.1).map_err(io::Error::other))
+    }
+}
+
+async fn attempt(
+    store: &Store,
+    link: &Link,
+    parcel: &Parcel,
+    as_plain: bool,
+) -> Result<Option<String>, Error> {
     let chat = chat(&parcel.address);
     let (markup, plain, tone, buttons) = match (&parcel.content, &parcel.standing) {
         (Content::Withdraw, None) => return Ok(None),
         (Content::Withdraw, Some(message)) => {
             return link.channel.delete(&chat, message).await.map(|()| None);
         }
-        (Content::File { name, bytes }, _) => {
-            link.channel.upload(&chat, &Upload::new(name, bytes), &parcel.key).await?;
+        (Content::File { name, body }, _) => {
+            match body {
+                FileBody::Bytes(bytes) => {
+                    link.channel.upload(&chat, &Upload::new(name, bytes), &parcel.key).await?
+                }
+                FileBody::Stored(file) => {
+                    let bytes: Vec<u8> = FileInStore(store, file)
+                        .chunks()
+                        .try_concat()
+                        .await
+                        .map_err(|error| Error::Outage(error.to_string()))?;
+                    link.channel.upload(&chat, &Upload::new(name, &bytes), &parcel.key).await?
+                }
+            }
             metrics::MESSAGES_SENT.add(1);
             return Ok(None);
         }

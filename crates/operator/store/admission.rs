@@ -3,8 +3,8 @@
 use rusqlite::{Connection, params};
 
 use super::{
-    Address, Command, ConversationId, Input, Json, Person, Place, Queue, Result, Store, all, first, json,
-    now, run, scalar,
+    Address, Command, ConversationId, Input, Json, Person, Place, Queue, Result, Store, all, first, now,
+    place, run, scalar,
 };
 
 const MAX_WAITING: i64 = 100;
@@ -37,10 +37,10 @@ impl Store {
 
     /// The chats that have a cursor, the most recently active first.
     pub(crate) async fn cursors(&self, channel: String) -> Result<Vec<(String, Place, String)>> {
-        let sql = "SELECT chat, place, cursor FROM conversations
+        let sql = "SELECT chat, place, cursor, id FROM conversations
                    WHERE channel = ? AND cursor IS NOT NULL ORDER BY active_at DESC";
-        self.read(move |db| {
-            all(db, sql, [channel], |row| Ok((row.get(0)?, json(row, "place")?, row.get(2)?)))
+        self.read_past_damage(move |db| {
+            all(db, sql, [channel], |row| Ok((row.get(0)?, place(row, row.get("id")?)?, row.get(2)?)))
         })
         .await
     }
@@ -70,8 +70,9 @@ fn admit(db: &Connection, arrival: Arrival) -> rusqlite::Result<Option<(Conversa
         return Ok(None);
     }
     let conversation = if let Some(id) = known {
-        let touch = "UPDATE conversations SET active_at = ?, cursor = coalesce(?, cursor) WHERE id = ?";
-        run(db, touch, params![now(), arrival.cursor, id])?;
+        let touch =
+            "UPDATE conversations SET active_at = ?, place = ?, cursor = coalesce(?, cursor) WHERE id = ?";
+        run(db, touch, params![now(), Json(arrival.place), arrival.cursor, id])?;
         id
     } else {
         let create = "INSERT INTO conversations (channel, chat, thread, place, cursor, active_at)
@@ -100,6 +101,9 @@ pub(super) fn enqueue(
     sender: &Person,
     input: &Input,
 ) -> rusqlite::Result<()> {
-    let sql = "INSERT INTO turns (conversation, urgent, at, sender, input) VALUES (?, ?, ?, ?, ?)";
-    run(db, sql, params![conversation, queue == Queue::Urgent, now(), Json(sender), Json(input)]).map(drop)
+    let sql = "INSERT INTO turns (conversation, urgent, at, sender, input, is_command, job) VALUES (?, ?, ?, ?, ?, ?, ?)";
+    let (is_urgent, is_command) = (queue == Queue::Urgent, matches!(input, Input::Command(_)));
+    let job = if let Input::Scheduled { job, .. } = input { Some(job) } else { None };
+    run(db, sql, params![conversation, is_urgent, now(), Json(sender), Json(input), is_command, job])
+        .map(drop)
 }

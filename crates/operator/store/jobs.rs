@@ -1,18 +1,24 @@
 //! What happens at a set time: scheduled jobs, and the expiry of approvals.
 
-use rusqlite::{Row, params};
+use rusqlite::{Connection, Row, params};
 
 use super::{
-    ConversationId, Input, Job, Json, Millis, Person, Queue, Repeat, Result, Store, address, admission, all,
-    json, run, scalar,
+    ConversationId, Damaged, Input, Job, Json, Millis, Person, Queue, Repeat, Result, Store, address,
+    admission, all, clock, json, now, run, scalar,
 };
 
+use super::facts::Fact;
+
+/// A clock that is corrected by less than this reschedules nothing.
+const CLOCK_TOLERANCE: Millis = 30_000;
 const JOBS: &str = "SELECT j.*, c.channel, c.chat, c.thread
                     FROM jobs j CROSS JOIN conversations c ON c.id = j.conversation";
 
 /// What is due in some channels, and when the next thing will be.
 pub(crate) struct Due {
     pub(crate) jobs: Vec<Job>,
+    /// Jobs whose next time was worked out while the clock was ahead.
+    pub(crate) postponed_jobs: Vec<Job>,
     /// With their channels.
     pub(crate) expired_approvals: Vec<(ConversationId, String)>,
     pub(crate) next_at: Option<Millis>,
@@ -27,18 +33,18 @@ impl Store {
         repeat: Repeat,
         due_at: Millis,
     ) -> Result<i64> {
-        let sql = "INSERT INTO jobs (conversation, creator, message, repeat, due_at) VALUES (?, ?, ?, ?, ?)";
+        let sql = "INSERT INTO jobs (conversation, creator, message, repeat, due_at, scheduled_at) VALUES (?, ?, ?, ?, ?, ?)";
         let added = self.write(move |db| {
-            run(db, sql, params![conversation, Json(creator), message, Json(repeat), due_at])?;
+            run(db, sql, params![conversation, Json(creator), message, Json(repeat), due_at, now()])?;
             Ok(db.last_insert_rowid())
         });
-        added.await.inspect(|_| self.timers_changed.notify_one())
+        added.await.inspect(|_| self.shared.timers_changed.notify_one())
     }
 
     /// Those of one conversation, or all.
     pub(crate) async fn jobs(&self, conversation: Option<ConversationId>) -> Result<Vec<Job>> {
         let sql = format!("{JOBS} WHERE ?1 IS NULL OR j.conversation = ?1 ORDER BY j.id");
-        self.read(move |db| all(db, &sql, [conversation], read_job)).await
+        self.read_past_damage(move |db| all(db, &sql, [conversation], read_job)).await
     }
 
     /// Returns whether there was such a job, in that conversation if one is given.
@@ -50,6 +56,9 @@ impl Store {
     pub(crate) async fn due(&self, channels: Vec<String>, now: Millis) -> Result<Due> {
         let served = "c.channel IN (SELECT value FROM json_each(?2))";
         let jobs = format!("{JOBS} WHERE j.due_at <= ?1 AND {served} ORDER BY j.due_at, j.id");
+        let postponed = format!(
+            "{JOBS} WHERE j.scheduled_at > ?1 AND {served} AND (j.repeat != '\"never\"' OR j.scheduled_at > ?3)"
+        );
         let expired = format!(
             "SELECT c.id, c.channel FROM approvals a CROSS JOIN turns t ON t.id = a.turn
              CROSS JOIN conversations c ON c.id = t.conversation
@@ -57,8 +66,16 @@ impl Store {
         );
         let next = "SELECT min(at) FROM (SELECT min(due_at) AS at FROM jobs WHERE due_at > ?1
                     UNION ALL SELECT min(expires_at) FROM approvals WHERE expires_at > ?1)";
-        self.read(move |db| {
+        self.read_past_damage(move |db| {
+            // A clock that is behind must not make a single job fire early, so only a doubted time moves one.
+            let doubted = Fact::TrustedTime.get(db)?.unwrap_or(now).saturating_add(clock::MAX_DRIFT);
             Ok(Due {
+                postponed_jobs: all(
+                    db,
+                    &postponed,
+                    params![now + CLOCK_TOLERANCE, Json(&channels), doubted],
+                    read_job,
+                )?,
                 jobs: all(db, &jobs, params![now, Json(&channels)], read_job)?,
                 expired_approvals: all(db, &expired, params![now, Json(&channels)], |row| row.try_into())?,
                 next_at: scalar(db, next, [now])?,
@@ -67,15 +84,18 @@ impl Store {
         .await
     }
 
+    pub(crate) async fn reschedule_job(&self, id: i64, due_at: Millis) -> Result<()> {
+        self.write(move |db| set_due(db, id, due_at).map(drop)).await
+    }
+
     /// Starts the job's turn, unless its last one is still in line, and moves it on to `next_at` or ends it.
     pub(crate) async fn fire_job(&self, job: Job, next_at: Option<Millis>) -> Result<()> {
         self.milestone(move |db| {
             let exists = match next_at {
-                Some(at) => run(db, "UPDATE jobs SET due_at = ? WHERE id = ?", [at, job.id])?,
+                Some(at) => set_due(db, job.id, at)?,
                 None => run(db, "DELETE FROM jobs WHERE id = ?", [job.id])?,
             };
-            let in_line =
-                "SELECT count(*) FROM turns WHERE conversation = ? AND input ->> '$.scheduled.job' = ?";
+            let in_line = "SELECT count(*) FROM turns WHERE conversation = ? AND job = ?";
             if exists == 0 || scalar::<i64>(db, in_line, [job.conversation, job.id])? > 0 {
                 return Ok(());
             }
@@ -86,14 +106,21 @@ impl Store {
     }
 }
 
+fn set_due(db: &Connection, id: i64, due_at: Millis) -> rusqlite::Result<usize> {
+    run(db, "UPDATE jobs SET due_at = ?, scheduled_at = ? WHERE id = ?", [due_at, now(), id])
+}
+
 fn read_job(row: &Row<'_>) -> rusqlite::Result<Job> {
-    Ok(Job {
-        id: row.get("id")?,
-        conversation: row.get("conversation")?,
-        address: address(row)?,
-        creator: json(row, "creator")?,
-        message: row.get("message")?,
-        repeat: json(row, "repeat")?,
-        due_at: row.get("due_at")?,
+    Damaged::Job(row.get("id")?).unless(|| {
+        Ok(Job {
+            id: row.get("id")?,
+            conversation: row.get("conversation")?,
+            address: address(row)?,
+            creator: json(row, "creator")?,
+            message: row.get("message")?,
+            repeat: json(row, "repeat")?,
+            due_at: row.get("due_at")?,
+            scheduled_at: row.get("scheduled_at")?,
+        })
     })
 }

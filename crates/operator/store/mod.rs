@@ -2,6 +2,10 @@
 
 mod admission;
 mod audit;
+mod clock;
+mod damage;
+mod facts;
+mod files;
 mod jobs;
 mod open;
 mod outbox;
@@ -10,7 +14,8 @@ mod turns;
 mod upkeep;
 mod writer;
 
-use std::path::Path;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -18,23 +23,34 @@ use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::admission::Arrival;
 pub(crate) use self::audit::AuditFilter;
-pub(crate) use self::open::{back_up, check, lock};
+use self::damage::Damaged;
+pub(crate) use self::files::StoredFile;
+pub(crate) use self::open::{Condition, back_up, check, lock};
 pub(crate) use self::outbox::Parcel;
 pub(crate) use self::records::*;
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("the store failed: {0}")]
-pub(crate) struct StoreError(String);
+#[error("the store failed: {cause}")]
+pub(crate) struct StoreError {
+    cause: String,
+    damaged: Option<Damaged>,
+}
+
+impl StoreError {
+    fn new(cause: impl Display) -> Self {
+        Self { cause: cause.to_string(), damaged: None }
+    }
+}
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::SystemIoFailure) => Self(format!("{error}; the disk may be full")),
-            _ => Self(error.to_string()),
+            Some(rusqlite::ErrorCode::SystemIoFailure) => Self::new(format!("{error}; the disk may be full")),
+            _ => Self { damaged: Damaged::behind(&error), ..Self::new(error) },
         }
     }
 }
@@ -44,16 +60,25 @@ type Result<T> = std::result::Result<T, StoreError>;
 #[derive(Clone)]
 pub(crate) struct Store {
     work: std::sync::mpsc::Sender<writer::Work>,
-    writable: Arc<AtomicBool>,
-    timers_changed: Arc<Notify>,
+    shared: Arc<Shared>,
+}
+
+/// What the clones of a store and its thread share.
+#[derive(Default)]
+struct Shared {
+    folder: PathBuf,
+    writable: AtomicBool,
+    timers_changed: Notify,
+    damage_reported: Notify,
+    copying: Mutex<()>,
 }
 
 impl Store {
     /// Creates or migrates the store in `state_dir`. Several processes may have it open.
     pub(crate) fn open(state_dir: &Path) -> anyhow::Result<Self> {
-        let writable = Arc::new(AtomicBool::new(true));
-        let work = writer::start(open::connect(state_dir)?, Arc::clone(&writable))?;
-        Ok(Self { work, writable, timers_changed: Arc::default() })
+        let shared =
+            Arc::new(Shared { folder: state_dir.into(), writable: true.into(), ..Shared::default() });
+        Ok(Self { work: writer::start(open::connect(state_dir)?, Arc::clone(&shared))?, shared })
     }
 
     /// For commands that only look: run as another user, they must not create files that the daemon cannot use.
@@ -63,12 +88,12 @@ impl Store {
 
     /// Whether the last commit worked.
     pub(crate) fn is_writable(&self) -> bool {
-        self.writable.load(Ordering::Relaxed)
+        self.shared.writable.load(Ordering::Relaxed)
     }
 
     /// Returns once this process has added a job or an approval.
     pub(crate) async fn timers_changed(&self) {
-        self.timers_changed.notified().await;
+        self.shared.timers_changed.notified().await;
     }
 }
 
@@ -96,6 +121,10 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
 
 fn json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> rusqlite::Result<T> {
     row.get::<_, Json<T>>(column).map(|json| json.0)
+}
+
+fn place(row: &Row<'_>, conversation: ConversationId) -> rusqlite::Result<Place> {
+    Damaged::Conversation(conversation).unless(|| json(row, "place"))
 }
 
 fn address(row: &Row<'_>) -> rusqlite::Result<Address> {

@@ -9,14 +9,24 @@ use anyhow::{Context, Result, bail, ensure};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
+use super::damage;
+use super::facts::Fact;
+
 const DATABASE: &str = "operator.db";
-/// `user_version` counts those that were applied. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_first.sql")];
+/// The nth migration makes format n. A released one never changes.
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/001_first.sql"), include_str!("migrations/002_second.sql")];
+/// The oldest format whose release can still use a store of today's format. A migration that only adds
+/// something leaves this as it is, so that the release before it can be gone back to.
+const OLDEST_COMPATIBLE_FORMAT: u32 = 2;
+const EMPTIED: &str =
+    "the store's file was found empty, so everything that it held is gone unless a backup is restored";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn connect(state_dir: &Path) -> Result<Connection> {
     let path = state_dir.join(DATABASE);
     let opened = || {
+        let was_emptied = is_emptied(&path);
         // SQLite gives its other files this one's mode.
         private_file(state_dir, DATABASE)?;
         let mut db = Connection::open(&path)?;
@@ -34,11 +44,20 @@ pub(super) fn connect(state_dir: &Path) -> Result<Connection> {
         if version < MIGRATIONS.len() {
             migrate(&mut db)?;
         }
+        if was_emptied {
+            tracing::warn!("{}: {EMPTIED}", path.display());
+            damage::record(&db, EMPTIED, &Default::default())?;
+        }
         anyhow::Ok(db)
     };
     opened().with_context(|| format!("cannot open the store {}", path.display()))
 }
 
+fn is_emptied(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.len() == 0)
+}
+
+/// The store's format, if this release can use it.
 fn known_version(db: &Connection) -> Result<usize> {
     let version = db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
     ensure!(
@@ -47,16 +66,23 @@ fn known_version(db: &Connection) -> Result<usize> {
          Upgrade operator, or restore a backup",
         MIGRATIONS.len()
     );
-    Ok(version)
+    if version < 2 {
+        return Ok(version);
+    }
+    Ok(Fact::Format.get(db)?.map_or(version, |format| format as usize))
 }
 
 fn migrate(db: &mut Connection) -> Result<()> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Another process may have got here first.
-    for migration in &MIGRATIONS[known_version(&transaction)?..] {
+    let pending = MIGRATIONS.get(known_version(&transaction)?..).unwrap_or_default();
+    for migration in pending {
         transaction.execute_batch(migration)?;
     }
-    transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    if !pending.is_empty() {
+        Fact::Format.set(&transaction, MIGRATIONS.len() as i64)?;
+        transaction.pragma_update(None, "user_version", OLDEST_COMPATIBLE_FORMAT)?;
+    }
     Ok(transaction.commit()?)
 }
 
@@ -93,13 +119,29 @@ fn existing(state_dir: &Path) -> Result<Option<(Connection, PathBuf)>> {
     Ok(Some((db, path)))
 }
 
-/// Checks an existing store without changing it. Returns whether there is one.
-pub(crate) fn check(state_dir: &Path) -> Result<bool> {
-    let Some((db, path)) = existing(state_dir)? else { return Ok(false) };
+pub(crate) enum Condition {
+    NotCreated,
+    Sound,
+    /// It can be used, but something in it is lost, as described.
+    Damaged(String),
+}
+
+/// Checks the store without changing it.
+pub(crate) fn check(state_dir: &Path) -> Result<Condition> {
+    if is_emptied(&state_dir.join(DATABASE)) {
+        return Ok(Condition::Damaged(EMPTIED.into()));
+    }
+    let Some((db, path)) = existing(state_dir)? else { return Ok(Condition::NotCreated) };
     let verdict: String = db.pragma_query_value(None, "quick_check", |row| row.get(0))?;
     ensure!(verdict == "ok", "{} is damaged: {verdict}", path.display());
     ensure!(!db.is_readonly(rusqlite::MAIN_DB)?, "{} is read-only", path.display());
-    Ok(true)
+    if known_version(&db)? == 0 {
+        return Ok(Condition::NotCreated);
+    }
+    Ok(match damage::survey(&db)?.join(", ") {
+        rows if rows.is_empty() => Condition::Sound,
+        rows => Condition::Damaged(format!("it has damaged rows: {rows}")),
+    })
 }
 
 /// Writes a consistent copy to `target`, which must not exist.

@@ -2,7 +2,10 @@
 
 use rusqlite::{Connection, params};
 
-use super::{Address, Content, ConversationId, Json, Outgoing, Result, Store, address, first, json, run};
+use super::{
+    Address, Content, ConversationId, Damaged, FileBody, Json, Outgoing, Result, Store, address, files,
+    first, json, run,
+};
 use crate::text::random_id;
 
 /// The first item of a conversation's outbox.
@@ -22,13 +25,13 @@ impl Store {
                    FROM outbox o JOIN conversations c ON c.id = o.conversation
                    LEFT JOIN slots s ON s.conversation = o.conversation AND s.name = o.slot
                    WHERE o.conversation = ? ORDER BY o.id LIMIT 1";
-        self.read(move |db| {
+        self.read_past_damage(move |db| {
             first(db, sql, [conversation], |row| {
-                let mut content = json(row, "content")?;
-                if let Content::File { bytes, .. } = &mut content {
-                    *bytes = row.get("file")?;
+                let (id, key, slot): (_, String, _) = (row.get("id")?, row.get("key")?, row.get("slot")?);
+                let mut content = Damaged::OutboxEntry(id).unless(|| json(row, "content"))?;
+                if let Content::File { body, .. } = &mut content {
+                    *body = FileBody::Stored(files::find(db, &key)?);
                 }
-                let (id, key, slot) = (row.get("id")?, row.get("key")?, row.get("slot")?);
                 Ok(Parcel { id, address: address(row)?, key, slot, standing: row.get("message")?, content })
             })
         })
@@ -42,9 +45,10 @@ impl Store {
         parcel: &Parcel,
         standing: Option<String>,
     ) -> Result<()> {
-        let (id, slot) = (parcel.id, parcel.slot.clone());
+        let (id, key, slot) = (parcel.id, parcel.key.clone(), parcel.slot.clone());
         self.milestone(move |db| {
             run(db, "DELETE FROM outbox WHERE id = ?", [id])?;
+            files::remove(db, &key)?;
             slot.map_or(Ok(()), |slot| set_slot(db, conversation, &slot, standing))
         })
         .await
@@ -81,7 +85,13 @@ fn set_slot(
 }
 
 pub(super) fn put(db: &Connection, conversation: ConversationId, reply: &Outgoing) -> rusqlite::Result<()> {
-    let file = if let Content::File { bytes, .. } = &reply.content { Some(bytes) } else { None };
-    let sql = "INSERT INTO outbox (conversation, key, slot, content, file) VALUES (?, ?, ?, ?, ?)";
-    run(db, sql, params![conversation, random_id(20), reply.slot, Json(&reply.content), file]).map(drop)
+    let key = match &reply.content {
+        Content::File { body: FileBody::Stored(file), .. } => file.key.clone(),
+        _ => random_id(20),
+    };
+    if let Content::File { body: FileBody::Bytes(bytes), .. } = &reply.content {
+        files::put_chunk(db, &key, 0, bytes)?;
+    }
+    let sql = "INSERT INTO outbox (conversation, key, slot, content) VALUES (?, ?, ?, ?)";
+    run(db, sql, params![conversation, key, reply.slot, Json(&reply.content)]).map(drop)
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::StoredFile;
 use crate::history::Entry;
 
 pub(crate) type ConversationId = i64;
@@ -243,11 +244,23 @@ pub(crate) enum Content {
     },
     File {
         name: String,
-        /// Has a column of its own.
         #[serde(skip)]
-        bytes: Vec<u8>,
+        body: FileBody,
     },
     Withdraw,
+}
+
+#[derive(Debug)]
+pub(crate) enum FileBody {
+    /// Small enough to be committed with its step.
+    Bytes(Vec<u8>),
+    Stored(StoredFile),
+}
+
+impl Default for FileBody {
+    fn default() -> Self {
+        Self::Bytes(Vec::new())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -266,6 +279,8 @@ pub(crate) struct Job {
     pub(crate) message: String,
     pub(crate) repeat: Repeat,
     pub(crate) due_at: Millis,
+    /// When `due_at` was worked out.
+    pub(crate) scheduled_at: Millis,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

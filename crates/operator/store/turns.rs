@@ -6,8 +6,8 @@ use std::time::Duration;
 use rusqlite::{Connection, Row, params};
 
 use super::{
-    Approval, Change, ConversationId, Input, Json, OpenCall, Progress, Queue, Result, Step, Store, Turn,
-    TurnId, address, all, audit, first, json, now, outbox, run, scalar,
+    Approval, Change, ConversationId, Damaged, Input, Json, OpenCall, Progress, Queue, Result, Step, Store,
+    Turn, TurnId, address, all, audit, first, json, now, outbox, place, run, scalar,
 };
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
@@ -26,14 +26,15 @@ impl Store {
                    FROM turns t JOIN conversations c ON c.id = t.conversation
                    LEFT JOIN approvals a ON a.turn = t.id LEFT JOIN audit u ON u.open_turn = t.id
                    WHERE t.conversation = ? AND t.urgent = ? ORDER BY t.id LIMIT 1";
-        self.read(move |db| {
-            let mut turn = first(db, sql, params![conversation, queue == Queue::Urgent], read_turn)?;
+        self.read_past_damage(move |db| {
+            let read = |row: &Row<'_>| Damaged::Turn(row.get("id")?).unless(|| read_turn(row));
+            let mut turn = first(db, sql, params![conversation, queue == Queue::Urgent], read)?;
             if let Some(Turn { input: Input::Message { .. } | Input::Scheduled { .. }, history, .. }) =
                 &mut turn
             {
                 let sql = "SELECT position, entry FROM history WHERE conversation = ? ORDER BY position";
-                *history =
-                    all(db, sql, [conversation], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))?;
+                let entry = |row: &Row<'_>| Damaged::History(conversation).unless(|| json(row, "entry"));
+                *history = all(db, sql, [conversation], |row| Ok((row.get(0)?, entry(row)?)))?;
             }
             Ok(turn)
         })
@@ -43,7 +44,7 @@ impl Store {
     /// The first turn before the command `stop` that is neither stopped already nor a mere chat command.
     pub(crate) async fn turn_to_stop(&self, stop: &Turn) -> Result<Option<TurnId>> {
         let sql = "SELECT min(id) FROM turns
-                   WHERE conversation = ? AND urgent = 0 AND id < ? AND NOT stopped AND input -> '$.command' IS NULL";
+                   WHERE conversation = ? AND urgent = 0 AND id < ? AND NOT stopped AND NOT is_command";
         let params = [stop.conversation, stop.id];
         self.read(move |db| scalar(db, sql, params)).await
     }
@@ -72,7 +73,7 @@ impl Store {
             tokio::time::sleep(RETRY_INTERVAL).await;
         }
         if step.changes.iter().any(|change| matches!(change, Change::CallWaits(..))) {
-            self.timers_changed.notify_one();
+            self.shared.timers_changed.notify_one();
         }
     }
 
@@ -117,7 +118,7 @@ fn read_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
         id: row.get("id")?,
         conversation: row.get("conversation")?,
         address: address(row)?,
-        place: json(row, "place")?,
+        place: place(row, row.get("conversation")?)?,
         model: row.get("model")?,
         at: row.get("at")?,
         sender: json(row, "sender")?,

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use rusqlite::params;
 
-use super::{Millis, Result, Store, now, run, scalar};
+use super::{Millis, Result, Store, clock, now, run, scalar};
 
 /// Conversations or audit rows in one sweep, so that messages get their turn in between.
 const SWEEP: i64 = 500;
 /// Platforms redeliver for a day, so a shorter retention must not forget what was seen.
-const MIN_SEEN_AGE: Millis = 2 * 24 * 3600 * 1000;
+const MIN_SEEN_AGE: Millis = 2 * clock::DAY;
 
 const IDLE: &str = "NOT IN (SELECT conversation FROM turns UNION SELECT conversation FROM outbox)";
 
@@ -24,8 +24,13 @@ impl Store {
     }
 
     /// Removes rows older than `retention`. Unfinished work and scheduled jobs stay.
-    pub(crate) async fn prune(&self, retention: Duration) -> Result<()> {
-        let cutoff = now().saturating_sub(Millis::try_from(retention.as_millis()).unwrap_or(Millis::MAX));
+    pub(crate) async fn prune(&self, retention: Option<Duration>) -> Result<()> {
+        let now = self.write(|db| clock::observe(db, now())).await?;
+        // A stop or a crash can come between copying a file and committing its outbox entry.
+        let unsent = "DELETE FROM file_chunks WHERE at < ? AND key NOT IN (SELECT key FROM outbox)";
+        self.write(move |db| db.execute(unsent, [now - clock::DAY / 24])).await?;
+        let Some(retention) = retention else { return Ok(()) };
+        let cutoff = now.saturating_sub(Millis::try_from(retention.as_millis()).unwrap_or(Millis::MAX));
         let last = self.read(|db| scalar(db, "SELECT coalesce(max(id), 0) FROM conversations", [])).await?;
         for from in (1..=last).step_by(SWEEP as usize) {
             self.write(move |db| prune_conversations(db, from, cutoff)).await?;
@@ -34,7 +39,8 @@ impl Store {
                      AND at < ?1";
         while self.write(move |db| db.execute(audit, [cutoff, SWEEP])).await? > 0 {}
         self.write(move |db| {
-            db.execute("DELETE FROM seen WHERE at < ?", [cutoff.min(now() - MIN_SEEN_AGE)])?;
+            db.execute("DELETE FROM seen WHERE at < ?", [cutoff.min(now - MIN_SEEN_AGE)])?;
+            db.execute("DELETE FROM damaged_rows WHERE at < ?", [cutoff])?;
             db.execute("DELETE FROM usage WHERE day < date(? / 1000, 'unixepoch', '-1 day')", [cutoff])
                 .map(drop)
         })

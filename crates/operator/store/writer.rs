@@ -7,7 +7,7 @@ use std::sync::mpsc::{Sender, channel};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::{Result, Store, StoreError, run};
+use super::{Result, Shared, Store, StoreError, run};
 use crate::metrics;
 
 const MAX_BATCH: usize = 256;
@@ -59,14 +59,14 @@ impl Store {
             (status, Box::new(move |committed| drop(reply.send(committed.and(result)))))
         });
         let _ = self.work.send(Work { writes, task });
-        answer.await.unwrap_or_else(|_| Err(StoreError("its thread has ended".into())))
+        answer.await.unwrap_or_else(|_| Err(StoreError::new("its thread has ended")))
     }
 }
 
-pub(super) fn start(db: Connection, writable: Arc<AtomicBool>) -> std::io::Result<Sender<Work>> {
+pub(super) fn start(db: Connection, shared: Arc<Shared>) -> std::io::Result<Sender<Work>> {
     let (sender, queue) = channel::<Work>();
     std::thread::Builder::new().name("store".into()).spawn(move || {
-        let mut batch = Batch { db: &db, writable: &writable, waiting: Vec::new() };
+        let mut batch = Batch { db: &db, writable: &shared.writable, waiting: Vec::new() };
         while let Ok(work) = queue.recv() {
             std::iter::once(work).chain(queue.try_iter()).take(MAX_BATCH).for_each(|work| batch.add(work));
             if !db.is_autocommit() {

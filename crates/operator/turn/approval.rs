@@ -34,6 +34,7 @@ pub(super) fn request(
         let content = Content::Prompt { markup, plain, token: token.clone() };
         replies.push(Outgoing { slot: Some(slot(&token)), content });
     }
+    tracing::info!(tool = plan.tool(), rule, "a call waits for approval");
     let asked_at = store::now();
     let timeout = Millis::try_from(config.policy.approval_timeout.as_millis()).unwrap_or(Millis::MAX);
     let plan = serde_json::to_string(plan).unwrap_or_default();

@@ -129,7 +129,7 @@ impl Run<'_> {
         match (plan, outcome) {
             (Plan::SendFile { path }, Outcome::Bytes(bytes)) => {
                 let name = Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or(path);
-                (format!("Sent {name} to the chat."), vec![voice::file(name, bytes)])
+                (format!("Sent {name} to the chat."), vec![voice::file(name, store::FileBody::Bytes(bytes))])
             }
             (_, Outcome::Exec(result)) if self.is_command() => {
                 let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };

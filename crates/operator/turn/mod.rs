@@ -83,6 +83,7 @@ impl<'a> Run<'a> {
         if turn.progress.rounds == 0
             && let Some(opening) = prompt::opening(config, &turn)
         {
+            transcript.close_lost_calls();
             transcript.push(opening);
         }
         activity.begin(&turn);
@@ -139,6 +140,11 @@ impl<'a> Run<'a> {
             self.activity.rest();
             voice::replace_preview(&mut replies, activity::preview_slot(&self.turn));
             self.turn.progress.replies += 1;
+        }
+        if next == Next::Nothing {
+            let Turn { id, address, sender, progress, at, .. } = &self.turn;
+            let (sender, rounds, ms) = (sender.key(), progress.rounds, crate::store::now() - at);
+            tracing::info!(turn = id, conversation = %address, sender, rounds, ms, "a turn has ended");
         }
         let replied = !replies.is_empty();
         let step = Step {

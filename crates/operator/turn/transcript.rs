@@ -48,6 +48,14 @@ impl Transcript {
         answer.calls().get(results.len()..).unwrap_or_default()
     }
 
+    /// Gives results to the calls of an earlier turn that was set aside as damaged.
+    pub(super) fn close_lost_calls(&mut self) {
+        for call in self.open_calls().to_vec() {
+            let text = "Error: the turn was lost, and whether this call ran is unknown.".into();
+            self.push(Entry::Tool { call_id: call.id, text });
+        }
+    }
+
     pub(super) fn awaits_answer(&self) -> bool {
         matches!(self.entries.last(), Some(Entry::User { .. } | Entry::Tool { .. }))
     }

@@ -1,7 +1,7 @@
 //! Turning Markdown into the outbox's items, without knowing the platform.
 
 use crate::config::redact;
-use crate::store::{Content, Outgoing, Tone};
+use crate::store::{Content, FileBody, Outgoing, Tone};
 
 /// A longer reply goes as a file.
 const MAX_PARTS: usize = 10;
@@ -31,7 +31,7 @@ impl Voice {
         let parts = self.parts(markdown);
         if parts.len() > MAX_PARTS {
             let mut replies = self.say(tone, "That is too long for the chat, so here it is as a file.");
-            replies.push(file("reply.md", redact(markdown).into_owned().into_bytes()));
+            replies.push(file("reply.md", FileBody::Bytes(redact(markdown).into_owned().into_bytes())));
             return replies;
         }
         let text = |(markup, plain)| Outgoing { slot: None, content: Content::Text { markup, plain, tone } };
@@ -39,8 +39,8 @@ impl Voice {
     }
 }
 
-pub(super) fn file(name: &str, bytes: Vec<u8>) -> Outgoing {
-    Outgoing { slot: None, content: Content::File { name: name.into(), bytes } }
+pub(super) fn file(name: &str, body: FileBody) -> Outgoing {
+    Outgoing { slot: None, content: Content::File { name: name.into(), body } }
 }
 
 /// Lets the replies take the place of a preview, if one was sent: a text grows out of it, and anything else removes it.

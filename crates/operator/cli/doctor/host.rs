@@ -59,8 +59,12 @@ pub(super) fn store(config: &Config) -> Finding {
         );
     }
     match store::check(folder) {
-        Ok(true) => check.ok(format!("the store in {} is sound", folder.display())),
-        Ok(false) => check.ok(format!("the first start will create it in {}", folder.display())),
+        Ok(store::Condition::Sound) => check.ok(format!("the store in {} is sound", folder.display())),
+        Ok(store::Condition::Damaged(how)) => check.warning(
+            format!("the store in {} works, but {how}", folder.display()),
+            "the gateway goes on without what is damaged; check the disk, and restore a backup to get it back",
+        ),
+        Ok(store::Condition::NotCreated) => check.ok(format!("the first start will create it in {}", folder.display())),
         Err(error) => check.failure(
             format!("{error:#}"),
             "check its owner and mode; if it is damaged, stop the gateway and restore a backup",

@@ -1,0 +1,183 @@
+//! Rows that cannot be read. Each is copied to `damaged_rows`, reported, and taken out of the way of other work.
+
+use rusqlite::types::{Type, ValueRef};
+use rusqlite::{Connection, Params, Row, params};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{
+    Content, ConversationId, Decision, Input, Json, Outgoing, Person, Place, Repeat, Result, Store,
+    StoreError, Tone, all, json, now, outbox, run, scalar,
+};
+use crate::history::{self, Entry};
+use crate::metrics;
+
+/// Where a damaged row is.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(super) enum Damaged {
+    #[error("conversation {0} is damaged")]
+    Conversation(ConversationId),
+    #[error("the history of conversation {0} is damaged")]
+    History(ConversationId),
+    #[error("turn {0} is damaged")]
+    Turn(i64),
+    #[error("outbox entry {0} is damaged")]
+    OutboxEntry(i64),
+    #[error("job {0} is damaged")]
+    Job(i64),
+}
+
+impl Damaged {
+    /// Blames this row for a failure to decode it, unless another row has been blamed already.
+    pub(super) fn unless<T>(self, decode: impl FnOnce() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
+        decode().map_err(|error| match Self::behind(&error) {
+            Some(_) => error,
+            None => rusqlite::Error::FromSqlConversionFailure(0, Type::Text, self.into()),
+        })
+    }
+
+    pub(super) fn behind(error: &rusqlite::Error) -> Option<Self> {
+        let rusqlite::Error::FromSqlConversionFailure(.., cause) = error else { return None };
+        cause.downcast_ref().copied()
+    }
+}
+
+impl Store {
+    /// Runs a query, and runs it again after setting aside each damaged row that it meets.
+    pub(super) async fn read_past_damage<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Clone + Send + 'static,
+    ) -> Result<T> {
+        loop {
+            match self.read(query.clone()).await {
+                Err(StoreError { damaged: Some(row), .. }) => {
+                    self.write(move |db| set_aside(db, row)).await?;
+                    tracing::error!(
+                        "{row}; a copy is in the store's table damaged_rows, and the rest goes on"
+                    );
+                    metrics::DAMAGED_ROWS.add(1);
+                    self.shared.damage_reported.notify_one();
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Returns once this process has put a notice of a damaged row in an outbox.
+    pub(crate) async fn damage_reported(&self) {
+        self.shared.damage_reported.notified().await;
+    }
+}
+
+fn set_aside(db: &Connection, row: Damaged) -> rusqlite::Result<()> {
+    let remove = |table: &str, id: i64, notice: &str| {
+        keep_copy(db, row, &format!("SELECT * FROM {table} WHERE id = ?"), [id])?;
+        let sql = format!("DELETE FROM {table} WHERE id = ? RETURNING conversation");
+        all(db, &sql, [id], |row| row.get(0))?.into_iter().try_for_each(|chat| tell(db, chat, notice))
+    };
+    match row {
+        Damaged::Conversation(id) => {
+            keep_copy(db, row, "SELECT * FROM conversations WHERE id = ?", [id])?;
+            // A group is shown the least. The next message corrects it.
+            let sql = "UPDATE conversations SET place = ?, model = NULL, cursor = NULL WHERE id = ?";
+            run(db, sql, params![Json(Place::Group), id]).map(drop)
+        }
+        Damaged::History(conversation) => {
+            repair_history(db, conversation)?;
+            tell(
+                db,
+                conversation,
+                "Part of what I had stored of this conversation was damaged, so I go on without it.",
+            )
+        }
+        Damaged::Turn(id) => {
+            let sql = "UPDATE audit SET outcome = 'unknown: its turn was damaged', open_turn = NULL WHERE open_turn = ?";
+            run(db, sql, [id])?;
+            remove(
+                "turns",
+                id,
+                "A message that I had stored was damaged. Please send it again if it got no answer.",
+            )
+        }
+        Damaged::OutboxEntry(id) => {
+            remove("outbox", id, "A reply that I had stored was damaged, so I cannot send it.")
+        }
+        Damaged::Job(id) => {
+            remove("jobs", id, "A scheduled job of this chat was damaged. Please add it again.")
+        }
+    }
+}
+
+/// Puts a placeholder in the place of each damaged entry, since a gap could part a call from its result.
+fn repair_history(db: &Connection, conversation: ConversationId) -> rusqlite::Result<()> {
+    let sql = "SELECT position, entry FROM history WHERE conversation = ? ORDER BY position";
+    let rows =
+        all(db, sql, [conversation], |row| Ok((row.get::<_, i64>(0)?, json::<Entry>(row, "entry").ok())))?;
+    let (positions, mut entries): (Vec<i64>, Vec<_>) = rows.into_iter().unzip();
+    for (at, position) in positions.into_iter().enumerate() {
+        if entries[at].is_none() {
+            let sql = "SELECT * FROM history WHERE conversation = ? AND position = ?";
+            keep_copy(db, Damaged::History(conversation), sql, params![conversation, position])?;
+            let placeholder = history::placeholder(&entries[..at], &entries[at + 1..]);
+            let sql = "UPDATE history SET entry = ? WHERE conversation = ? AND position = ?";
+            run(db, sql, params![Json(&placeholder), conversation, position])?;
+            entries[at] = Some(placeholder);
+        }
+    }
+    Ok(())
+}
+
+fn keep_copy(db: &Connection, row: Damaged, select: &str, params: impl Params) -> rusqlite::Result<()> {
+    all(db, select, params, |row| Ok(columns(row)))?
+        .iter()
+        .try_for_each(|copy| record(db, &row.to_string(), copy))
+}
+
+pub(super) fn record(
+    db: &Connection,
+    description: &str,
+    content: &Map<String, Value>,
+) -> rusqlite::Result<()> {
+    let sql = "INSERT INTO damaged_rows (at, description, content) VALUES (?, ?, ?)";
+    run(db, sql, params![now(), description, Json(content)]).map(drop)
+}
+
+fn columns(row: &Row<'_>) -> Map<String, Value> {
+    let value = |name| match row.get_ref(name) {
+        Ok(ValueRef::Integer(number)) => number.into(),
+        Ok(ValueRef::Text(bytes)) => String::from_utf8_lossy(bytes).into(),
+        _ => Value::Null,
+    };
+    row.as_ref().column_names().into_iter().map(|name| (name.to_owned(), value(name))).collect()
+}
+
+/// `notice` has no character that any platform's markup would escape.
+fn tell(db: &Connection, conversation: ConversationId, notice: &str) -> rusqlite::Result<()> {
+    let content = Content::Text { markup: notice.into(), plain: notice.into(), tone: Tone::Notice };
+    outbox::put(db, conversation, &Outgoing { slot: None, content })
+}
+
+/// Describes the damaged rows, both those that were set aside and those that no query has met yet.
+pub(super) fn survey(db: &Connection) -> rusqlite::Result<Vec<String>> {
+    let mut found = Vec::new();
+    let mut note =
+        |table: &str, count: usize| found.extend((count > 0).then(|| format!("{count} in {table}")));
+    note("conversations", unreadable::<Place>(db, "place", "conversations")?);
+    note("history", unreadable::<Entry>(db, "entry", "history")?);
+    note("turns", unreadable::<Input>(db, "input", "turns")? + unreadable::<Person>(db, "sender", "turns")?);
+    note("approvals", unreadable::<Decision>(db, "decision", "approvals")?);
+    note("outbox", unreadable::<Content>(db, "content", "outbox")?);
+    note("jobs", unreadable::<Repeat>(db, "repeat", "jobs")? + unreadable::<Person>(db, "creator", "jobs")?);
+    if db.table_exists(None, "damaged_rows")? {
+        let latest = "SELECT coalesce(max(description), '') FROM damaged_rows WHERE id = (SELECT max(id) FROM damaged_rows)";
+        let count: u32 = scalar(db, "SELECT count(*) FROM damaged_rows", [])?;
+        note(&format!("damaged_rows (the latest: {})", scalar::<String>(db, latest, [])?), count as usize);
+    }
+    Ok(found)
+}
+
+fn unreadable<T: DeserializeOwned>(db: &Connection, column: &str, table: &str) -> rusqlite::Result<usize> {
+    let mut statement = db.prepare(&format!("SELECT {column} FROM {table} WHERE {column} IS NOT NULL"))?;
+    let mut rows = statement.query_map([], |row| Ok(usize::from(json::<T>(row, column).is_err())))?;
+    rows.try_fold(0, |sum, count| Ok(sum + count?))
+}

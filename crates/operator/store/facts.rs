@@ -1,0 +1,34 @@
+//! The single values that the store keeps about itself.
+
+use rusqlite::{Connection, params};
+
+use super::{first, run};
+
+#[derive(Clone, Copy)]
+pub(super) enum Fact {
+    /// How many migrations were applied. `user_version` holds the oldest format that can still use the store.
+    Format,
+    /// The latest time of day that was believed.
+    TrustedTime,
+    /// When the clock first showed a time that is far from the trusted one.
+    DoubtedTime,
+}
+
+impl Fact {
+    pub(super) fn get(self, db: &Connection) -> rusqlite::Result<Option<i64>> {
+        first(db, "SELECT value FROM facts WHERE name = ?", [self.name()], |row| row.get(0))
+    }
+
+    pub(super) fn set(self, db: &Connection, value: i64) -> rusqlite::Result<()> {
+        let sql = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+        run(db, sql, params![self.name(), value]).map(drop)
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Format => "format",
+            Self::TrustedTime => "trusted_time",
+            Self::DoubtedTime => "doubted_time",
+        }
+    }
+}
