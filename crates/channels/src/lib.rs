@@ -8,28 +8,24 @@ mod channel;
 #[cfg(feature = "discord")]
 mod discord;
 mod error;
-#[cfg(any(feature = "discord", feature = "slack", feature = "telegram"))]
-mod http;
 mod inbound;
 mod markdown;
 mod outbound;
 #[cfg(feature = "slack")]
 mod slack;
-#[cfg(any(feature = "discord", feature = "slack"))]
-mod socket;
 #[cfg(feature = "telegram")]
 mod telegram;
 #[cfg(feature = "terminal")]
 mod terminal;
 #[cfg(any(feature = "discord", feature = "slack", feature = "telegram"))]
 mod translate;
+#[cfg(any(feature = "discord", feature = "slack", feature = "telegram"))]
+mod transport;
 
 pub use channel::{Abilities, Channel, Finding, Identity, Inbox, KnownChat, MenuEntry, NotStored, Platform};
 #[cfg(feature = "discord")]
 pub use discord::discord;
 pub use error::Error;
-#[cfg(any(feature = "discord", feature = "slack", feature = "telegram"))]
-pub use http::Endpoint;
 pub use inbound::{Attachment, AttachmentKind, Chat, Event, Message, Place, Press, Quote, Sender};
 pub use markdown::render;
 pub use outbound::{Button, Chunks, FileSource, Outbound, Part, Tone, Upload};
@@ -39,3 +35,5 @@ pub use slack::{SLACK_MANIFEST, slack};
 pub use telegram::telegram;
 #[cfg(feature = "terminal")]
 pub use terminal::{terminal, terminal_once};
+#[cfg(any(feature = "discord", feature = "slack", feature = "telegram"))]
+pub use transport::{Endpoint, ProxyLookup};

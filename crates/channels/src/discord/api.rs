@@ -9,13 +9,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serenity::http::{LightMethod, Request, Route};
 
-use crate::http::{CALL_DEADLINE, Http, Reply, TRANSFER_DEADLINE, checked_token};
+use crate::transport::http::{CALL_DEADLINE, Http, Reply, checked_token};
 use crate::{Endpoint, Error};
 
 const URGENT_DEADLINE: Duration = Duration::from_secs(10);
 
 pub(super) struct Api {
-    http: Http,
+    pub(super) http: Http,
     /// With `Bot ` in front, as both the API and the gateway take it.
     pub(super) token: String,
 }
@@ -53,7 +53,7 @@ impl Api {
     }
 
     pub(super) async fn upload(&self, request: Request<'_>) -> Result<(), Error> {
-        checked(self.http.fetch(self.build(request)?, TRANSFER_DEADLINE).await?).map(drop)
+        checked(self.http.upload(self.build(request)?).await?).map(drop)
     }
 
     /// The URL is signed, so it is fetched without the token.
@@ -95,7 +95,7 @@ fn checked(reply: Reply) -> Result<Reply, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::http::tests::reply;
+    use crate::transport::http::tests::reply;
 
     #[test]
     fn failures_are_sorted_by_what_to_do_next() {

@@ -21,8 +21,8 @@ use super::backlog::Backlog;
 use super::event::{Role, Room, User};
 use super::interaction::Interaction;
 use super::{NO_CONTENT, NO_CONTENT_REMEDY};
-use crate::socket::{self, Frame, PATIENCE, Socket};
 use crate::translate::parse;
+use crate::transport::socket::{self, Frame, PATIENCE, Socket};
 use crate::{Error, Event, Identity, Inbox};
 
 const MAX_FAILED_RESUMES: u8 = 3;
@@ -117,7 +117,7 @@ impl Gateway {
         // Asked before a resume too, so that an outage of the network is not counted against the session.
         let url = self.choose_url(api.get(Route::GatewayBot).await?)?;
         let mut connection = Connection {
-            socket: Socket::connect(url.as_str()).await?,
+            socket: Socket::connect(&api.http, &url).await?,
             gateway: self,
             api,
             backlog,

@@ -11,7 +11,7 @@ use slack_morphism::errors::{SlackClientError, SlackClientSystemError};
 use slack_morphism::multipart_form::FileMultipartData;
 use slack_morphism::prelude::*;
 
-use crate::http::{CALL_DEADLINE, Http, Reply, TRANSFER_DEADLINE, checked_token};
+use crate::transport::http::{CALL_DEADLINE, Http, Reply, checked_token};
 use crate::{Endpoint, Error};
 
 pub(super) const SCOPE_REMEDY: &str = "add what is missing under OAuth & Permissions, and reinstall the app";
@@ -90,7 +90,7 @@ impl Api {
         Ok(reply.body)
     }
 
-    fn http(&self) -> &Http {
+    pub(super) fn http(&self) -> &Http {
         &self.client.http_api.connector.0
     }
 }
@@ -238,7 +238,7 @@ impl SlackClientHttpConnector for Connector {
     {
         let upload = async move {
             let request = self.0.client.post(url).header(CONTENT_TYPE, content_type).body(data.to_vec());
-            let mut reply = self.0.fetch(request, TRANSFER_DEADLINE).await?;
+            let mut reply = self.0.upload(request).await?;
             reply.body = b"{}".into();
             if reply.status.is_success() { reply.json() } else { Err(reply.status_error()) }
         };
@@ -249,7 +249,7 @@ impl SlackClientHttpConnector for Connector {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::http::tests::reply;
+    use crate::transport::http::tests::reply;
 
     #[test]
     fn failures_are_sorted_by_what_to_do_next() {

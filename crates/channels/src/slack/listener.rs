@@ -13,8 +13,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::api::Api;
 use super::event;
-use crate::socket::{self, Frame, PATIENCE, Socket};
 use crate::translate::{STORE_RETRY, parse};
+use crate::transport::socket::{self, Frame, PATIENCE, Socket};
 use crate::{Error, Event, Identity, Inbox};
 
 const MAX_BATCH: usize = 100;
@@ -66,7 +66,7 @@ pub(super) async fn listen(api: &Api, bot: &Identity, inbox: &dyn Inbox) -> Resu
 }
 
 async fn open(api: &Api, bot: &Identity) -> Result<(Socket, Batch), Error> {
-    let mut socket = Socket::connect(api.socket_url().await?.as_str()).await?;
+    let mut socket = Socket::connect(api.http(), &api.socket_url().await?).await?;
     let deadline = Instant::now() + PATIENCE;
     let mut batch = Batch::default();
     while !batch.greeted {

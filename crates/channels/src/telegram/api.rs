@@ -13,7 +13,7 @@ use teloxide::net::TELEGRAM_API_URL;
 use teloxide::payloads::{GetUpdates, SendDocument};
 use teloxide::requests::Payload;
 
-use crate::http::{CALL_DEADLINE, Http, Reply, TRANSFER_DEADLINE, checked_token};
+use crate::transport::http::{CALL_DEADLINE, Http, Reply, checked_token};
 use crate::{Endpoint, Error};
 
 pub(super) const WEBHOOK_REMEDY: &str =
@@ -70,7 +70,7 @@ impl Api {
 
     pub(super) async fn send_document(&self, form: Form) -> Result<(), Error> {
         let request = self.post(SendDocument::NAME).multipart(form);
-        self.result::<IgnoredAny>(&self.http.fetch(request, TRANSFER_DEADLINE).await?).map(drop)
+        self.result::<IgnoredAny>(&self.http.upload(request).await?).map(drop)
     }
 
     pub(super) async fn download(&self, path: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {
@@ -128,7 +128,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::http::tests::reply;
+    use crate::transport::http::tests::reply;
 
     fn error(code: u16, description: &str, parameters: Value) -> Error {
         let body =

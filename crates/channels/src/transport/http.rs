@@ -4,39 +4,29 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, RETRY_AFTER};
-use reqwest::{Client, Proxy, RequestBuilder, StatusCode, Url};
+use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use serde::Deserialize;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::{Endpoint, ProxyLookup};
 use crate::Error;
 
 pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(20);
 pub(crate) const TRANSFER_DEADLINE: Duration = Duration::from_secs(180);
 const MAX_REPLY_BYTES: u64 = 16 << 20;
 /// Each request in flight costs a connection and its buffers.
-const MAX_IN_FLIGHT: usize = 32;
-
-/// Where a platform is reached.
-#[derive(Clone, Copy, Default)]
-#[non_exhaustive]
-pub struct Endpoint<'a> {
-    /// An origin, with no trailing slash, to use instead of the platform's own.
-    pub base_url: Option<&'a str>,
-    /// For HTTP calls. WebSockets do not use it.
-    pub proxy: Option<&'a str>,
-}
-
-impl<'a> Endpoint<'a> {
-    pub fn new(base_url: Option<&'a str>, proxy: Option<&'a str>) -> Self {
-        Self { base_url, proxy }
-    }
-}
+const MAX_CALLS: usize = 32;
+/// Files have slots of their own, so that text never waits behind them. There are enough that a few slow
+/// transfers leave room for the other chats.
+const MAX_TRANSFERS: usize = 32;
 
 pub(crate) struct Http {
     pub(crate) client: Client,
     pub(crate) origin: Url,
     platform: &'static str,
-    slots: Semaphore,
+    proxy_for: ProxyLookup,
+    calls: Semaphore,
+    transfers: Semaphore,
 }
 
 pub(crate) struct Reply {
@@ -49,22 +39,23 @@ pub(crate) struct Reply {
 impl Http {
     pub(crate) fn new(platform: &'static str, own_origin: &str, endpoint: Endpoint) -> Result<Self, Error> {
         let origin = web_url(endpoint.base_url.unwrap_or(own_origin))?;
-        // A Referer would carry Telegram's token, which is part of the URL, across a redirect.
-        let mut builder = Client::builder()
-            .referer(false)
-            .connect_timeout(Duration::from_secs(10))
-            .pool_idle_timeout(Duration::from_secs(60));
-        if let Some(proxy) = endpoint.proxy {
-            let proxy = Proxy::all(proxy).map_err(|error| failure(platform, error))?;
-            builder = builder.proxy(proxy);
-        }
-        let client = builder.build().map_err(|error| failure(platform, error))?;
-        Ok(Self { client, origin, platform, slots: Semaphore::new(MAX_IN_FLIGHT) })
+        let (client, proxy_for) = endpoint.client().map_err(|error| unusable(platform, error))?;
+        let (calls, transfers) = (Semaphore::new(MAX_CALLS), Semaphore::new(MAX_TRANSFERS));
+        Ok(Self { client, origin, platform, proxy_for, calls, transfers })
+    }
+
+    /// Waits for room for one more call. The slot is free again when the result is dropped.
+    pub(crate) async fn call_slot(&self) -> Option<SemaphorePermit<'_>> {
+        self.calls.acquire().await.ok()
+    }
+
+    pub(crate) async fn transfer_slot(&self) -> Option<SemaphorePermit<'_>> {
+        self.transfers.acquire().await.ok()
     }
 
     /// Makes a request when its turn comes.
     pub(crate) async fn fetch(&self, request: RequestBuilder, deadline: Duration) -> Result<Reply, Error> {
-        let _slot = self.slots.acquire().await;
+        let _slot = self.call_slot().await;
         self.fetch_now(request, deadline).await
     }
 
@@ -81,21 +72,27 @@ impl Http {
         }
     }
 
+    /// Makes a request whose body is a file.
+    pub(crate) async fn upload(&self, request: RequestBuilder) -> Result<Reply, Error> {
+        let _slot = self.transfer_slot().await;
+        self.fetch_now(request, TRANSFER_DEADLINE).await
+    }
+
     pub(crate) async fn download(&self, request: RequestBuilder, max_bytes: u64) -> Result<Reply, Error> {
-        let _slot = self.slots.acquire().await;
+        let _slot = self.transfer_slot().await;
         let reply = self.exchange(request.timeout(TRANSFER_DEADLINE), max_bytes).await?;
         if reply.status.is_success() { Ok(reply) } else { Err(reply.status_error()) }
     }
 
     async fn exchange(&self, request: RequestBuilder, max_bytes: u64) -> Result<Reply, Error> {
         let platform = self.platform;
-        let mut response = request.send().await.map_err(|error| failure(platform, error))?;
+        let mut response = request.send().await.map_err(|error| self.failure(error))?;
         let announced = response.content_length().unwrap_or(0);
         if announced > max_bytes {
             return Err(Error::TooLarge);
         }
         let mut body = Vec::with_capacity(announced.min(MAX_REPLY_BYTES) as usize);
-        while let Some(chunk) = response.chunk().await.map_err(|error| failure(platform, error))? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.failure(error))? {
             if (body.len() + chunk.len()) as u64 > max_bytes {
                 return Err(Error::TooLarge);
             }
@@ -107,6 +104,26 @@ impl Http {
             body,
             platform,
         })
+    }
+
+    /// Says why a request got no answer, without its URL, which may hold a token.
+    pub(crate) fn failure(&self, error: reqwest::Error) -> Error {
+        if error.is_builder() {
+            return unusable(self.platform, error);
+        }
+        let peer = self.peer(error.url().unwrap_or(&self.origin));
+        if error.is_timeout() {
+            return Error::Outage(format!("{peer} did not answer in time"));
+        }
+        Error::Outage(format!("the connection to {peer} failed: {}", causes(error)))
+    }
+
+    /// The platform's name, and the proxy if `url` is reached through one.
+    pub(super) fn peer(&self, url: &Url) -> String {
+        match (self.proxy_for)(url) {
+            Some(proxy) => format!("{} (through the proxy {proxy})", self.platform),
+            None => self.platform.to_owned(),
+        }
     }
 }
 
@@ -149,16 +166,19 @@ fn web_url(text: &str) -> Result<Url, Error> {
     url.ok_or_else(|| Error::Refused("base_url must be an http:// or https:// address".into()))
 }
 
-fn failure(platform: &str, error: reqwest::Error) -> Error {
+fn unusable(platform: &str, error: reqwest::Error) -> Error {
+    Error::Refused(format!("no request to {platform} can be made: {}", causes(error)))
+}
+
+/// Every cause, since the innermost alone does not say whether a proxy, TLS or a name look-up failed.
+fn causes(error: reqwest::Error) -> String {
     let error = error.without_url();
-    if error.is_timeout() {
-        return Error::Outage(format!("{platform} did not answer in time"));
-    }
-    let cause = std::iter::successors(error.source(), |&cause| cause.source()).last().unwrap_or(&error);
-    if error.is_builder() {
-        return Error::Refused(format!("no request to {platform} can be made: {cause}"));
-    }
-    Error::Outage(format!("the connection to {platform} failed: {cause}"))
+    let mut causes: Vec<_> = std::iter::successors(error.source(), |&cause| cause.source())
+        .map(ToString::to_string)
+        .filter(|cause| !cause.starts_with("client error ("))
+        .collect();
+    causes.dedup_by(|inner, outer| outer.contains(inner.as_str()));
+    if causes.is_empty() { error.to_string() } else { causes.join(": ") }
 }
 
 /// A token goes into URLs and headers, so one that was pasted badly is refused before any request.
@@ -209,6 +229,17 @@ pub(crate) mod tests {
             let error = download(response, 100).await.unwrap_err();
             assert!(!error.to_string().contains("CANARY"), "{error}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_failed_connection_names_its_proxy_but_not_the_password() {
+        let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let proxy = format!("http://user:CANARY@{closed}");
+        let http = Http::new("Chat", "https://localhost", Endpoint::new(None, Some(&proxy))).unwrap();
+        let failed = http.fetch(http.client.get(http.origin.clone()), CALL_DEADLINE).await;
+        let why = failed.err().unwrap().to_string();
+        assert!(why.contains(&format!("proxy {closed}")) && why.contains("refused"), "{why}");
+        assert!(!why.contains("CANARY"), "{why}");
     }
 
     #[test]
