@@ -11,6 +11,7 @@ use axum::http::StatusCode;
 use axum::response::{Html, Redirect};
 use axum::routing::{MethodRouter, get};
 
+use crate::support::network::Proxy;
 use crate::support::server::Server;
 use crate::support::*;
 
@@ -22,6 +23,21 @@ struct Site {
 
 fn typed(content_type: &'static str, body: &'static [u8]) -> MethodRouter {
     get(([("content-type", content_type)], body))
+}
+
+fn compressed(encoding: &'static str, body: Vec<u8>) -> MethodRouter {
+    get(([("content-type", "text/plain"), ("content-encoding", encoding)], body))
+}
+
+/// "High tide" in each encoding.
+const GZIP: &[u8] = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\xf3\xc8\x4c\xcf\x50\x28\xc9\x4c\x49\x05\x00\x69\x22\x82\xb8\x09\x00\x00\x00";
+const DEFLATE: &[u8] = b"\x78\x9c\xf3\xc8\x4c\xcf\x50\x28\xc9\x4c\x49\x05\x00\x0f\xf2\x03\x47";
+const BROTLI: &[u8] = b"\x0b\x04\x80High tide\x03";
+
+/// 16 KB of deflate that expand to 16 MB of the letter a, and then break off.
+fn bomb() -> Vec<u8> {
+    [&b"\x78\xda\xec\xc1\x81\x00\x00\x00\x00\x80\x20\xd6\xfd\x25\x16\xa9\x0a\x00\x00\x00"[..], &[0; 16_000]]
+        .concat()
 }
 
 impl Site {
@@ -41,6 +57,12 @@ impl Site {
             .route("/cyrillic", typed("text/plain; charset=\"KOI8-R\"", b"\xcd\xc9\xd2"))
             .route("/japanese", typed("text/html", b"<meta charset=shift_jis><p>\x93\xfa\x96\x7b"))
             .route("/unlabelled", typed("text/plain", b"caf\xe9 noir"))
+            .route("/marked", typed("text/plain; charset=gbk", b"\xff\xfeo\0k\0"))
+            .route("/feed", typed("text/xml", b"<?xml version='1.0' encoding='GBK'?>\xd6\xd0"))
+            .route("/gzip", compressed("gzip", GZIP.into()))
+            .route("/deflate", compressed("deflate", DEFLATE.into()))
+            .route("/br", compressed("br", BROTLI.into()))
+            .route("/bomb", compressed("deflate", bomb()))
             .route("/image", typed("image/png", b"\x89PNG"))
             .route("/blob", typed("text/plain", b"\x7fELF\x02\x01\0\0"))
             .route("/gone", get((StatusCode::GONE, "moved away")))
@@ -82,7 +104,9 @@ fn pages_come_back_as_text() {
     assert_eq!(site.fetch(&world, "/json"), r#"{"a": "<b>"}"#);
     assert_eq!(site.fetch(&world, "/cyrillic"), "мир");
     assert_eq!(site.fetch(&world, "/japanese"), "日本");
-    assert_eq!(site.fetch(&world, "/unlabelled"), "café noir");
+    assert_eq!(site.fetch(&world, "/marked"), "ok");
+    assert_has(&site.fetch(&world, "/feed"), "?>中");
+    assert_has(&site.fetch(&world, "/unlabelled"), "caf\u{fffd} noir\n[some bytes were not valid UTF-8");
     assert_eq!(site.fetch(&world, "/go?to=/private"), "visit 1");
 }
 
@@ -102,7 +126,16 @@ fn what_cannot_be_read_is_explained() {
 fn an_endless_page_is_cut() {
     let text = Site::start().fetch(&World::started(loopback_allowed()), "/endless");
     assert!(text.starts_with('語') && text.len() < 51_000, "{} bytes", text.len());
-    assert_has(&text, "truncated");
+    assert!(text.ends_with("[truncated: the page is longer]"));
+}
+
+#[test]
+fn compressed_pages_are_read_within_the_cap() {
+    let (site, world) = (Site::start(), World::started(loopback_allowed()));
+    for path in ["/gzip", "/deflate", "/br"] {
+        assert_eq!(site.fetch(&world, path), "High tide", "{path}");
+    }
+    assert_has(&site.fetch(&world, "/bomb"), "aaa…\n[truncated");
 }
 
 #[test]
@@ -124,13 +157,35 @@ fn a_redirect_is_judged_anew() {
 }
 
 #[test]
-fn a_proxy_in_the_environment_is_not_used() {
+fn loopback_does_not_take_the_environments_proxy() {
     let (site, proxy, mut world) = (Site::start(), Site::start(), World::new());
     world.set_env("HTTP_PROXY", &proxy.server.url);
     world.set_env("NO_PROXY", "127.0.0.1");
     world.start(json!({"tools.web.allowed_private_hosts": ["localhost"]}));
     fetch(&world, &site.url("localhost", "/private"));
     assert_eq!((site.visits(), proxy.visits()), (1, 0));
+}
+
+#[test]
+fn behind_a_proxy_outside_names_work_and_private_ones_are_refused() {
+    // A label this long is not valid in DNS, so the look-up here fails without sending a query.
+    let [outside, unknown] = ["a", "b"].map(|letter| letter.repeat(64) + ".test");
+    for scheme in ["http", "socks5h"] {
+        let (site, proxy, mut world) = (Site::start(), Proxy::start(), World::new());
+        for host in [&outside, "wiki", "wiki.internal", "127.0.0.1"] {
+            proxy.add_host(host, &site.server.url);
+        }
+        world.set_env("HTTP_PROXY", proxy.url(scheme));
+        world.start(json!({}));
+        assert_eq!(fetch(&world, &site.url(&outside, "/gzip")), "High tide");
+        for host in ["wiki", "wiki.internal", "127.0.0.1"] {
+            let redirect = site.url(&outside, &format!("/go?to={}", site.url(host, "/private")));
+            assert_has(&fetch(&world, &redirect), "tools.web.allowed_private_hosts");
+        }
+        assert_eq!(site.visits(), 0);
+        let named = format!("through the proxy {scheme}://{}", proxy.listener.address);
+        assert_has(&fetch(&world, &site.url(&unknown, "/")), &named);
+    }
 }
 
 #[test]

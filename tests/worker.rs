@@ -3,6 +3,7 @@
 mod gateway;
 pub(crate) mod harness;
 mod load;
+mod memory;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -158,6 +159,28 @@ fn hanging_up_or_stopping_ends_the_command_and_the_audit_trail_says_so() {
     eventually("the second to end", || !running(&stopped));
     let audit = worker.audit();
     assert!(audit.len() == 2 && audit.iter().all(|row| row.1.starts_with("interrupted")), "{audit:?}");
+}
+
+#[test]
+fn a_killed_daemon_closes_its_own_open_audit_rows_at_its_next_start() {
+    let mut worker = Worker::started(json!({}));
+    let mut gateway = World::started(json!({"gateway.state_dir": worker.state, "gateway.api_token": TOKEN}));
+    let [on_worker, on_gateway] = [unique_sleep(), unique_sleep()];
+    let _first = worker.send("a/exec", json!({"command": on_worker}));
+    eventually("the first command to start", || running(&on_worker));
+    let mut second = TcpStream::connect(("127.0.0.1", gateway.port.number)).unwrap();
+    let body = json!({"command": on_gateway}).to_string();
+    let head = format!("Host: a\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: {}", body.len());
+    write!(second, "POST /api/workspaces/default/exec HTTP/1.1\r\n{head}\r\n\r\n{body}").unwrap();
+    eventually("the second command to start", || running(&on_gateway));
+
+    worker.stop(Signal::KILL);
+    worker.serve(&[]);
+    let audit = worker.audit();
+    assert_has(&audit[0].1, "outcome is unknown");
+    assert_eq!(audit[1].1, "started", "the gateway's command still runs");
+    gateway.crash_and_restart();
+    assert_has(&worker.audit()[1].1, "outcome is unknown");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod config;
 mod gate;
 mod gateway;
 mod history;
+mod http;
 mod metrics;
 mod models;
 mod service;
@@ -19,5 +20,6 @@ mod worker;
 
 fn main() -> std::process::ExitCode {
     operator_sandbox::run_launcher_if_asked();
+    operator_sandbox::release_large_blocks_at_once();
     cli::main()
 }

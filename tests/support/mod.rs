@@ -8,6 +8,7 @@
 
 pub(crate) mod chat;
 pub(crate) mod model;
+pub(crate) mod network;
 pub(crate) mod process;
 pub(crate) mod pty;
 pub(crate) mod server;

@@ -1,13 +1,15 @@
 //! Many clients at once.
 
 use std::fs;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use super::harness::Worker;
+use rustix::process::{Resource, Rlimit, prlimit};
+
+use super::harness::{TOKEN, Worker};
 use crate::support::*;
 
-fn answer(mut connection: TcpStream) -> String {
+pub(super) fn answer(mut connection: TcpStream) -> String {
     let mut text = String::new();
     connection.set_read_timeout(Some(wait::patience())).unwrap();
     connection.read_to_string(&mut text).unwrap();
@@ -76,4 +78,39 @@ fn idle_connections_without_the_token_make_room() {
     let _idle: Vec<_> = (0..600).map(connect).collect();
     assert_eq!(worker.get("a/files").0, 200);
     assert!(holdings(&mut worker).0 < 560 && running(&sleep));
+}
+
+fn limit_descriptors(world: &mut World, most: u64) {
+    let limit = Rlimit { current: Some(most), maximum: Some(most) };
+    prlimit(Some(world.daemon().pid()), Resource::Nofile, limit).unwrap();
+}
+
+#[test]
+fn idle_connections_to_the_gateways_port_leave_descriptors_for_commands() {
+    let mut world = World::started(json!({}));
+    limit_descriptors(&mut world, 200);
+    let connect = |_| TcpStream::connect(("127.0.0.1", world.port.number)).unwrap();
+    let _idle: Vec<_> = (0..220).map(connect).collect();
+    assert_eq!(server::http(|client| client.get(world.port.url() + "/health")).status, 200);
+    assert_eq!(world.stdout("echo hi"), "hi\n");
+    assert_lacks(&world.log(), "cannot accept");
+}
+
+#[test]
+fn idle_connections_with_the_token_make_room_too() {
+    let mut worker = Worker::started(json!({}));
+    limit_descriptors(&mut worker, 200);
+    let sleep = unique_sleep();
+    let _client = worker.send("a/exec", json!({"command": sleep}));
+    eventually("the command to start", || running(&sleep));
+    let ask_and_stay = |_| {
+        let mut connection = TcpStream::connect(("127.0.0.1", worker.port.number)).unwrap();
+        write!(connection, "GET /health HTTP/1.1\r\nHost: a\r\nX-Internal-Token: {TOKEN}\r\n\r\n").unwrap();
+        assert_eq!(connection.peek(&mut [0]).unwrap(), 1);
+        connection
+    };
+    let _idle: Vec<_> = (0..220).map(ask_and_stay).collect();
+    assert_eq!(worker.shell("echo hi"), "hi\n");
+    assert!(running(&sleep));
+    assert_lacks(&worker.log(), "cannot accept");
 }

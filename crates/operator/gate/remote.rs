@@ -7,14 +7,14 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use operator_guard::ReadGlobs;
-use reqwest::StatusCode;
+use reqwest::{StatusCode, Url};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::Credentials;
 use super::host::Terms;
-use crate::client;
+use crate::client::Route;
 use crate::config::{Config, Secret};
 use crate::text::clip;
 use crate::tools::{Failure, FailureKind, Outcome, Plan};
@@ -97,7 +97,7 @@ impl Remote {
 
     async fn post(&self, workspace: &str, body: String, max_bytes: u64) -> Result<Outcome, Trouble> {
         let build =
-            || client::builder().no_proxy().pool_idle_timeout(POOL_IDLE).build().map_err(client::describe);
+            || Route::to_worker(&self.url).builder().pool_idle_timeout(POOL_IDLE).build().map_err(describe);
         let client = self.client.get_or_init(build).as_ref();
         let client = client.map_err(|why| Trouble::NotRun(format!("cannot be reached: {why}")))?;
         let upload = Duration::from_secs(body.len() as u64 / SLOWEST_UPLOAD_BYTES_PER_SECOND);
@@ -137,10 +137,14 @@ enum Trouble {
 impl From<reqwest::Error> for Trouble {
     fn from(error: reqwest::Error) -> Self {
         if error.is_connect() || error.is_builder() {
-            return Self::NotRun(format!("cannot be reached: {}", client::describe(error)));
+            return Self::NotRun(format!("cannot be reached: {}", describe(error)));
         }
-        Self::Lost(client::describe(error))
+        Self::Lost(describe(error))
     }
+}
+
+fn describe(error: reqwest::Error) -> String {
+    Route::to_worker(error.url().map_or("", Url::as_str)).describe(error)
 }
 
 impl From<tokio::time::error::Elapsed> for Trouble {

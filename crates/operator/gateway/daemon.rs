@@ -27,6 +27,7 @@ pub(crate) async fn serve(config: Config, config_file: Option<PathBuf>) -> anyho
     let control =
         control::bind(&state_dir).context("cannot create the control socket in the state folder")?;
     let gateway = Gateway::new(config, Role::Gateway)?;
+    gateway.store.close_abandoned_calls(&state_dir).await;
     let links = gateway.changed_links(&gateway.agent().config)?;
     for link in links {
         // If the disk is full, the store has said so, and work resumes when there is room.
@@ -35,7 +36,7 @@ pub(crate) async fn serve(config: Config, config_file: Option<PathBuf>) -> anyho
     }
     tracing::info!("operator {} is listening on {}", env!("CARGO_PKG_VERSION"), port.local_addr()?);
 
-    tokio::spawn(axum::serve(port, health::routes(&gateway)).into_future());
+    tokio::spawn(health::serve(Arc::clone(&gateway), port));
     tokio::spawn(Arc::clone(&gateway).serve_control(control, config_file.clone()));
     tokio::spawn(Arc::clone(&gateway).keep_time());
     tokio::spawn(service::keep_watch(gateway.store.clone()));

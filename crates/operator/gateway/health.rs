@@ -9,12 +9,19 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::{Value, json};
+use tokio::net::TcpListener;
 
 use super::Gateway;
 use super::link::Health;
+use crate::http::Server;
 use crate::{metrics, worker};
 
-pub(super) fn routes(gateway: &Arc<Gateway>) -> Router {
+/// Never returns.
+pub(super) async fn serve(gateway: Arc<Gateway>, listener: TcpListener) {
+    Server::default().serve(listener, routes(&gateway)).await;
+}
+
+fn routes(gateway: &Arc<Gateway>) -> Router {
     let current = Arc::clone(gateway);
     Router::new()
         .route("/health", get(async || Json(json!({"status": "ok"}))))

@@ -3,17 +3,20 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use operator_channels::{Channel, Chat, Endpoint, Error, Identity, Platform};
+use operator_channels::{Channel, Chat, Endpoint, Error, Identity, Platform, ProxyLookup};
+use reqwest::redirect::Policy;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::admission::Door;
 use super::{Backoff, Gateway, commands};
+use crate::client::Route;
 use crate::config::{ChannelSettings, Config, Connection, Secret, Tokens};
 use crate::metrics;
 use crate::store::Address;
 use crate::turn::Voice;
 
+const POOL_IDLE: Duration = Duration::from_secs(60);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(90);
 /// A connection that held this long starts the backoff afresh.
 const STABLE: Duration = Duration::from_secs(30);
@@ -59,8 +62,14 @@ impl Health {
 }
 
 pub(super) fn open_channel(connection: &Connection) -> Result<Box<dyn Channel>, Error> {
-    let endpoint =
-        Endpoint::new(connection.base_url.as_deref(), connection.proxy.as_ref().map(Secret::expose));
+    let route = Route::configured(connection.proxy.as_ref().map(Secret::expose))
+        .map_err(|why| Error::Refused(format!("proxy: {why}")))?;
+    // Downloads are redirected, and a socket can be opened only over HTTP/1.
+    let client =
+        route.builder().redirect(Policy::default()).http1_only().pool_idle_timeout(POOL_IDLE).build();
+    let client = client.map_err(|error| Error::Refused(route.describe(error)))?;
+    let proxy_name: ProxyLookup = Arc::new(move |url| route.proxy_name(url));
+    let endpoint = Endpoint::new(connection.base_url.as_deref(), None).with_client(&client, &proxy_name);
     match &connection.tokens {
         Tokens::Telegram(token) => operator_channels::telegram(token.expose(), endpoint),
         Tokens::Discord(token) => operator_channels::discord(token.expose(), endpoint),

@@ -1,11 +1,21 @@
 //! The audit trail: one row for each tool call, written before its effect.
 
+use std::fs::File;
+use std::path::Path;
+use std::sync::OnceLock;
+
 use rusqlite::{Connection, params};
 
-use super::{AuditRecord, Millis, Result, Store, TurnId, all, run, turns};
+use super::{AuditRecord, Millis, Result, Store, TurnId, all, lock, run, turns};
 
 /// The outcome of a call from its intent until its result.
 pub(super) const STARTED: &str = "started";
+
+const ABANDONED: &str = "interrupted: the daemon was killed, so the outcome is unknown";
+
+/// Several daemons may share a store, so each takes a negative number and holds a lock of that name while it
+/// lives. Its calls outside any turn carry the number in `open_turn` until they have a result.
+static DAEMON: OnceLock<(i64, File)> = OnceLock::new();
 
 #[derive(Clone, Default)]
 pub(crate) struct AuditFilter {
@@ -24,7 +34,7 @@ impl Store {
         record.outcome = STARTED.into();
         self.milestone(move |db| {
             turn.map(|turn| turns::spend_approval(db, turn)).transpose()?;
-            put(db, &record, turn)
+            put(db, &record, turn.or(DAEMON.get().map(|daemon| daemon.0)))
         })
         .await
     }
@@ -32,6 +42,31 @@ impl Store {
     /// For a call outside any turn; a turn's step carries its own record.
     pub(crate) async fn record_outcome(&self, record: AuditRecord) -> Result<()> {
         self.write(move |db| put(db, &record, None).map(drop)).await
+    }
+
+    /// Closes the rows that dead daemons left open outside any turn, and marks this daemon's rows from now on.
+    /// A failure is only logged, since a daemon starts even on a full disk.
+    pub(crate) async fn close_abandoned_calls(&self, state_dir: &Path) {
+        let lock = |daemon: i64| lock(state_dir, &format!("calls{daemon}"));
+        let closed = async {
+            let sql = "SELECT DISTINCT open_turn FROM audit WHERE open_turn < 0";
+            for daemon in self.read(move |db| all(db, sql, [], |row| row.get::<_, i64>(0))).await? {
+                if let Some(_dead) = lock(daemon)? {
+                    let sql = "UPDATE audit SET outcome = ?, open_turn = NULL WHERE open_turn = ?";
+                    self.write(move |db| run(db, sql, params![ABANDONED, daemon])).await?;
+                }
+            }
+            for daemon in (i64::MIN..0).rev() {
+                if let Some(file) = lock(daemon)? {
+                    DAEMON.get_or_init(|| (daemon, file));
+                    break;
+                }
+            }
+            anyhow::Ok(())
+        };
+        if let Err(error) = closed.await {
+            tracing::warn!("the audit rows of interrupted calls were not closed: {error:#}");
+        }
     }
 
     /// The next page of matching rows after the row `after`, oldest first.

@@ -12,9 +12,9 @@ use ring::digest::{SHA256, digest};
 use subtle::ConstantTimeEq;
 
 use super::Api;
-use super::connections::Welcome;
 use super::wire::{self, ApiError};
 use crate::config::{Config, ConfigError, Secret};
+use crate::http::Authenticated;
 
 pub(super) const TOKEN_HEADER: &str = "X-Internal-Token";
 
@@ -43,7 +43,7 @@ pub(super) async fn require_token(
         None => !is_from_web_page(headers),
     };
     if admitted {
-        request.extensions().get::<Welcome>().inspect(|welcome| welcome.grant());
+        request.extensions().get::<Authenticated>().inspect(|connection| connection.set());
     } else if !(matches!(*request.method(), Method::GET | Method::HEAD) && request.uri().path() == "/health")
     {
         return Err(unauthorized());
@@ -61,6 +61,7 @@ pub(super) async fn require_bearer(
         Some((scheme, given))
             if scheme.eq_ignore_ascii_case(b"Bearer ") && is_token(given.trim_ascii(), &token) =>
         {
+            request.extensions().get::<Authenticated>().inspect(|connection| connection.set());
             Ok(next.run(request).await)
         }
         _ => Err(unauthorized()),

@@ -1,5 +1,6 @@
 //! The routes that run commands.
 
+use std::io::{self, Read};
 use std::sync::{Arc, Weak};
 
 use axum::Json;
@@ -7,7 +8,9 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use futures_util::stream;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -15,6 +18,7 @@ use super::Api;
 use super::wire::{ApiError, Body, WorkspaceId};
 use crate::config::Role;
 use crate::gate::{Caller, Credentials, Delegation, Login};
+use crate::http::body;
 use crate::tools::{ExecResult, FailureKind, Git, GitOperation, Outcome, Plan};
 
 const MAX_WAITING: usize = 64;
@@ -61,7 +65,7 @@ pub(super) struct ExecRequest {
 pub(super) async fn exec(
     State(api): State<Api>,
     WorkspaceId(workspace): WorkspaceId,
-    Body(ExecRequest { command, cwd, timeout }): Body<ExecRequest>,
+    Body(ExecRequest { command, cwd, timeout }, reservation): Body<ExecRequest>,
 ) -> Result<Json<ExecResult>, ApiError> {
     if command.is_empty() {
         return Err(ApiError::bad_request("command is empty"));
@@ -69,6 +73,9 @@ pub(super) async fn exec(
     if timeout.is_some_and(|seconds| seconds < 0.0) {
         return Err(ApiError::bad_request("timeout is negative"));
     }
+    // What was large may have been only padding, and the command may run for minutes.
+    let is_large = command.len() + cwd.as_ref().map_or(0, String::len) > body::SMALL_BYTES;
+    let _reservation = is_large.then_some(reservation);
     let timeout = timeout.map(|seconds| seconds.min(MAX_TIMEOUT_SECONDS).ceil() as u64);
     let plan = Plan::Exec { command, working_dir: cwd.filter(|cwd| !cwd.is_empty()), timeout };
     api.run(Caller::Api { workspace: &workspace, credentials: None }, plan).await
@@ -89,7 +96,7 @@ pub(super) struct GitRequest {
 pub(super) async fn git(
     State(api): State<Api>,
     WorkspaceId(workspace): WorkspaceId,
-    Body(GitRequest { operation, args, cwd, branch, credentials }): Body<GitRequest>,
+    Body(GitRequest { operation, args, cwd, branch, credentials }, _reservation): Body<GitRequest>,
 ) -> Result<Json<ExecResult>, ApiError> {
     let plan = Plan::Git(Git { operation, args, working_dir: cwd.filter(|cwd| !cwd.is_empty()), branch });
     let credentials = credentials.map(Credentials::Request);
@@ -106,28 +113,48 @@ pub(super) struct DelegatedRequest {
 pub(super) async fn delegated(
     State(api): State<Api>,
     WorkspaceId(workspace): WorkspaceId,
-    Body(DelegatedRequest { plan, delegation }): Body<DelegatedRequest, MAX_DELEGATED_MEGABYTES>,
+    Body(DelegatedRequest { plan, delegation }, reservation): Body<DelegatedRequest, MAX_DELEGATED_MEGABYTES>,
 ) -> Result<Response, ApiError> {
     if matches!(plan, Plan::WebFetch { .. } | Plan::Mcp { .. } | Plan::Open { .. }) {
         return Err(ApiError::bad_request("a worker carries out only commands and file operations"));
     }
     let place = plan.runs_program().then(|| api.join_queue()).transpose()?;
+    // The file is streamed into the answer, so it is never in memory as a whole.
+    let plan = match plan {
+        Plan::Load { path, max_bytes } => Plan::Open { path, max_bytes },
+        other => other,
+    };
     let work = Box::pin(async move {
-        let _place = place;
+        let _held = (place, reservation);
         let gate = (api.current)().1;
         let passed =
             gate.pass_unattended(Caller::Gateway { workspace: &workspace, delegation: &delegation }, &plan);
         let unaudited = |error| {
             FailureKind::Unavailable.because(format!("the worker cannot keep its audit trail: {error}"))
         };
-        serde_json::to_vec(&passed.await.unwrap_or_else(|error| Outcome::Failed(unaudited(error))))
+        encode(passed.await.unwrap_or_else(|error| Outcome::Failed(unaudited(error))))
     });
     let body = stream::unfold(Some(work), |work| async {
         let mut work = work?;
         Some(match tokio::time::timeout(Delegation::HEARTBEAT, &mut work).await {
             Ok(outcome) => (outcome, None),
-            Err(_) => (Ok(b"\n".into()), Some(work)),
+            Err(_) => (constant("\n"), Some(work)),
         })
     });
-    Ok(([(CONTENT_TYPE, "application/json")], axum::body::Body::from_stream(body)).into_response())
+    Ok(([(CONTENT_TYPE, "application/json")], axum::body::Body::from_stream(body.flatten())).into_response())
+}
+
+type Chunks = BoxStream<'static, io::Result<Vec<u8>>>;
+
+/// The outcome's JSON. An open file takes the form of `Outcome::Bytes`.
+fn encode(outcome: Outcome) -> Chunks {
+    let Outcome::File { file, size } = outcome else {
+        return stream::iter([serde_json::to_vec(&outcome).map_err(io::Error::from)]).boxed();
+    };
+    let content = body::chunks(file.take(size)).map_ok(|chunk| BASE64_STANDARD.encode(chunk).into_bytes());
+    constant(r#"{"bytes":""#).chain(content).chain(constant(r#""}"#)).boxed()
+}
+
+fn constant(text: &'static str) -> Chunks {
+    stream::iter([Ok(text.into())]).boxed()
 }

@@ -6,26 +6,40 @@ use std::path::Path;
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use futures_util::{Stream, stream};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Api;
 use super::wire::{ApiError, Body, Parameters, WorkspaceId};
+use crate::budget;
 use crate::gate::Caller;
+use crate::http::body;
 use crate::tools::{DirEntry, Match, Outcome, Plan};
 
 const MAX_CONTENT_BYTES: u64 = 2 << 20;
 const MAX_DOWNLOAD_BYTES: u64 = 100 << 20;
 const DEFAULT_MATCHES: usize = 50;
-const CHUNK_BYTES: u64 = 256 << 10;
 
 impl Api {
     async fn file_work(&self, WorkspaceId(workspace): WorkspaceId, plan: Plan) -> Result<Outcome, ApiError> {
         self.pass(Caller::Api { workspace: &workspace, credentials: None }, &plan).await
+    }
+
+    /// The file and its size.
+    async fn open(
+        &self,
+        workspace: WorkspaceId,
+        path: &str,
+        max_bytes: u64,
+    ) -> Result<(File, u64), ApiError> {
+        match self.file_work(workspace, Plan::Open { path: path.into(), max_bytes }).await? {
+            Outcome::File { file, size } => Ok((file, size)),
+            _ => Err(ApiError::unexpected_outcome()),
+        }
     }
 }
 
@@ -74,15 +88,32 @@ pub(super) async fn content(
     State(api): State<Api>,
     workspace: WorkspaceId,
     Parameters(FileQuery { path }): Parameters<FileQuery>,
-) -> Result<Json<Content>, ApiError> {
-    let plan = Plan::Load { path: path.clone(), max_bytes: MAX_CONTENT_BYTES };
-    let Outcome::Bytes(bytes) = api.file_work(workspace, plan).await? else {
-        return Err(ApiError::unexpected_outcome());
-    };
-    let content = String::from_utf8(bytes).map_err(|_| {
-        ApiError::bad_request(format!("{path} is binary, or text that is not UTF-8; use files/download"))
-    })?;
-    Ok(Json(Content { name: file_name(&path).into(), size: content.len(), path, content }))
+) -> Result<Response, ApiError> {
+    let (file, size) = api.open(workspace, &path, MAX_CONTENT_BYTES).await?;
+    let (reservation, mut content) =
+        (budget::reserve(size as usize).await, String::with_capacity(size as usize));
+    let answer = tokio::task::spawn_blocking(move || {
+        let _reservation = reservation;
+        let size = file.take(size).read_to_string(&mut content).map_err(|error| match error.kind() {
+            io::ErrorKind::InvalidData => ApiError::bad_request(format!(
+                "{path} is binary, or text that is not UTF-8; use files/download"
+            )),
+            _ => unavailable(error),
+        })?;
+        let content = Content { name: file_name(&path).into(), size, path, content };
+        if size <= body::SMALL_BYTES {
+            return Ok(Json(content).into_response());
+        }
+        let (length, body) =
+            body::json_from_disk(&content, &api.config().gateway.state_dir).map_err(unavailable)?;
+        Ok(([(CONTENT_TYPE, "application/json".into()), (CONTENT_LENGTH, length.to_string())], body)
+            .into_response())
+    });
+    answer.await.map_err(|error| unavailable(error.into()))?
+}
+
+fn unavailable(error: io::Error) -> ApiError {
+    ApiError::new(StatusCode::SERVICE_UNAVAILABLE, format!("the file cannot be sent: {error}"))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -102,7 +133,7 @@ pub(super) struct Written {
 pub(super) async fn write(
     State(api): State<Api>,
     workspace: WorkspaceId,
-    Body(WriteRequest { path, content }): Body<WriteRequest>,
+    Body(WriteRequest { path, content }, _reservation): Body<WriteRequest>,
 ) -> Result<Json<Written>, ApiError> {
     let written = Written { written: true, path: path.clone(), size_bytes: content.len() };
     api.file_work(workspace, Plan::WriteFile { path, content }).await?;
@@ -152,28 +183,14 @@ pub(super) async fn download(
     workspace: WorkspaceId,
     Parameters(FileQuery { path }): Parameters<FileQuery>,
 ) -> Result<Response, ApiError> {
-    let plan = Plan::Open { path: path.clone(), max_bytes: MAX_DOWNLOAD_BYTES };
-    let Outcome::File { file, size } = api.file_work(workspace, plan).await? else {
-        return Err(ApiError::unexpected_outcome());
-    };
+    let (file, size) = api.open(workspace, &path, MAX_DOWNLOAD_BYTES).await?;
     let name = utf8_percent_encode(file_name(&path), NON_ALPHANUMERIC).to_string().replace("%2E", ".");
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
         (CONTENT_LENGTH, size.to_string()),
         (CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}")),
     ];
-    Ok((headers, axum::body::Body::from_stream(chunks(file.take(size)))).into_response())
-}
-
-fn chunks(file: io::Take<File>) -> impl Stream<Item = io::Result<Vec<u8>>> {
-    stream::try_unfold(file, |mut file| async {
-        tokio::task::spawn_blocking(move || {
-            let mut chunk = Vec::with_capacity(file.limit().min(CHUNK_BYTES) as usize);
-            let length = file.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
-            Ok((length > 0).then_some((chunk, file)))
-        })
-        .await?
-    })
+    Ok((headers, axum::body::Body::from_stream(body::chunks(file.take(size)))).into_response())
 }
 
 fn or_workspace(path: Option<String>) -> String {

@@ -2,7 +2,6 @@
 
 mod access;
 mod commands;
-mod connections;
 mod files;
 mod openapi;
 mod wire;
@@ -18,6 +17,7 @@ use tokio::sync::watch;
 use self::wire::ApiError;
 use crate::config::{self, Config, ConfigError, Role};
 use crate::gate::{Caller, Gate};
+use crate::http::Server;
 use crate::service::{self, Signal, Signals};
 use crate::store::Store;
 use crate::tools::{Outcome, Plan};
@@ -80,6 +80,7 @@ pub(crate) async fn serve(
     access::check_token_setting(&config, no_token)?;
     let mut signals = Signals::new()?;
     let store = Store::open(&config.gateway.state_dir)?;
+    store.close_abandoned_calls(&config.gateway.state_dir).await;
     let listener = service::listen(config.worker.address).await?;
     let status = format!("serving {} on {}", config.worker.root.display(), listener.local_addr()?);
     let (updates, current) = watch::channel(open_gate(config, &store, None));
@@ -99,15 +100,15 @@ pub(crate) async fn serve(
             }
         }
     };
-    let mut connections = connections::Connections::default();
+    let mut server = Server::default();
     tokio::select! {
         () = until_stopped => {}
-        () = connections.serve(listener, worker_routes(api.clone())) => {}
+        () = server.serve(listener, worker_routes(api.clone())) => {}
         _ = service::keep_watch(store.clone()) => {}
         _ = service::keep_pruning(store.clone(), || api.config().gateway.retention) => {}
     }
     service::notify_stopping();
-    connections.close().await;
+    server.close().await;
     // This queues behind the records of the interrupted calls, so they are on disk when it returns.
     let _ = store.probe().await;
     Ok(())

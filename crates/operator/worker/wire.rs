@@ -1,25 +1,25 @@
 //! Reading requests, and the one shape of an error.
 
-use std::time::Duration;
-
 use axum::Json;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::StatusCode;
-use axum::http::header::{CONTENT_LENGTH, RETRY_AFTER};
+use axum::http::header::RETRY_AFTER;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use futures_util::StreamExt;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Api;
+use crate::budget::Reservation;
+use crate::http::body::{self, BodyError};
 use crate::text::clip;
 use crate::tools::{Failure, FailureKind};
 
 pub(super) const ID_PATTERN: &str = "^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$";
 const MEGABYTE: usize = 1 << 20;
-/// The longest pause in a body.
-const BODY_PAUSE: Duration = Duration::from_secs(30);
+/// A parsed value takes many times the bytes of its JSON, so their number has a limit of its own.
+const MAX_VALUES: usize = 20_000;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct ApiError {
@@ -52,6 +52,18 @@ impl From<Failure> for ApiError {
             FailureKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, failure.message)
+    }
+}
+
+impl From<BodyError> for ApiError {
+    fn from(error: BodyError) -> Self {
+        let status = match error {
+            BodyError::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+            BodyError::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            BodyError::Incomplete => StatusCode::BAD_REQUEST,
+            BodyError::Disk(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, error.to_string())
     }
 }
 
@@ -100,39 +112,58 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> 
     }
 }
 
-/// A JSON object, whatever the content type says.
-pub(super) struct Body<T, const MAX_MEGABYTES: usize = 10>(pub(super) T);
+/// A JSON object, whatever the content type says, and its share of the memory budget.
+pub(super) struct Body<T, const MAX_MEGABYTES: usize = 10>(pub(super) T, pub(super) Reservation);
 
-impl<S: Send + Sync, T: DeserializeOwned, const MAX_MEGABYTES: usize> FromRequest<S>
+impl<T: DeserializeOwned + Send + 'static, const MAX_MEGABYTES: usize> FromRequest<Api>
     for Body<T, MAX_MEGABYTES>
 {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let bytes = read_body(request, MAX_MEGABYTES).await?;
-        if !bytes.trim_ascii_start().starts_with(b"{") {
-            return Err(ApiError::bad_request("the body must be a JSON object"));
-        }
-        serde_json::from_slice(&bytes)
-            .map(Self)
-            .map_err(|error| ApiError::bad_request(format!("invalid body: {error}")))
+    async fn from_request(request: Request, api: &Api) -> Result<Self, ApiError> {
+        let folder = &api.config().gateway.state_dir;
+        let (parsed, reservation) =
+            body::receive(request.into_body(), MAX_MEGABYTES * MEGABYTE, folder, parse).await?;
+        Ok(Self(parsed?, reservation))
     }
 }
 
-async fn read_body(request: Request, max_megabytes: usize) -> Result<Vec<u8>, ApiError> {
-    let check = |length: usize| {
-        let too_large =
-            || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {max_megabytes} MB"));
-        if length > max_megabytes * MEGABYTE { Err(too_large()) } else { Ok(()) }
-    };
-    let announced = request.headers().get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
-    check(announced.unwrap_or(0))?;
-    let (mut chunks, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
-    let stalled = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving");
-    while let Some(chunk) = tokio::time::timeout(BODY_PAUSE, chunks.next()).await.map_err(stalled)? {
-        let chunk = chunk.map_err(|_| ApiError::bad_request("the body is incomplete"))?;
-        check(bytes.len() + chunk.len())?;
-        bytes.extend_from_slice(&chunk);
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, ApiError> {
+    if !json.trim_ascii_start().starts_with(b"{") {
+        return Err(ApiError::bad_request("the body must be a JSON object"));
     }
-    Ok(bytes)
+    if count_values(json) > MAX_VALUES {
+        return Err(ApiError::bad_request(format!("the body has more than {MAX_VALUES} JSON values")));
+    }
+    serde_json::from_slice(json).map_err(|error| ApiError::bad_request(format!("invalid body: {error}")))
+}
+
+/// Counts without parsing: outside strings, a comma or an opening bracket comes before each nested value.
+fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut in_string, mut escaped) = (0, false, false);
+    for byte in json {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn punctuation_in_strings_is_not_counted() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for count in 1..100 {
+            let mut text = || (0..9).filter_map(|_| random.choice(['"', '\\', ',', '[', '{', 'é'])).collect();
+            let texts: Vec<String> = (0..count).map(|_| text()).collect();
+            assert_eq!(count_values(&serde_json::to_vec(&texts).unwrap()), count, "{texts:?}");
+        }
+    }
 }

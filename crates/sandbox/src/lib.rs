@@ -18,7 +18,7 @@ mod text;
 
 pub use command::Command;
 pub use files::{Entry, FileError, FileErrorKind, Listing, Match, Matches, Workspace};
-pub use heap::release_free_memory;
+pub use heap::{release_free_memory, release_large_blocks_at_once};
 pub use launched::Standby;
 pub use launcher::run_launcher_if_asked;
 pub use probe::Backend;

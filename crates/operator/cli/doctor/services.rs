@@ -56,20 +56,17 @@ pub(super) async fn model(entry: &ModelEntry) -> Finding {
 
 /// Runs `true` there, which proves the address, the token and the worker's sandbox.
 pub(super) async fn worker(url: &str, token: Option<&Secret>) -> Finding {
-    let check = Check("worker");
+    let (check, route) = (Check("worker"), client::Route::to_worker(url));
     let exchange = async {
-        let request = client::builder()
-            .no_proxy()
-            .timeout(PATIENCE)
-            .build()?
-            .post(format!("{url}/workspaces/default/exec"));
+        let request =
+            route.builder().timeout(PATIENCE).build()?.post(format!("{url}/workspaces/default/exec"));
         let request = request.header("X-Internal-Token", token.map_or("", Secret::expose));
         let response = request.json(&json!({"command": "true"})).send().await?;
         let status = response.status();
         let (body, _) = client::read_capped(response, MAX_WORKER_ANSWER_BYTES).await?;
         Ok((status, serde_json::from_slice::<Value>(&body).unwrap_or_default()))
     };
-    match exchange.await.map_err(client::describe) {
+    match exchange.await.map_err(|error| route.describe(error)) {
         Ok((StatusCode::OK, answer)) if answer["exit_code"] == 0 => check.ok(format!("{url} ran a command")),
         Ok((StatusCode::UNAUTHORIZED, _)) => {
             check.failure(format!("{url} does not accept the token"), "give both sides the same worker.token")

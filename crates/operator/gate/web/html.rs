@@ -7,7 +7,7 @@ use url::Url;
 
 use super::MAX_TEXT_BYTES;
 
-/// Each link is resolved against the page's URL, which a redirect can make very long.
+/// Each link is resolved against the page's URL, which may be thousands of bytes long.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 const MAX_LINK_BYTES: usize = 500;
 
@@ -15,9 +15,10 @@ const MAX_LINK_BYTES: usize = 500;
 pub(super) fn to_text(html: &str, url: &Url) -> String {
     let mut page = Page { url, text: String::new(), link: None, in_code: false, unseen: 0, preformatted: 0 };
     let (mut tokenizer, started) = (Tokenizer::new(html), Instant::now());
-    while page.text.trim().len() <= MAX_TEXT_BYTES
-        && let Some(Ok(token)) = tokenizer.next()
-    {
+    while let Some(Ok(token)) = tokenizer.next() {
+        if page.text.len() > MAX_TEXT_BYTES {
+            return page.text;
+        }
         if started.elapsed() > TIME_LIMIT {
             return page.text + "\n[truncated: the rest is too slow to read]";
         }
@@ -167,6 +168,12 @@ mod tests {
     #[test]
     fn depth_is_no_obstacle() {
         assert_eq!(text(&format!("{}deep", "<div><i>".repeat(30_000))), "deep");
+    }
+
+    #[test]
+    fn white_space_counts_towards_the_cap() {
+        let text = text(&format!("<pre>first{}last", " <b>".repeat(MAX_TEXT_BYTES * 2)));
+        assert!(text.len() < MAX_TEXT_BYTES + 10 && !text.contains("last"));
     }
 
     #[test]

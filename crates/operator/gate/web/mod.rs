@@ -10,24 +10,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, LOCATION};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::{Response, StatusCode};
+use tokio::time::timeout;
 use url::{Host, Url};
 
-use crate::client;
+use crate::budget::{self, Reservation};
+use crate::client::{self, Route};
 use crate::text::clip;
 use crate::tools::{Failure, FailureKind};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
+/// Behind a proxy, look-ups of outside names may get no answer at all.
+const PROXIED_LOOKUP_TIME: Duration = Duration::from_secs(3);
 const MAX_REDIRECTS: usize = 10;
 const MAX_URL_BYTES: usize = 8_192;
 const MAX_DOWNLOAD_BYTES: usize = 2 << 20;
+/// A longer page takes a share of the memory budget.
+const SMALL_PAGE_BYTES: usize = 256 << 10;
 const MAX_TEXT_BYTES: usize = 50_000;
 const MAX_ERROR_PAGE_BYTES: usize = 1_000;
 
 pub(super) async fn fetch(url: &str, allowed_private_hosts: &[String]) -> Result<String, Failure> {
     let fetching = async { read(follow(parse(url)?, allowed_private_hosts, look_up).await?).await };
-    tokio::time::timeout(TIME_LIMIT, fetching).await.unwrap_or_else(|_| {
+    timeout(TIME_LIMIT, fetching).await.unwrap_or_else(|_| {
         Err(FailureKind::Unavailable.because(format!("the fetch timed out after {} s", TIME_LIMIT.as_secs())))
     })
 }
@@ -56,8 +62,9 @@ where
     F: Future<Output = io::Result<Vec<IpAddr>>>,
 {
     for _ in 0..=MAX_REDIRECTS {
-        let addresses = permitted_addresses(&url, allowed, &resolve).await?;
-        let response = get(&url, addresses).await.map_err(unreachable_page)?;
+        let is_proxied = Route::Environment.proxy_name(&url).is_some();
+        let addresses = permitted_addresses(&url, is_proxied, allowed, &resolve).await?;
+        let response = get(&url, is_proxied, addresses).await.map_err(unreachable_page)?;
         let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection())
         else {
             return Ok(response);
@@ -65,35 +72,55 @@ where
         url = url.join(&String::from_utf8_lossy(location.as_bytes())).map_err(|error| {
             FailureKind::Invalid.because(format!("a redirect has an invalid URL: {error}"))
         })?;
+        if url.as_str().len() > MAX_URL_BYTES {
+            return Err(
+                FailureKind::Invalid.because(format!("a redirect's URL is over {MAX_URL_BYTES} bytes"))
+            );
+        }
     }
     Err(FailureKind::Unavailable.because(format!("the page redirects more than {MAX_REDIRECTS} times")))
 }
 
+/// The host's addresses, unless it is refused. There are none if only the proxy can resolve it.
 async fn permitted_addresses<F>(
     url: &Url,
+    is_proxied: bool,
     allowed: &[String],
     resolve: impl Fn(String) -> F,
 ) -> Result<Vec<IpAddr>, Failure>
 where
     F: Future<Output = io::Result<Vec<IpAddr>>>,
 {
-    let (host, addresses) = match url.host().filter(|_| matches!(url.scheme(), "http" | "https")) {
-        None => return Err(FailureKind::Forbidden.because("only http and https URLs can be fetched")),
-        Some(Host::Ipv4(address)) => (address.to_string(), vec![address.into()]),
-        Some(Host::Ipv6(address)) => (address.to_string(), vec![address.into()]),
-        Some(Host::Domain(name)) => {
-            let unknown = |error| FailureKind::NotFound.because(format!("cannot resolve {name}: {error}"));
-            (name.to_owned(), resolve(name.to_owned()).await.map_err(unknown)?)
-        }
+    let Some(host) = url.host().filter(|_| matches!(url.scheme(), "http" | "https")) else {
+        return Err(FailureKind::Forbidden.because("only http and https URLs can be fetched"));
     };
-    let listed = allowed.iter().any(|each| each.trim_end_matches('.') == host.trim_end_matches('.'));
-    if listed || addresses.iter().copied().all(address::is_public) {
-        return Ok(addresses);
+    let name = host.to_string();
+    let name = name.trim_matches(['[', ']']);
+    let is_listed = allowed.iter().any(|each| each.trim_end_matches('.') == name.trim_end_matches('.'));
+    let refusal = || {
+        FailureKind::Forbidden.because(format!(
+            "refused: {name} is a loopback, private, link-local or reserved address, \
+             and tools.web.allowed_private_hosts does not list it"
+        ))
+    };
+    let addresses = match host {
+        Host::Ipv4(address) => vec![address.into()],
+        Host::Ipv6(address) => vec![address.into()],
+        Host::Domain(_) if !is_proxied => resolve(name.to_owned())
+            .await
+            .map_err(|error| FailureKind::NotFound.because(format!("cannot resolve {name}: {error}")))?,
+        Host::Domain(_) if is_listed => Vec::new(),
+        Host::Domain(_) if address::is_private_name(name) => return Err(refusal()),
+        Host::Domain(_) => match timeout(PROXIED_LOOKUP_TIME, resolve(name.to_owned())).await {
+            Ok(Ok(addresses)) => addresses,
+            Ok(Err(_)) | Err(_) => Vec::new(),
+        },
+    };
+    if is_listed || addresses.iter().copied().all(address::is_public) {
+        Ok(addresses)
+    } else {
+        Err(refusal())
     }
-    Err(FailureKind::Forbidden.because(format!(
-        "refused: {host} is a loopback, private, link-local or reserved address, \
-         and tools.web.allowed_private_hosts does not list it"
-    )))
 }
 
 /// Answers every name with the addresses that were judged, so that DNS gets no second say.
@@ -107,35 +134,49 @@ impl Resolve for Pinned {
     }
 }
 
-async fn get(url: &Url, addresses: Vec<IpAddr>) -> reqwest::Result<Response> {
-    // A proxy would resolve the name again, out of our sight.
-    let client = client::builder().no_proxy().dns_resolver(Arc::new(Pinned(addresses))).build()?;
-    let request = client.get(url.clone()).header(ACCEPT, "text/html, text/*;q=0.9, */*;q=0.8");
-    request.header(ACCEPT_ENCODING, "identity").send().await
+async fn get(url: &Url, is_proxied: bool, addresses: Vec<IpAddr>) -> reqwest::Result<Response> {
+    let client = if is_proxied {
+        client::builder()
+    } else {
+        Route::Direct.builder().dns_resolver(Arc::new(Pinned(addresses)))
+    };
+    let client = client.gzip(true).deflate(true).brotli(true).build()?;
+    client.get(url.clone()).header(ACCEPT, "text/html, text/*;q=0.9, */*;q=0.8").send().await
 }
 
 async fn read(response: Response) -> Result<String, Failure> {
     let (status, url) = (response.status(), response.url().clone());
+    let proxy = Route::Environment.proxy_name(&url).map(|proxy| format!(" (through the proxy {proxy})"));
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
-    let (body, cut) = client::read_capped(response, MAX_DOWNLOAD_BYTES).await.map_err(unreachable_page)?;
-    let text = tokio::task::spawn_blocking(move || page::readable(&body, &content_type, &url)).await;
-    let text = text.unwrap_or_else(|error| Err(FailureKind::Unavailable.because(error.to_string())));
-    if !status.is_success() {
-        let kind =
-            if status == StatusCode::NOT_FOUND { FailureKind::NotFound } else { FailureKind::Unavailable };
-        let page = text.unwrap_or_default();
-        return Err(
-            kind.because(format!("the server answered {status}\n{}", clip(&page, MAX_ERROR_PAGE_BYTES)))
-        );
+    let (body, reservation) = download(response).await.map_err(unreachable_page)?;
+    let text = tokio::task::spawn_blocking(move || {
+        let _reservation = reservation;
+        let kept = &body[..body.len().min(MAX_DOWNLOAD_BYTES)];
+        page::readable(kept, kept.len() < body.len(), &content_type, &url)
+    });
+    let text = text.await.unwrap_or_else(|error| Err(FailureKind::Unavailable.because(error.to_string())));
+    if status.is_success() {
+        return text;
     }
-    Ok(match text? {
-        text if cut || text.len() > MAX_TEXT_BYTES => {
-            format!("{}\n[truncated: the page is longer]", clip(&text, MAX_TEXT_BYTES))
+    let kind = if status == StatusCode::NOT_FOUND { FailureKind::NotFound } else { FailureKind::Unavailable };
+    let (proxy, page) = (proxy.unwrap_or_default(), text.unwrap_or_default());
+    Err(kind.because(format!("the server answered {status}{proxy}\n{}", clip(&page, MAX_ERROR_PAGE_BYTES))))
+}
+
+/// The decompressed body, up to the first chunk that passes the cap.
+async fn download(mut response: Response) -> reqwest::Result<(Vec<u8>, Option<Reservation>)> {
+    let (mut body, mut reservation) = (Vec::new(), None);
+    while body.len() <= MAX_DOWNLOAD_BYTES
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+        if body.len() > SMALL_PAGE_BYTES && reservation.is_none() {
+            // Decoding can turn each byte into three more.
+            reservation = Some(budget::reserve(4 * MAX_DOWNLOAD_BYTES).await);
         }
-        text if text.trim().is_empty() => "The page has no text.".into(),
-        text => text,
-    })
+    }
+    Ok((body, reservation))
 }
 
 fn unreachable_page(error: reqwest::Error) -> Failure {
@@ -156,7 +197,21 @@ mod tests {
     async fn permits(url: &str, allowed: &[&str], resolved: &[&str]) -> bool {
         let allowed: Vec<_> = allowed.iter().map(ToString::to_string).collect();
         let resolve = |_| ready(Ok(resolved.iter().map(|address| address.parse().unwrap()).collect()));
-        permitted_addresses(&parse(url).unwrap(), &allowed, resolve).await.is_ok()
+        permitted_addresses(&parse(url).unwrap(), false, &allowed, resolve).await.is_ok()
+    }
+
+    #[tokio::test]
+    async fn behind_a_proxy_all_that_can_be_judged_here_is() {
+        let permits = async |host: &str, resolved: Option<[u8; 4]>| {
+            let resolve = |_| ready(resolved.map(|ip| vec![ip.into()]).ok_or(io::ErrorKind::NotFound.into()));
+            let url = parse(&format!("https://{host}/")).unwrap();
+            permitted_addresses(&url, true, &["wiki".into()], resolve).await.is_ok()
+        };
+        assert!(permits("a.test", None).await && permits("wiki", None).await);
+        assert!(!permits("a.test", Some([10, 0, 0, 1])).await);
+        for host in ["10.0.0.1", "[fd00::1]", "printer", "printer.", "db.INTERNAL.", "nas.home.arpa"] {
+            assert!(!permits(host, None).await, "{host}");
+        }
     }
 
     #[tokio::test]

@@ -1,44 +1,57 @@
 //! From the bytes of a response to text.
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8};
 use url::Url;
 
-use super::html;
+use super::{MAX_TEXT_BYTES, html};
 use crate::text::clip;
 use crate::tools::{Failure, FailureKind};
 
 /// How far into a body its kind and its charset are looked for.
 const HEAD_BYTES: usize = 2_048;
 
-/// `content_type` is in lower case.
-pub(super) fn readable(body: &[u8], content_type: &str, url: &Url) -> Result<String, Failure> {
+/// `content_type` is in lower case. `cut` says that the download stopped at its cap.
+pub(super) fn readable(body: &[u8], cut: bool, content_type: &str, url: &Url) -> Result<String, Failure> {
     let media_type = content_type.split(';').next().unwrap_or_default().trim();
     let head = String::from_utf8_lossy(&body[..body.len().min(HEAD_BYTES)]).to_ascii_lowercase();
     let is_html = match media_type {
         "" => ["<!doctype html", "<html"].iter().any(|start| head.trim_start().starts_with(start)),
         _ => matches!(media_type, "text/html" | "application/xhtml+xml"),
     };
-    let declared = charset(content_type).or_else(|| {
-        let mut tags = head.split("<meta").skip(1).filter(|_| is_html);
-        // A tag that could be read as ASCII is not UTF-16, whatever it says.
-        tags.find_map(|tag| charset(tag.split('>').next()?)).map(Encoding::output_encoding)
-    });
-    let (text, ..) = declared.unwrap_or_else(|| guess(body)).decode(body);
+    let declared = labelled(content_type, "charset").or_else(|| declared_in_markup(&head, is_html));
+    let (text, encoding, had_errors) = declared.unwrap_or(UTF_8).decode(body);
     if is_binary(media_type, &text) {
         let kind = if media_type.is_empty() { "of no stated type".into() } else { clip(media_type, 100) };
         return Err(FailureKind::Invalid.because(format!("the content is binary ({kind}), not text")));
     }
-    Ok(if is_html { html::to_text(&text, url) } else { text.into_owned() })
+    // The cap may have cut the last character in two.
+    let is_invalid = had_errors && (!cut || text.trim_end_matches('\u{fffd}').contains('\u{fffd}'));
+    let text = if is_html { html::to_text(&text, url).into() } else { text };
+    let mut shown = match &*text {
+        text if cut || text.len() > MAX_TEXT_BYTES => {
+            format!("{}\n[truncated: the page is longer]", clip(text, MAX_TEXT_BYTES))
+        }
+        text if text.trim().is_empty() => "The page has no text.".into(),
+        text => text.into(),
+    };
+    if is_invalid {
+        shown += &format!("\n[some bytes were not valid {}, and are shown as \u{fffd}]", encoding.name());
+    }
+    Ok(shown)
 }
 
-fn charset(text: &str) -> Option<&'static Encoding> {
-    let value = text.split_once("charset")?.1.trim_start_matches([' ', '=', '"', '\'']);
+/// The charset of an XML declaration or of a `<meta>` tag.
+fn declared_in_markup(head: &str, is_html: bool) -> Option<&'static Encoding> {
+    let in_tag = |tag: &str, attribute| labelled(tag.split('>').next()?, attribute);
+    let in_meta = || head.split("<meta").skip(1).filter(|_| is_html).find_map(|tag| in_tag(tag, "charset"));
+    let declared = head.strip_prefix("<?xml").and_then(|tag| in_tag(tag, "encoding")).or_else(in_meta);
+    // A tag that could be read as ASCII is not UTF-16, whatever it says.
+    declared.map(Encoding::output_encoding)
+}
+
+fn labelled(text: &str, attribute: &str) -> Option<&'static Encoding> {
+    let value = text.split_once(attribute)?.1.trim_start_matches([' ', '=', '"', '\'']);
     Encoding::for_label_no_replacement(value.split([' ', '"', '\'', ';', '/']).next()?.as_bytes())
-}
-
-fn guess(body: &[u8]) -> &'static Encoding {
-    // An error with no length is a character that the download cap cut in two.
-    if str::from_utf8(body).is_err_and(|error| error.error_len().is_some()) { WINDOWS_1252 } else { UTF_8 }
 }
 
 /// Servers label text as anything, so the content has the last word unless the type is plainly not text.
