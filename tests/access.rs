@@ -34,7 +34,7 @@ fn strangers_and_bots_get_no_sign_of_life(mut world: World) {
 fn a_username_admits_its_owner_and_a_display_name_nobody(mut world: World) {
     world.start(json!({"channel.allow_from": ["@USER1", "Nick2"]}));
     assert_hears_only_the_owner(&world);
-    world.logged("allow_from");
+    world.logged("names can change hands");
 }
 
 fn a_group_is_answered_once_and_only_on_a_mention(mut world: World) {

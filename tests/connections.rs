@@ -269,3 +269,21 @@ fn a_telegram_group_keeps_its_history_under_a_new_id() {
     world.chat.send(Message { extra, ..Message::new(&world.owner, &old, "") });
     assert_has(&world.model.asked(&world.turn_as(&world.owner, &new, [])).raw, &before);
 }
+
+#[test]
+fn doctor_opens_the_socket_and_leaves_a_running_gateway_alone() {
+    on_each_socket(|world| {
+        let working = world.cli(&["doctor"]);
+        assert_lacks(&working.stdout, "WebSockets");
+        world.chat.until("doctor's socket to close", |scene| {
+            (scene.connections.len(), scene.open_sockets) == (2, 1)
+        });
+        world.ping();
+        assert!(world.chat.look(|scene| scene.connections.len() == 2 && scene.logins.len() <= 1));
+
+        world.chat.change(|scene| scene.refuse_sockets = true);
+        let blocked = world.cli(&["doctor"]);
+        assert_eq!(blocked.code, Some(1), "{blocked:?}");
+        assert_has(&blocked.stdout, "allow WebSockets to 127.0.0.1");
+    });
+}

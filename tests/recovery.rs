@@ -252,7 +252,12 @@ mod full_disk {
         wait_for_the_reason(&world);
         std::thread::sleep(Duration::from_millis(500));
         assert!(world.model.requests_for(&job).is_empty());
-        assert!(world.chat.unacknowledged() > 0 || world.chat.platform == Platform::Discord);
+        if world.chat.platform == Platform::Discord {
+            // Discord wants no acknowledgement and repeats nothing, so only the daemon has the message now.
+            eventually("the message to be taken", || world.chat.unacknowledged() == 0);
+        } else {
+            assert!(world.chat.unacknowledged() > 0);
+        }
         disk.set_full(&mut world, false);
         world.done(&job);
         assert_eq!(world.read("count"), "ran\n");

@@ -113,3 +113,24 @@ fn slack_answers_in_the_thread_and_hears_a_reply_that_is_also_sent_to_the_channe
     world.done_in(&thread, &second);
     assert_has(&world.model.asked(&second).raw, &first);
 }
+
+#[test]
+fn a_threads_first_message_comes_once_with_its_file_and_never_for_a_stranger() {
+    for platform in [Platform::Discord, Platform::Slack] {
+        let mut world = World::on(platform);
+        world.start(json!({}));
+        let file = Some(File::new("trace.txt", "text/plain", "line 1"));
+        let first =
+            Message { file, ..Message::new(&world.stranger, &world.chat.group(1), "uploads time out") };
+        let thread = world.chat.thread_on(world.chat.send(first));
+        world.chat.send(Message { mention: true, ..Message::new(&world.stranger, &thread, "look") });
+        world.ping();
+        assert_eq!(world.chat.look(|scene| (scene.thread_reads, scene.downloads)), (0, 0));
+
+        let request = world.model.asked(&world.turn_as(&world.owner, &thread, []));
+        assert_has(request.last_message(), "> uploads time out");
+        assert_has(request.last_message(), "saved as");
+        assert_lacks(world.model.asked(&world.turn_as(&world.owner, &thread, [])).last_message(), "time out");
+        assert_eq!(world.chat.look(|scene| (scene.thread_reads, scene.downloads)), (1, 1));
+    }
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Chat, Error, Event, Outbound, Place, Upload};
+use crate::{Chat, Error, Event, Message, Outbound, Place, Upload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -91,6 +91,12 @@ pub trait Inbox: Send + Sync {
     /// Offering an event twice is harmless.
     async fn deliver(&self, events: Vec<Event>) -> Result<(), NotStored>;
 
+    /// Like `deliver`, but returns the positions of the events whose senders cannot be judged yet. Those are
+    /// to be offered again, ahead of newer ones. All the others may be acknowledged.
+    async fn offer(&self, events: Vec<Event>) -> Result<Vec<usize>, NotStored> {
+        self.deliver(events).await.map(|()| Vec::new())
+    }
+
     async fn known_chats(&self) -> Result<Vec<KnownChat>, NotStored>;
 
     /// Returns once the chat's messages are answered, or wait for an approval, and all replies are sent.
@@ -112,7 +118,7 @@ pub trait Channel: Send + Sync {
     /// Checks the tokens.
     async fn identify(&self) -> Result<Identity, Error>;
 
-    /// Checks scopes, intents and the like, without taking any event.
+    /// Checks scopes, intents, the socket and the like, without taking any event.
     async fn diagnose(&self) -> Result<Vec<Finding>, Error>;
 
     /// Serves one connection until it is lost or goes silent. Dropping the future closes it.
@@ -135,6 +141,16 @@ pub trait Channel: Send + Sync {
 
     /// Fetches the file that an [`crate::Attachment::reference`] stands for.
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error>;
+
+    /// Adds the message that began `message`'s thread, as a quote and with its files.
+    async fn add_thread_start(&self, _message: &mut Message) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Fills in the names and sizes of files, on platforms whose events may leave them out.
+    async fn look_up_files(&self, _message: &mut Message) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// A user's unique name, on platforms whose events leave it out.
     async fn username(&self, _user_id: &str) -> Result<Option<String>, Error> {

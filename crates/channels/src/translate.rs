@@ -32,3 +32,46 @@ pub(crate) fn after_mention<'a>(before: &str, after: &'a str) -> &'a str {
 pub(crate) fn fileless(kind: AttachmentKind, name: &str) -> Attachment {
     Attachment { kind, name: name.to_owned(), size: None, reference: String::new() }
 }
+
+/// The items of a list that may be missing.
+#[cfg(any(feature = "discord", feature = "slack"))]
+pub(crate) fn items(list: &serde_json::Value) -> &[serde_json::Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Puts each piece that is not empty on a line of its own.
+#[cfg(any(feature = "discord", feature = "slack"))]
+pub(crate) fn lines(pieces: impl IntoIterator<Item = String>) -> String {
+    pieces.into_iter().filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(any(feature = "discord", feature = "slack"))]
+impl crate::Message {
+    /// Adds what the sender put in beside the text, such as a table. It never becomes part of a command.
+    pub(crate) fn add_own_content(&mut self, content: String) {
+        if !self.text.starts_with(['/', '!']) && !content.starts_with(['/', '!']) {
+            self.text = lines([std::mem::take(&mut self.text), content]);
+        } else if !content.is_empty() {
+            self.quotes.push(crate::Quote { forwarded: false, author: None, text: content });
+        }
+    }
+
+    /// Adds the message that began the thread, unless this one already quotes it.
+    pub(crate) fn add_thread_start(&mut self, mut quote: crate::Quote, files: Vec<Attachment>) {
+        let own_files = self.attachments.len();
+        self.add_quoted_files(&mut quote, files);
+        if quote.text.is_empty() || self.quotes.iter().any(|other| other.text == quote.text) {
+            self.attachments.truncate(own_files);
+        } else {
+            quote.text.insert_str(0, "(The first message of this thread)\n");
+            self.quotes.push(quote);
+        }
+    }
+
+    /// Takes a quoted message's files. The quote names them, so that the model knows whose they are.
+    pub(crate) fn add_quoted_files(&mut self, quote: &mut crate::Quote, files: Vec<Attachment>) {
+        let names = files.iter().map(|file| format!("[File: {}]", file.name));
+        quote.text = lines([std::mem::take(&mut quote.text)].into_iter().chain(names));
+        self.attachments.extend(files);
+    }
+}

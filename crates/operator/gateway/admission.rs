@@ -1,15 +1,20 @@
 //! Who is heard. This is decided once, before anything is stored, downloaded, typed or sent to a model.
 
-use std::collections::{HashMap, HashSet};
+mod names;
+
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use operator_channels as channels;
 use operator_channels::{Chat, Error, Event, Identity, Inbox, KnownChat, Message, NotStored, Sender};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout, timeout_at};
 
+use self::names::{Names, Unknown};
 use super::link::Link;
 use super::{Gateway, attachments, commands};
 use crate::config::ChannelSettings;
@@ -17,26 +22,28 @@ use crate::metrics;
 use crate::store::{Address, Arrival, Command, Input, Person, Place};
 use crate::text::{clip, reveal};
 
-/// Names and the strangers already logged are forgotten this often.
+/// The strangers already logged are forgotten this often.
 const MEMORY: Duration = Duration::from_secs(60);
 const MAX_STRANGERS_LOGGED: usize = 10;
-const MAX_NAMES: usize = 1000;
-/// Slack wants its acknowledgement within three seconds.
-const NAME_LOOKUP: Duration = Duration::from_secs(2);
+/// How long other people's messages wait for the name that decides whether a sender is heard.
+const NAME_WAIT: Duration = Duration::from_millis(300);
+/// How long admitted messages wait for what their events left out. Slack wants its acknowledgement within
+/// three seconds.
+const LOOKUP_WAIT: Duration = Duration::from_secs(2);
 const MAX_QUOTE_BYTES: usize = 8_000;
 
 pub(super) struct Door {
     gateway: Arc<Gateway>,
     link: Arc<Link>,
-    recent: Mutex<Recent>,
+    names: Arc<Names>,
+    strangers: Mutex<Strangers>,
 }
 
+/// Those whose messages were logged as ignored.
 #[derive(Default)]
-struct Recent {
+struct Strangers {
     since: Option<Instant>,
-    strangers: HashSet<String>,
-    usernames: HashMap<String, Option<String>>,
-    lookup_failed: bool,
+    ids: HashSet<String>,
 }
 
 #[async_trait]
@@ -46,25 +53,38 @@ impl Inbox for Door {
     }
 
     async fn deliver(&self, events: Vec<Event>) -> Result<(), NotStored> {
+        if self.offer(events).await?.is_empty() { Ok(()) } else { Err(NotStored) }
+    }
+
+    async fn offer(&self, events: Vec<Event>) -> Result<Vec<usize>, NotStored> {
         let (agent, channel) = (self.gateway.agent(), &self.link.name);
         let settings = self.link.settings(&agent.config);
         if settings.is_none() && !self.link.is_terminal() {
             return Err(NotStored);
         }
-        let (mut arrivals, mut result) = (Vec::new(), Ok(()));
-        for event in events {
+        let mut candidates = Vec::new();
+        for (at, event) in events.into_iter().enumerate() {
             if let Event::ChatMoved { from, to } = event {
                 self.gateway.store.move_chat(channel.clone(), from, to).await.map_err(|_| NotStored)?;
-            } else if let Some(mut arrival) = self.arrival(event, settings) {
-                match self.is_heard(&mut arrival, settings).await {
-                    Ok(heard) => arrivals.extend(heard.then_some(arrival)),
-                    // It will be offered again; the others need not wait for that.
-                    Err(undecided) => result = Err(undecided),
-                }
+            } else if let Some(arrival) = self.arrival(event.clone(), settings) {
+                candidates.push((at, arrival, event));
             }
         }
-        if !arrivals.is_empty() {
-            self.add_names(&mut arrivals).await;
+        let unnamed = candidates.iter().filter(|(_, arrival, _)| needs_name(&arrival.sender, settings));
+        let lookups: Vec<_> =
+            unnamed.filter_map(|(_, arrival, _)| self.names.refresh(&arrival.sender.id)).collect();
+        let _ = timeout(NAME_WAIT, join_all(lookups)).await;
+
+        let (mut heard, mut undecided) = (Vec::new(), Vec::new());
+        for (at, mut arrival, event) in candidates {
+            match self.is_heard(&mut arrival, settings) {
+                Ok(true) => heard.push((arrival, event)),
+                Ok(false) => {}
+                Err(Unknown) => undecided.push(at),
+            }
+        }
+        if !heard.is_empty() {
+            let arrivals = self.complete(heard).await;
             // In a task of its own, so that turns are woken even if the connection is dropped meanwhile.
             let (gateway, channel) = (Arc::clone(&self.gateway), channel.clone());
             let admitted = tokio::spawn(async move {
@@ -76,7 +96,7 @@ impl Inbox for Door {
             });
             admitted.await.unwrap_or(Err(NotStored))?;
         }
-        result
+        Ok(undecided)
     }
 
     async fn known_chats(&self) -> Result<Vec<KnownChat>, NotStored> {
@@ -100,7 +120,7 @@ impl Inbox for Door {
 
 impl Door {
     pub(super) fn new(gateway: Arc<Gateway>, link: Arc<Link>) -> Self {
-        Self { gateway, link, recent: Mutex::default() }
+        Self { gateway, names: Names::new(Arc::clone(&link)), link, strangers: Mutex::default() }
     }
 
     /// None for what is not meant for the bot.
@@ -146,23 +166,16 @@ impl Door {
         })
     }
 
-    async fn is_heard(
-        &self,
-        arrival: &mut Arrival,
-        settings: Option<&ChannelSettings>,
-    ) -> Result<bool, NotStored> {
+    fn is_heard(&self, arrival: &mut Arrival, settings: Option<&ChannelSettings>) -> Result<bool, Unknown> {
         let Some(ChannelSettings { allow_from, .. }) = settings else { return Ok(true) };
         let sender = &mut arrival.sender;
-        if sender.username.is_none() && allow_from.has_names() && !allow_from.admits(&sender.id, None) {
-            sender.username = self.username(&sender.id).await?;
+        if needs_name(sender, settings) {
+            sender.username = self.names.get(&sender.id)?;
         }
         let heard = allow_from.admits(&sender.id, sender.username.as_deref());
         if !heard && !arrival.follow_up {
             metrics::MESSAGES_IGNORED.add(1);
-            let is_news = self.recently(|recent| {
-                recent.strangers.len() < MAX_STRANGERS_LOGGED && recent.strangers.insert(sender.id.clone())
-            });
-            if is_news {
+            if self.strangers.lock().unwrap_or_else(PoisonError::into_inner).is_new(&sender.id) {
                 tracing::info!(
                     "{}: ignoring {}, who is not in allow_from",
                     self.link.name,
@@ -173,58 +186,92 @@ impl Door {
         Ok(heard)
     }
 
-    /// Names those who speak in a group or answer an approval. They are admitted already, so after a failed
-    /// look-up they go on without a name, and for a while only approvals try again.
-    async fn add_names(&self, arrivals: &mut [Arrival]) {
-        let lookups_work = !self.recently(|recent| recent.lookup_failed);
-        let wants_name = |Arrival { sender, place, input, .. }: &Arrival| {
-            let decides = matches!(input, Input::Command(Command::Decide { .. }));
-            let speaks_unnamed = *place != Place::Direct && sender.display_name.is_none();
-            sender.username.is_none() && (decides || speaks_unnamed && lookups_work)
-        };
-        let ids: HashSet<_> = arrivals
-            .iter()
-            .filter(|arrival| wants_name(arrival))
-            .map(|arrival| arrival.sender.id.clone())
-            .collect();
-        let names = join_all(ids.iter().map(|id| self.username(id))).await;
-        for (id, name) in ids.iter().zip(names) {
-            for arrival in arrivals.iter_mut().filter(|arrival| arrival.sender.id == *id) {
-                arrival.sender.username = name.clone().unwrap_or_default();
-            }
-        }
-    }
-
-    async fn username(&self, id: &str) -> Result<Option<String>, NotStored> {
-        if let Some(known) = self.recently(|recent| recent.usernames.get(id).cloned()) {
-            return Ok(known);
-        }
-        let answer = tokio::time::timeout(NAME_LOOKUP, self.link.channel.username(id)).await;
-        let name = match answer.unwrap_or_else(|_| Err(Error::Outage("no answer came in time".into()))) {
-            Ok(name) => name,
-            Err(error) => {
-                if !self.recently(|recent| std::mem::replace(&mut recent.lookup_failed, true)) {
-                    tracing::warn!("{}: cannot look up the name of {id}: {error}", self.link.name);
+    /// Fetches what the events of admitted senders left out. Nothing here keeps a message from being stored.
+    async fn complete(&self, heard: Vec<(Arrival, Event)>) -> Vec<Arrival> {
+        let deadline = Instant::now() + LOOKUP_WAIT;
+        let lookups: Vec<_> = heard.iter().filter_map(|(arrival, _)| self.look_up_name(arrival)).collect();
+        let mut addressed_chats = HashSet::new();
+        let contents = heard.into_iter().map(|(mut arrival, event)| {
+            let is_first = !arrival.follow_up && addressed_chats.insert(super::link::chat(&arrival.address));
+            async move {
+                if let (Event::Message(mut message), Input::Message { .. }) = (event, &arrival.input) {
+                    let start_is_missing = is_first
+                        && self.opens_thread(&message, &arrival.address).await
+                        && !self.fetched(deadline, self.link.channel.add_thread_start(&mut message)).await;
+                    self.fetched(deadline, self.link.channel.look_up_files(&mut message)).await;
+                    if start_is_missing {
+                        message.text.push_str("\n\n[The first message of this thread could not be read.]");
+                    }
+                    arrival.input = input(&message);
                 }
-                if matches!(error, Error::Outage(_) | Error::RateLimited { .. }) {
-                    return Err(NotStored);
-                }
-                None
+                arrival
             }
-        };
-        self.recently(|recent| {
-            (recent.usernames.len() < MAX_NAMES).then(|| recent.usernames.insert(id.into(), name.clone()))
         });
-        Ok(name)
+        let mut arrivals = join_all(contents).await;
+        let _ = timeout_at(deadline, join_all(lookups)).await;
+        for Arrival { sender, .. } in arrivals.iter_mut().filter(|arrival| wants_name(arrival)) {
+            sender.username = self.names.get(&sender.id).unwrap_or_default();
+        }
+        arrivals
     }
 
-    fn recently<T>(&self, look: impl FnOnce(&mut Recent) -> T) -> T {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        if recent.since.is_none_or(|since| since.elapsed() > MEMORY) {
-            *recent = Recent { since: Some(Instant::now()), ..Recent::default() };
+    /// After a failed look-up people go on without a name, and for a while only approvals try again.
+    fn look_up_name(&self, arrival: &Arrival) -> Option<JoinHandle<()>> {
+        if !wants_name(arrival) || (self.names.failed_lately() && !decides(arrival)) {
+            return None;
         }
-        look(&mut recent)
+        self.names.forget_failure(&arrival.sender.id);
+        self.names.refresh(&arrival.sender.id)
     }
+
+    /// Whether `message` brings the bot into a thread that began without it.
+    async fn opens_thread(&self, message: &Message, address: &Address) -> bool {
+        let in_thread = match message.place {
+            channels::Place::Thread => true,
+            channels::Place::Direct => message.chat.thread.is_some(),
+            _ => false,
+        };
+        in_thread && !self.gateway.store.has_conversation(address.clone()).await.unwrap_or(false)
+    }
+
+    async fn fetched(&self, deadline: Instant, lookup: impl Future<Output = Result<(), Error>>) -> bool {
+        let why = match timeout_at(deadline, lookup).await {
+            Ok(Ok(())) => return true,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "no answer came in time".into(),
+        };
+        tracing::warn!(
+            "{}: a thread's first message or a file could not be looked up: {why}",
+            self.link.name
+        );
+        false
+    }
+}
+
+impl Strangers {
+    fn is_new(&mut self, id: &str) -> bool {
+        if self.since.is_none_or(|since| since.elapsed() > MEMORY) {
+            *self = Self { since: Some(Instant::now()), ids: HashSet::new() };
+        }
+        self.ids.len() < MAX_STRANGERS_LOGGED && self.ids.insert(id.into())
+    }
+}
+
+/// Whether only a look-up can tell if the sender is in `allow_from`.
+fn needs_name(sender: &Person, settings: Option<&ChannelSettings>) -> bool {
+    settings.is_some_and(|ChannelSettings { allow_from, .. }| {
+        sender.username.is_none() && allow_from.has_names() && !allow_from.admits(&sender.id, None)
+    })
+}
+
+/// Those who speak in a group or answer an approval are named, if that can be done in time.
+fn wants_name(arrival: &Arrival) -> bool {
+    let speaks_unnamed = arrival.place != Place::Direct && arrival.sender.display_name.is_none();
+    arrival.sender.username.is_none() && (decides(arrival) || speaks_unnamed)
+}
+
+fn decides(arrival: &Arrival) -> bool {
+    matches!(arrival.input, Input::Command(Command::Decide { .. }))
 }
 
 fn input(message: &Message) -> Input {

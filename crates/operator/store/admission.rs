@@ -35,6 +35,12 @@ impl Store {
         self.write(move |db| run(db, sql, params![bot, chat, id, now()]).map(drop)).await
     }
 
+    pub(crate) async fn has_conversation(&self, address: Address) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM conversations WHERE channel = ? AND chat = ? AND thread = ?)";
+        let Address { channel, chat, thread } = address;
+        self.read(move |db| scalar(db, sql, [channel, chat, thread.unwrap_or_default()])).await
+    }
+
     /// The chats that have a cursor, the most recently active first.
     pub(crate) async fn cursors(&self, channel: String) -> Result<Vec<(String, Place, String)>> {
         let sql = "SELECT chat, place, cursor, id FROM conversations

@@ -30,8 +30,12 @@ pub(super) struct Discord {
     events: Vec<Value>,
     /// How many of them the socket has carried, once it belongs to the session.
     written: Option<usize>,
+    /// How many of them any socket has carried.
+    carried: usize,
     control: VecDeque<Frame>,
     nonces: HashMap<String, u64>,
+    /// The channel of each thread that was opened on a message, whose id the thread shares.
+    parents: HashMap<String, String>,
     /// By token.
     interactions: HashMap<String, Interaction>,
 }
@@ -55,6 +59,7 @@ impl Discord {
         }
         self.session += 1;
         self.events.clear();
+        self.carried = 0;
         let ready = json!({
             "v": 10, "user": person(None, false), "session_id": self.session.to_string(), "shard": [0, 1],
             "resume_gateway_url": socket_url(scene), "application": {"id": BOT, "flags": 0},
@@ -115,7 +120,18 @@ impl Discord {
                 "bot_public": false, "bot_require_code_grant": false,
             }),
             ("PUT", ["applications", BOT, "commands"]) => register(scene, args)?,
-            ("GET", ["channels", id]) => channel(id),
+            ("GET", ["channels", id]) => match self.parents.get(*id) {
+                Some(parent) => json!({"id": id, "type": 11, "guild_id": GUILD, "parent_id": parent}),
+                None => channel(id),
+            },
+            ("GET", ["channels", id, "messages", message]) => {
+                scene.thread_reads += 1;
+                let message = message.parse().ok().and_then(|message| scene.messages.get(&message));
+                let Some(message) = message.filter(|message| message.chat.id == *id) else {
+                    return Ok(refusal(404, 10008, "Unknown Message"));
+                };
+                object(scene, message)
+            }
             ("GET", ["channels", id, "messages"]) => history(scene, id, args)?,
             ("POST", ["channels", id, "messages"]) => return self.create(scene, chat(id), request),
             ("POST", ["channels", id, "typing"]) => {
@@ -160,7 +176,11 @@ impl Discord {
         self.nonces.insert(nonce, id);
         // A bot hears itself.
         self.announce(scene, &scene.messages[&id]);
-        let created = Reply::Json(200, object(scene, &scene.messages[&id]));
+        let bucket = vec![
+            ("x-ratelimit-remaining", if scene.one_post_per_bucket { 0 } else { 99 }.to_string()),
+            ("x-ratelimit-reset-after", RETRY_AFTER.as_secs_f64().to_string()),
+        ];
+        let created = Reply::WithHeaders(200, bucket, object(scene, &scene.messages[&id]));
         Ok(if fault == Some(Fault::AnswerLost) { Reply::HangUp } else { created })
     }
 
@@ -196,6 +216,11 @@ impl Wire for Discord {
         chat(&format!("{THREAD}{n:011}{:06}", number(&group.id)))
     }
 
+    fn thread_on(&mut self, message: &Message) -> Chat {
+        self.parents.insert(message.id.to_string(), message.chat.id.clone());
+        Chat { id: message.id.to_string(), thread: None, group: true }
+    }
+
     fn announce(&mut self, scene: &Scene, message: &Message) {
         let place =
             if message.chat.group { json!({"guild_id": GUILD, "member": member()}) } else { json!({}) };
@@ -225,7 +250,7 @@ impl Wire for Discord {
     }
 
     fn unacknowledged(&self) -> usize {
-        0
+        self.events.len() - self.carried
     }
 
     fn answer(&mut self, scene: &mut Scene, request: &Request) -> Reply {
@@ -249,13 +274,18 @@ impl Wire for Discord {
             let written = self.written.as_mut()?;
             let event = self.events.get(*written)?.clone();
             *written += 1;
+            self.carried = self.carried.max(*written);
             Some(Frame::Json(event))
         })
     }
 
-    fn socket_opened(&mut self, scene: &mut Scene) {
+    fn login_prompt(&self, scene: &Scene) -> Option<Value> {
         let interval = scene.heartbeat.map_or(41_250, |interval| interval.as_millis());
-        self.control = [Frame::Json(json!({"op": 10, "d": {"heartbeat_interval": interval}}))].into();
+        Some(json!({"op": 10, "d": {"heartbeat_interval": interval}}))
+    }
+
+    fn socket_opened(&mut self, _: &mut Scene) {
+        self.control.clear();
         self.written = None;
     }
 

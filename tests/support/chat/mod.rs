@@ -60,6 +60,10 @@ trait Wire: Send {
     fn direct(&self, n: u64) -> Chat;
     fn group(&self, n: u64) -> Chat;
     fn thread(&self, group: &Chat, n: u64) -> Chat;
+    /// Opens a thread on a message.
+    fn thread_on(&mut self, message: &Message) -> Chat {
+        self.thread(&message.chat, message.id)
+    }
 
     /// Queues the events that tell of a new or an edited message.
     fn announce(&mut self, scene: &Scene, message: &Message);
@@ -70,12 +74,17 @@ trait Wire: Send {
         self.announce(scene, &message);
         scene.keep(message);
     }
-    /// Events that would be offered again to a bot that starts now.
+    /// Events that the platform has yet to get rid of. Discord is rid of one once a socket has carried it.
     fn unacknowledged(&self) -> usize;
 
     fn answer(&mut self, scene: &mut Scene, request: &Request) -> Reply;
     /// The next thing to push down the socket or the long poll.
     fn outgoing(&mut self, scene: &Scene) -> Option<Frame>;
+    /// The first frame on a socket that must log in before it gets events.
+    fn login_prompt(&self, _: &Scene) -> Option<Value> {
+        None
+    }
+    /// A socket has become the one that gets events.
     fn socket_opened(&mut self, _: &mut Scene) {}
     fn socket_heard(&mut self, _: &mut Scene, _frame: &Value) {}
 }
@@ -137,6 +146,10 @@ impl Service {
         self.stage.lock().wire.thread(group, n)
     }
 
+    pub(crate) fn thread_on(&self, message: u64) -> Chat {
+        self.stage.update(|Stage { scene, wire }| wire.thread_on(&scene.messages[&message]))
+    }
+
     /// Returns the message's id. Ids grow with time.
     pub(crate) fn send(&self, mut message: Message) -> u64 {
         self.stage.update(|Stage { scene, wire }| {
@@ -167,8 +180,11 @@ impl Service {
     }
 
     pub(crate) fn cut_connections(&self) {
-        self.server
-            .cut_connections(|| self.change(|scene| (scene.connected, scene.open_sockets) = (false, 0)));
+        self.server.cut_connections(|| {
+            self.change(|scene| {
+                (scene.connected, scene.open_sockets, scene.receivers) = (false, 0, Vec::new())
+            })
+        });
     }
 
     /// Sends `frame` down the current socket, and waits until it has left.

@@ -100,6 +100,8 @@ pub(crate) struct Scene {
     /// The intents of each fresh login to Discord's gateway.
     pub(crate) logins: Vec<u64>,
     pub(crate) resumes: usize,
+    /// How often the first message of a thread was asked for.
+    pub(crate) thread_reads: usize,
 
     /// One is used up by each attempt to post.
     pub(crate) faults: VecDeque<Fault>,
@@ -116,7 +118,17 @@ pub(crate) struct Scene {
     pub(crate) content_intent_off: bool,
     /// Discord reports that only one of the day's logins is left.
     pub(crate) logins_run_low: bool,
+    /// Discord says after each post that the chat's bucket is empty.
+    pub(crate) one_post_per_bucket: bool,
+    /// HTTP works, but no WebSocket is accepted.
+    pub(crate) refuse_sockets: bool,
+    /// The user whom Slack fails to look up.
+    pub(crate) failing_look_up: Option<String>,
+    /// While it is set, Slack refuses each edit for an hour and counts it here.
+    pub(crate) refused_edits: Option<usize>,
 
+    /// The numbers of the connections that can be sent events. The last one gets them.
+    pub(super) receivers: Vec<usize>,
     pub(super) interjections: VecDeque<Frame>,
     /// The origin of the sockets and files that it names.
     pub(crate) url: String,
@@ -175,7 +187,7 @@ impl Scene {
             return Some(Fault::RateLimit);
         }
         let fault = self.faults.pop_front();
-        if fault == Some(Fault::RateLimit) {
+        if fault == Some(Fault::RateLimit) || self.one_post_per_bucket {
             self.limited.insert(chat.id.clone(), Instant::now());
         }
         fault

@@ -56,6 +56,9 @@ impl Slack {
                 "url": format!("{}/", scene.url), "team": "Team", "team_id": TEAM, "user": "loopback_bot",
                 "user_id": BOT_USER, "bot_id": BOT,
             }),
+            "users.info" if scene.failing_look_up == Some(string(&args["user"])) => {
+                return Ok(refusal("internal_error"));
+            }
             "users.info" => {
                 let id = string(&args["user"]);
                 let (name, nick) = (format!("user{}", number(&id)), format!("Nick{}", number(&id)));
@@ -66,6 +69,23 @@ impl Slack {
             }
             "chat.postMessage" => {
                 return Ok(self.post(scene, target(args, "channel")?, content(args)?, args));
+            }
+            "conversations.replies" => {
+                scene.thread_reads += 1;
+                let Some(root) = find(scene, &args["ts"]) else { return Ok(refusal("thread_not_found")) };
+                json!({"messages": [object(scene, root)]})
+            }
+            "files.info" => {
+                let Some(holder) = find(scene, &args["file"]) else { return Ok(refusal("file_not_found")) };
+                json!({"file": object(scene, holder)["files"][0]})
+            }
+            "chat.update" if scene.refused_edits.is_some() => {
+                scene.refused_edits = scene.refused_edits.map(|count| count + 1);
+                return Ok(Reply::WithHeaders(
+                    429,
+                    vec![("retry-after", "3600".into())],
+                    json!({"ok": false}),
+                ));
             }
             "chat.update" | "chat.delete" => return change(scene, method, args),
             "assistant.threads.setStatus" => {
@@ -128,6 +148,10 @@ impl Wire for Slack {
 
     fn thread(&self, group: &Chat, n: u64) -> Chat {
         Chat { thread: Some(ts(1_700_000_000_000_000 + n)), ..group.clone() }
+    }
+
+    fn thread_on(&mut self, message: &Message) -> Chat {
+        Chat { thread: Some(ts(message.id)), ..message.chat.clone() }
     }
 
     fn announce(&mut self, scene: &Scene, message: &Message) {
@@ -229,6 +253,11 @@ fn change(scene: &mut Scene, method: &str, args: &Value) -> Result<Reply, String
     require(string(&args["text"]).len() <= 4000, "the text is over 4000 bytes")?;
     scene.rewrite(id, Message { link_previews: false, ..content(args)? });
     Ok(receipt(scene, id))
+}
+
+/// The message with this `ts`, or with the file of this id.
+fn find<'a>(scene: &'a Scene, id: &Value) -> Option<&'a Message> {
+    scene.messages.get(&string(id).replace(['.', 'F'], "").parse().ok()?)
 }
 
 fn target(args: &Value, key: &str) -> Result<Chat, String> {

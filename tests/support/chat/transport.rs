@@ -8,7 +8,7 @@ use axum::body::Bytes;
 use axum::extract::ws::{CloseFrame, Message, WebSocket};
 use axum::extract::{self, DefaultBodyLimit, FromRequest, Multipart, State, WebSocketUpgrade};
 use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Json, Response};
+use axum::response::{AppendHeaders, IntoResponse, Json, Response};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -33,6 +33,7 @@ pub(super) enum Reply {
     Json(u16, Value),
     NoContent,
     RateLimited(Value),
+    WithHeaders(u16, Vec<(&'static str, String)>, Value),
     Download(Option<Vec<u8>>),
     /// Answers with the next outgoing frame, or with `otherwise` once the time is over.
     Poll {
@@ -60,6 +61,9 @@ async fn serve(State(stage): State<Shared>, request: extract::Request) -> Respon
         return hang_up();
     }
     if request.headers().contains_key(header::UPGRADE) {
+        if stage.lock().scene.refuse_sockets {
+            return StatusCode::FORBIDDEN.into_response();
+        }
         let upgrade = WebSocketUpgrade::from_request(request, &()).await;
         return upgrade.map(|upgrade| upgrade.on_upgrade(|socket| converse(stage, socket))).into_response();
     }
@@ -72,12 +76,17 @@ async fn serve(State(stage): State<Shared>, request: extract::Request) -> Respon
             let wait = [(header::RETRY_AFTER, RETRY_AFTER.as_secs().to_string())];
             (StatusCode::TOO_MANY_REQUESTS, wait, Json(body)).into_response()
         }
+        Reply::WithHeaders(status, headers, body) => {
+            (StatusCode::from_u16(status).unwrap(), AppendHeaders(headers), Json(body)).into_response()
+        }
         Reply::Download(bytes) => bytes.ok_or(StatusCode::NOT_FOUND).into_response(),
-        Reply::Poll { wait, otherwise } => match timeout(wait, next_frame(&stage, connect(&stage))).await {
-            Ok(Some(Frame::Json(body))) => Json(body).into_response(),
-            Ok(_) => std::future::pending().await,
-            Err(_) => Json(otherwise).into_response(),
-        },
+        Reply::Poll { wait, otherwise } => {
+            match timeout(wait, next_frame(&stage, begin_poll(&stage))).await {
+                Ok(Some(Frame::Json(body))) => Json(body).into_response(),
+                Ok(_) => std::future::pending().await,
+                Err(_) => Json(otherwise).into_response(),
+            }
+        }
         Reply::BadGateway => (StatusCode::BAD_GATEWAY, "<html>Bad Gateway</html>").into_response(),
         Reply::HangUp => hang_up(),
     }
@@ -129,13 +138,21 @@ fn connect(stage: &Shared) -> usize {
     })
 }
 
-/// Only the newest connection gets frames. `None` tells it to go silent.
+/// A new long poll ends the one before it.
+fn begin_poll(stage: &Shared) -> usize {
+    let connection = connect(stage);
+    stage.update(|Stage { scene, .. }| scene.receivers = vec![connection]);
+    connection
+}
+
+/// Only the newest receiver gets frames. `None` tells it to go silent.
 async fn next_frame(stage: &Shared, connection: usize) -> Option<Frame> {
     let probe = |Stage { scene, wire }: &mut Stage| {
-        if scene.connections.len() != connection {
+        if scene.receivers.last() != Some(&connection) {
             None
         } else if std::mem::take(&mut scene.go_silent) {
             scene.connected = false;
+            scene.receivers.clear();
             Some(None)
         } else {
             scene.interjections.pop_front().or_else(|| wire.outgoing(scene)).map(Some)
@@ -146,10 +163,19 @@ async fn next_frame(stage: &Shared, connection: usize) -> Option<Frame> {
 
 async fn converse(stage: Shared, mut socket: WebSocket) {
     let connection = connect(&stage);
-    stage.update(|Stage { scene, wire }| {
-        scene.open_sockets += 1;
+    let join = |Stage { scene, wire }: &mut Stage| {
+        scene.receivers.push(connection);
         wire.socket_opened(scene);
+    };
+    let prompt = stage.update(|Stage { scene, wire }| {
+        scene.open_sockets += 1;
+        wire.login_prompt(scene)
     });
+    let mut joined = prompt.is_none();
+    match prompt {
+        Some(prompt) => drop(socket.send(Message::text(prompt.to_string())).await),
+        None => stage.update(join),
+    }
     loop {
         tokio::select! {
             frame = next_frame(&stage, connection) => {
@@ -166,6 +192,9 @@ async fn converse(stage: Shared, mut socket: WebSocket) {
             heard = socket.recv() => match heard {
                 Some(Ok(Message::Text(text))) => {
                     let frame = serde_json::from_str(&text).unwrap_or_default();
+                    if !std::mem::replace(&mut joined, true) {
+                        stage.update(join);
+                    }
                     stage.update(|Stage { scene, wire }| wire.socket_heard(scene, &frame));
                 }
                 Some(Ok(_)) => {}
@@ -177,6 +206,7 @@ async fn converse(stage: Shared, mut socket: WebSocket) {
     }
     stage.update(|Stage { scene, .. }| {
         scene.open_sockets -= 1;
-        scene.connected &= scene.connections.len() != connection;
+        scene.receivers.retain(|other| *other != connection);
+        scene.connected &= !scene.receivers.is_empty();
     });
 }

@@ -5,17 +5,21 @@
 use std::time::Duration;
 
 use reqwest::RequestBuilder;
+use reqwest::header::{AUTHORIZATION, USER_AGENT};
+use reqwest::multipart::Form;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serenity::http::{LightMethod, Request, Route};
 
-use crate::transport::http::{CALL_DEADLINE, Http, Reply, checked_token};
+use super::limits::{Limits, Permit};
+use crate::transport::http::{CALL_DEADLINE, Http, Reply, TRANSFER_DEADLINE, checked_token};
 use crate::{Endpoint, Error};
 
 const URGENT_DEADLINE: Duration = Duration::from_secs(10);
 
 pub(super) struct Api {
     pub(super) http: Http,
+    limits: Limits,
     /// With `Bot ` in front, as both the API and the gateway take it.
     pub(super) token: String,
 }
@@ -35,25 +39,51 @@ impl Api {
         let token = checked_token("token", token.strip_prefix("Bot ").unwrap_or(token))?;
         Ok(Self {
             http: Http::new("Discord", "https://discord.com", endpoint)?,
+            limits: Limits::default(),
             token: format!("Bot {token}"),
         })
     }
 
     pub(super) async fn call(&self, request: Request<'_>) -> Result<Reply, Error> {
-        checked(self.http.fetch(self.build(request)?, CALL_DEADLINE).await?)
+        let permit = self.limits.permit(&request).await?;
+        let _slot = self.http.call_slot().await;
+        self.send(permit, self.build(request.clone())?, CALL_DEADLINE).await
     }
 
-    /// For requests that incoming events wait for.
+    /// Answers an interaction, which has limits of its own and cannot wait.
     pub(super) async fn call_now(&self, request: Request<'_>) -> Result<Reply, Error> {
         checked(self.http.fetch_now(self.build(request)?, URGENT_DEADLINE).await?)
     }
 
+    /// Takes no slot, since incoming events wait for it.
     pub(super) async fn get<T: DeserializeOwned>(&self, route: Route<'_>) -> Result<T, Error> {
-        self.call_now(Request::new(route, LightMethod::Get)).await?.json()
+        let request = Request::new(route, LightMethod::Get);
+        let permit = self.limits.permit(&request).await?;
+        self.send(permit, self.build(request.clone())?, URGENT_DEADLINE).await?.json()
     }
 
-    pub(super) async fn upload(&self, request: Request<'_>) -> Result<(), Error> {
-        checked(self.http.upload(self.build(request)?).await?).map(drop)
+    /// serenity's own forms hold the whole file in memory, so it supplies only the address.
+    pub(super) async fn upload(&self, route: Route<'_>, form: Form) -> Result<(), Error> {
+        let request = Request::new(route, LightMethod::Post);
+        let url =
+            self.build(request.clone())?.build().map_err(|error| self.http.failure(error))?.url().clone();
+        let post = self.http.client.post(url).header(AUTHORIZATION, &self.token);
+        let post = post.header(USER_AGENT, serenity::constants::USER_AGENT).multipart(form);
+        let permit = self.limits.permit(&request).await?;
+        let _slot = self.http.transfer_slot().await;
+        self.send(permit, post, TRANSFER_DEADLINE).await.map(drop)
+    }
+
+    async fn send(
+        &self,
+        permit: Permit<'_>,
+        request: RequestBuilder,
+        deadline: Duration,
+    ) -> Result<Reply, Error> {
+        permit.check_global()?;
+        let outcome = self.http.fetch_now(request, deadline).await.and_then(checked);
+        permit.record(&outcome).await;
+        outcome
     }
 
     /// The URL is signed, so it is fetched without the token.

@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serenity::all::{ChannelId, ChannelType, MessageFlags, MessageId, MessageType, RoleId, UserId};
 
+use super::content::Content;
 use crate::translate::{after_mention, fileless};
-use crate::{Attachment, AttachmentKind, Chat, Identity, Message, Place, Quote, Sender};
+use crate::{AttachmentKind, Chat, Identity, Message, Place, Quote, Sender};
 
 #[derive(Deserialize)]
 pub(super) struct User {
@@ -50,43 +51,24 @@ pub(super) struct Post {
     webhook_id: Option<IgnoredAny>,
     #[serde(default, rename = "type")]
     kind: MessageType,
-    #[serde(default)]
-    content: String,
+    #[serde(flatten)]
+    content: Content,
     #[serde(default)]
     mentions: Vec<User>,
     #[serde(default)]
     mention_roles: Vec<RoleId>,
     #[serde(default)]
     flags: MessageFlags,
-    #[serde(default)]
-    attachments: Vec<File>,
-    #[serde(default)]
-    sticker_items: Vec<IgnoredAny>,
-    poll: Option<IgnoredAny>,
     referenced_message: Option<Cited>,
-    #[serde(default)]
-    message_snapshots: Vec<Forward>,
 }
 
+/// A message that another refers to.
 #[derive(Deserialize)]
-struct Forward {
-    message: Cited,
-}
-
-#[derive(Deserialize)]
-struct Cited {
+pub(super) struct Cited {
+    pub(super) id: Option<String>,
     author: Option<User>,
-    #[serde(default)]
-    content: String,
-    #[serde(default)]
-    attachments: Vec<File>,
-}
-
-#[derive(Deserialize)]
-struct File {
-    filename: String,
-    size: Option<u64>,
-    url: String,
+    #[serde(flatten)]
+    pub(super) content: Content,
 }
 
 impl User {
@@ -136,45 +118,56 @@ impl Post {
         self.mention_roles.retain(|role| own_roles.contains(role));
         let addressed =
             !self.mention_roles.is_empty() || self.mentions.iter().chain(replied_to).any(|user| user.is(bot));
-        let is_voice = self.flags.contains(MessageFlags::IS_VOICE_MESSAGE);
-        let kind = if is_voice { AttachmentKind::Voice } else { AttachmentKind::File };
-        let mut files = self.attachments;
-        let mut quotes = Vec::new();
-        for Forward { mut message } in self.message_snapshots {
-            files.append(&mut message.attachments);
-            quotes.push(message.quote(true));
-        }
-        let attachments: Vec<_> = files
-            .into_iter()
-            .map(|file| Attachment { kind, name: file.filename, size: file.size, reference: file.url })
-            .chain(self.sticker_items.iter().map(|_| fileless(AttachmentKind::Sticker, "sticker")))
-            .chain(self.poll.map(|_| fileless(AttachmentKind::Other, "poll")))
-            .collect();
-        // Without the Message Content intent, what is not meant for the bot arrives blank.
-        if !addressed && self.content.is_empty() && attachments.is_empty() && quotes.is_empty() {
-            return None;
-        }
-        let replied = self.referenced_message.filter(|cited| !cited.content.is_empty());
-        quotes.extend(replied.map(|cited| cited.quote(false)));
-        Some(Message {
+        let mut message = Message {
             id: self.id.to_string(),
             chat: Chat { id: self.channel_id.to_string(), thread: None },
             place: if self.guild_id.is_some() { Place::Group } else { Place::Direct },
             sender: self.author.person()?,
-            text: without_mentions(&self.content, bot, &self.mention_roles),
+            text: without_mentions(&self.content.text, bot, &self.mention_roles),
             addressed,
-            quotes,
-            attachments,
+            quotes: quotes(&self.content),
+            attachments: self.content.files(),
             cursor: Some(self.id.to_string()),
-        })
+        };
+        if self.flags.contains(MessageFlags::IS_VOICE_MESSAGE) {
+            message.attachments.iter_mut().for_each(|file| file.kind = AttachmentKind::Voice);
+        }
+        message
+            .attachments
+            .extend(self.content.stickers().map(|_| fileless(AttachmentKind::Sticker, "sticker")));
+        message.add_own_content(self.content.poll());
+        // Without the Message Content intent, what is not meant for the bot arrives blank.
+        if !addressed
+            && message.text.is_empty()
+            && message.attachments.is_empty()
+            && message.quotes.is_empty()
+        {
+            return None;
+        }
+        if let Some(cited) = self.referenced_message {
+            let mut quote = cited.quote();
+            message.add_quoted_files(&mut quote, cited.content.files());
+            message.quotes.extend((!quote.text.is_empty()).then_some(quote));
+        }
+        Some(message)
     }
 }
 
 impl Cited {
-    fn quote(self, forwarded: bool) -> Quote {
-        let author = self.author.map(|user| user.global_name.unwrap_or(user.username));
-        Quote { forwarded, author, text: self.content }
+    pub(super) fn quote(&self) -> Quote {
+        let author = self.author.as_ref().map(|user| user.global_name.as_ref().unwrap_or(&user.username));
+        Quote { forwarded: false, author: author.cloned(), text: self.content.all_text() }
     }
+}
+
+/// What a person's message forwards or previews, which is other people's words.
+fn quotes(content: &Content) -> Vec<Quote> {
+    let forwards =
+        content.forwards().map(|forward| Quote { forwarded: true, author: None, text: forward.all_text() });
+    let preview = Some(content.embedded()).filter(|text| !text.is_empty());
+    forwards
+        .chain(preview.map(|text| Quote { forwarded: false, author: Some("a preview".into()), text }))
+        .collect()
 }
 
 fn without_mentions(content: &str, bot: &Identity, own_roles: &[RoleId]) -> String {

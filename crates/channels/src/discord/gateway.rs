@@ -23,11 +23,13 @@ use super::interaction::Interaction;
 use super::{NO_CONTENT, NO_CONTENT_REMEDY};
 use crate::translate::parse;
 use crate::transport::socket::{self, Frame, PATIENCE, Socket};
-use crate::{Error, Event, Identity, Inbox};
+use crate::{Error, Event, Finding, Identity, Inbox};
 
 const MAX_FAILED_RESUMES: u8 = 3;
 /// Discord resets the token of a bot that uses up its daily logins.
 const SPARE_LOGINS: u64 = 10;
+/// Discord allows one fresh login in five seconds. The rest is for delays on the way.
+const LOGIN_GAP: Duration = Duration::from_millis(5250);
 const LOGIN_DEADLINE: Duration = Duration::from_secs(25);
 
 /// What outlives a connection.
@@ -35,6 +37,7 @@ const LOGIN_DEADLINE: Duration = Duration::from_secs(25);
 pub(super) struct Gateway {
     session: Option<Session>,
     content_refused: bool,
+    last_login: Option<Instant>,
 }
 
 struct Session {
@@ -107,6 +110,18 @@ struct Connection<'a> {
     answers: JoinSet<()>,
 }
 
+/// Opens the gateway's socket without logging in, so that no login is spent and no session is disturbed.
+pub(super) async fn probe(api: &Api) -> Result<Option<Finding>, Error> {
+    let Entrance { url, .. } = api.get(Route::GatewayBot).await?;
+    Ok(Socket::probe(&api.http, &socket_url(&url)?).await)
+}
+
+fn socket_url(url: &str) -> Result<Url, Error> {
+    let mut url = Url::parse(url).map_err(|_| Error::Outage("Discord named no usable gateway".into()))?;
+    url.set_query(Some(&format!("v={GATEWAY_VERSION}&encoding=json")));
+    Ok(url)
+}
+
 impl Gateway {
     pub(super) async fn listen(
         &mut self,
@@ -116,6 +131,9 @@ impl Gateway {
     ) -> Result<(), Error> {
         // Asked before a resume too, so that an outage of the network is not counted against the session.
         let url = self.choose_url(api.get(Route::GatewayBot).await?)?;
+        if let (None, Some(last_login)) = (&self.session, self.last_login) {
+            sleep_until(last_login + LOGIN_GAP).await;
+        }
         let mut connection = Connection {
             socket: Socket::connect(&api.http, &url).await?,
             gateway: self,
@@ -147,9 +165,7 @@ impl Gateway {
             }
             (None, _) => &entrance.url,
         };
-        let mut url = Url::parse(url).map_err(|_| Error::Outage("Discord named no usable gateway".into()))?;
-        url.set_query(Some(&format!("v={GATEWAY_VERSION}&encoding=json")));
-        Ok(url)
+        socket_url(url)
     }
 
     fn login(&self, token: &str) -> Value {
@@ -244,6 +260,9 @@ impl Connection<'_> {
                 let Some(Hello { heartbeat_interval }) = parse("discord", data) else { return Ok(()) };
                 self.interval = Duration::from_millis(heartbeat_interval.max(100).into());
                 (self.next_beat, self.ack_due) = (Instant::now() + self.interval / 2, None);
+                if self.gateway.session.is_none() {
+                    self.gateway.last_login = Some(Instant::now());
+                }
                 self.socket.send(&self.gateway.login(&self.api.token)).await?;
             }
             Opcode::Heartbeat => self.beat().await?,
@@ -314,7 +333,7 @@ mod tests {
         let bot = Identity { id: "9".into(), name: "bot".into(), invite_url: None };
         let resume_url = Some("ws://resume.test".into());
         let session = Session { id: "s".into(), resume_url, sequence: 4, failed_resumes: 0, bot };
-        Gateway { session: Some(session), content_refused: false }
+        Gateway { session: Some(session), ..Gateway::default() }
     }
 
     fn entrance(remaining: u64) -> Entrance {

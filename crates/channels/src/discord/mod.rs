@@ -2,21 +2,26 @@
 
 mod api;
 mod backlog;
+mod content;
 mod event;
 mod gateway;
 mod interaction;
+mod limits;
+mod thread;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use reqwest::Body;
+use reqwest::multipart::{Form, Part};
 use serde::Deserialize;
 use serenity::all::{
     ApplicationFlags, ApplicationId, ButtonStyle, CommandOptionType, CreateActionRow, CreateAllowedMentions,
     CreateAttachment, CreateButton, CreateCommand, CreateCommandOption, CreateMessage, EditMessage,
     MessageFlags, MessageId, Nonce, Permissions,
 };
-use serenity::http::{LightMethod, Multipart, MultipartUpload, Request, Route};
+use serenity::http::{LightMethod, Request, Route};
 
 use self::api::{Api, with_json};
 use self::backlog::Backlog;
@@ -24,8 +29,8 @@ use self::event::User;
 use self::gateway::Gateway;
 use crate::translate::parse_id;
 use crate::{
-    Abilities, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry, Outbound,
-    Platform, Upload,
+    Abilities, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry, Message,
+    Outbound, Platform, Upload,
 };
 
 const MAX_CHARS: usize = 2000;
@@ -108,7 +113,7 @@ impl Channel for Discord {
                 .into(),
             remedy: "clear it in the Developer Portal, under General Information".into(),
         });
-        Ok(intent.into_iter().chain(diverted).collect())
+        Ok(gateway::probe(&self.api).await?.into_iter().chain(intent).chain(diverted).collect())
     }
 
     async fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<(), Error> {
@@ -148,14 +153,22 @@ impl Channel for Discord {
 
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, key: &str) -> Result<(), Error> {
         let route = Route::ChannelMessages { channel_id: parse_id(&chat.id)? };
-        // The JSON only lists the file, so it needs no second copy of the bytes.
+        // The JSON only lists the file, so it needs none of the bytes.
         let listing = new_message(key).add_file(CreateAttachment::bytes([], file.name));
-        let multipart = Multipart {
-            upload: MultipartUpload::Attachments(vec![CreateAttachment::bytes(file.bytes, file.name)]),
-            payload_json: serde_json::to_string(&listing).ok(),
-            fields: Vec::new(),
-        };
-        self.api.upload(Request::new(route, LightMethod::Post).multipart(Some(multipart))).await
+        let listing = serde_json::to_string(&listing).unwrap_or_default();
+        let content = Part::stream_with_length(Body::wrap_stream(file.chunks()), file.size());
+        let form = Form::new()
+            .text("payload_json", listing)
+            .part("files[0]", content.file_name(file.name.to_owned()));
+        self.api.upload(route, form).await
+    }
+
+    async fn add_thread_start(&self, message: &mut Message) -> Result<(), Error> {
+        let first = thread::first_message(&self.api, parse_id(&message.chat.id)?).await?;
+        if let Some(first) = first.filter(|first| first.id.as_ref() != Some(&message.id)) {
+            message.add_thread_start(first.quote(), first.content.files());
+        }
+        Ok(())
     }
 
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {

@@ -1,18 +1,21 @@
 //! slack-morphism's client on our HTTP client, which has the deadlines and the proxy that its own lacks.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use reqwest::header::CONTENT_TYPE;
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use reqwest::multipart::{Form, Part};
-use reqwest::{RequestBuilder, Url};
+use reqwest::{Body, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use slack_morphism::errors::{SlackClientError, SlackClientSystemError};
 use slack_morphism::multipart_form::FileMultipartData;
 use slack_morphism::prelude::*;
 
+use super::limits::{Call, Limits};
 use crate::transport::http::{CALL_DEADLINE, Http, Reply, checked_token};
-use crate::{Endpoint, Error};
+use crate::{Endpoint, Error, Upload};
 
 pub(super) const SCOPE_REMEDY: &str = "add what is missing under OAuth & Permissions, and reinstall the app";
 const BOT_REMEDY: &str = "bot_token must be the xoxb- token under OAuth & Permissions";
@@ -24,7 +27,10 @@ pub(super) struct Api {
     app_token: SlackApiToken,
 }
 
-pub(super) struct Connector(Http);
+pub(super) struct Connector {
+    http: Http,
+    limits: Mutex<Limits>,
+}
 
 #[derive(Deserialize)]
 struct Outcome {
@@ -36,8 +42,9 @@ struct Outcome {
 
 impl Api {
     pub(super) fn new(bot_token: &str, app_token: &str, endpoint: Endpoint) -> Result<Self, Error> {
+        let http = Http::new("Slack", "https://slack.com", endpoint)?;
         Ok(Self {
-            client: SlackClient::new(Connector(Http::new("Slack", "https://slack.com", endpoint)?)),
+            client: SlackClient::new(Connector { http, limits: Mutex::default() }),
             bot_token: SlackApiToken::new(checked_token("bot_token", bot_token)?.into()),
             app_token: SlackApiToken::new(checked_token("app_token", app_token)?.into()),
         })
@@ -53,6 +60,24 @@ impl Api {
         request: &(impl Serialize + Send + Sync),
     ) -> Result<T, Error> {
         self.bot().http_session_api.http_post(method, request, None).await.map_err(sorted)
+    }
+
+    pub(super) async fn get<T: DeserializeOwned + Send>(
+        &self,
+        method: &str,
+        query: &[(&str, &str)],
+    ) -> Result<T, Error> {
+        let http = self.http();
+        let request = http.client.get(format!("{}api/{method}", http.origin)).query(query);
+        self.client.http_api.connector.call(authorised(request, Some(&self.bot_token))).await.map_err(sorted)
+    }
+
+    /// An upload URL is signed, so it gets no token.
+    pub(super) async fn upload(&self, url: Url, file: &Upload<'_>) -> Result<(), Error> {
+        let request = self.http().client.post(url).header(CONTENT_TYPE, "application/octet-stream");
+        let request = request.header(CONTENT_LENGTH, file.size()).body(Body::wrap_stream(file.chunks()));
+        let reply = self.http().upload(request).await?;
+        if reply.status.is_success() { Ok(()) } else { Err(failure(&reply)) }
     }
 
     /// A URL that opens one socket. It is as secret as a token.
@@ -91,7 +116,7 @@ impl Api {
     }
 
     pub(super) fn http(&self) -> &Http {
-        &self.client.http_api.connector.0
+        &self.client.http_api.connector.http
     }
 }
 
@@ -108,9 +133,14 @@ fn authorised(request: RequestBuilder, token: Option<&SlackApiToken>) -> Request
     }
 }
 
+/// No limit of Slack's covers all that is sent to all chats.
+fn failure(reply: &Reply) -> Error {
+    if reply.status.as_u16() == 429 { reply.rate_limit(None, false) } else { reply.status_error() }
+}
+
 fn checked(reply: Reply) -> Result<Reply, Error> {
     if !reply.status.is_success() {
-        return Err(reply.status_error());
+        return Err(failure(&reply));
     }
     let Outcome { ok: false, error, needed } = reply.json()? else { return Ok(reply) };
     let why = format!("Slack answered: {error}");
@@ -123,8 +153,7 @@ fn checked(reply: Reply) -> Result<Reply, Error> {
         | "not_allowed_token_type" => Error::TokenRejected(format!("{why}; {BOT_REMEDY}")),
         // One missing scope must not stop what the others allow.
         "missing_scope" => Error::Refused(format!("{why} {}; {SCOPE_REMEDY}", needed.unwrap_or_default())),
-        // Limits are per method and workspace.
-        "ratelimited" | "rate_limited" => reply.rate_limit(None, true),
+        "ratelimited" | "rate_limited" => reply.rate_limit(None, false),
         "internal_error"
         | "fatal_error"
         | "service_unavailable"
@@ -157,14 +186,35 @@ impl Connector {
         &'a self,
         request: RequestBuilder,
     ) -> BoxFuture<'a, ClientResult<T>> {
-        let call = async move { checked(self.0.fetch(request, CALL_DEADLINE).await?)?.json() };
-        call.map(|result| result.map_err(wrapped)).boxed()
+        async move { self.fetch(request).await.and_then(|reply| reply.json()).map_err(wrapped) }.boxed()
+    }
+
+    async fn fetch(&self, request: RequestBuilder) -> Result<Reply, Error> {
+        let (client, request) = request.build_split();
+        let request = request.map_err(|error| self.http.failure(error))?;
+        let method = request.url().path().rsplit('/').next().unwrap_or_default();
+        let call = Call::new(method, request.body().and_then(Body::as_bytes).unwrap_or_default());
+        // Checked after the wait for a slot, since a limit may have begun meanwhile.
+        let _slot = self.http.call_slot().await;
+        self.limits().check(&call)?;
+        let request = RequestBuilder::from_parts(client, request);
+        let outcome = self.http.fetch_now(request, CALL_DEADLINE).await.and_then(checked);
+        match &outcome {
+            Ok(_) => self.limits().record_success(call),
+            Err(Error::RateLimited { wait, .. }) => self.limits().record_refusal(call, *wait),
+            Err(_) => {}
+        }
+        outcome
+    }
+
+    fn limits(&self) -> MutexGuard<'_, Limits> {
+        self.limits.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl SlackClientHttpConnector for Connector {
     fn create_method_uri_path(&self, method: &str) -> ClientResult<Url> {
-        Ok(format!("{}api/{method}", self.0.origin).parse()?)
+        Ok(format!("{}api/{method}", self.http.origin).parse()?)
     }
 
     fn http_get_uri<'a, RS>(
@@ -175,7 +225,7 @@ impl SlackClientHttpConnector for Connector {
     where
         RS: for<'de> Deserialize<'de> + Send + 'a,
     {
-        self.call(authorised(self.0.client.get(url), context.token))
+        self.call(authorised(self.http.client.get(url), context.token))
     }
 
     fn http_get_with_client_secret<'a, RS>(
@@ -187,7 +237,7 @@ impl SlackClientHttpConnector for Connector {
     where
         RS: for<'de> Deserialize<'de> + Send + 'a,
     {
-        self.call(self.0.client.get(url).basic_auth(&id.0, Some(&secret.0)))
+        self.call(self.http.client.get(url).basic_auth(&id.0, Some(&secret.0)))
     }
 
     fn http_post_uri<'a, RQ, RS>(
@@ -200,7 +250,7 @@ impl SlackClientHttpConnector for Connector {
         RQ: Serialize + Send + Sync,
         RS: for<'de> Deserialize<'de> + Send + 'a,
     {
-        let request = self.0.client.post(url).header(CONTENT_TYPE, "application/json; charset=utf-8");
+        let request = self.http.client.post(url).header(CONTENT_TYPE, "application/json; charset=utf-8");
         self.call(authorised(request.json(body), context.token))
     }
 
@@ -222,27 +272,21 @@ impl SlackClientHttpConnector for Connector {
         if let Some(file) = file {
             form = form.part("file", Part::bytes(file.data.to_vec()).file_name(file.name));
         }
-        self.call(authorised(self.0.client.post(url).multipart(form), context.token))
+        self.call(authorised(self.http.client.post(url).multipart(form), context.token))
     }
 
-    /// An upload URL is signed, so it gets no token. Its answer is no JSON.
+    /// Files go through [`Api::upload`], which does not hold them in memory.
     fn http_post_uri_binary<'a, 'p, RS>(
         &'a self,
-        url: Url,
-        content_type: String,
-        data: &'a [u8],
+        _url: Url,
+        _content_type: String,
+        _data: &'a [u8],
         _context: SlackClientApiCallContext<'a>,
     ) -> BoxFuture<'a, ClientResult<RS>>
     where
         RS: for<'de> Deserialize<'de> + Send + 'a,
     {
-        let upload = async move {
-            let request = self.0.client.post(url).header(CONTENT_TYPE, content_type).body(data.to_vec());
-            let mut reply = self.0.upload(request).await?;
-            reply.body = b"{}".into();
-            if reply.status.is_success() { reply.json() } else { Err(reply.status_error()) }
-        };
-        upload.map(|result| result.map_err(wrapped)).boxed()
+        std::future::ready(Err(wrapped(Error::Refused("a file must be streamed to Slack".into())))).boxed()
     }
 }
 
@@ -259,7 +303,7 @@ mod tests {
             ))
         };
         assert!(matches!(error("token_revoked"), Error::TokenRejected(_)));
-        assert!(matches!(error("ratelimited"), Error::RateLimited { all_chats: true, .. }));
+        assert!(matches!(error("ratelimited"), Error::RateLimited { all_chats: false, .. }));
         assert!(matches!(error("internal_error"), Error::Outage(_)));
         assert!(matches!(error("invalid_blocks"), Error::BadMarkup(_)));
         assert!(matches!(error("not_in_channel"), Error::Refused(_)));

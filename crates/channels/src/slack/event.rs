@@ -5,9 +5,10 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::content::Content;
 use super::text::as_typed;
-use crate::translate::{fileless, parse};
-use crate::{Attachment, AttachmentKind, Chat, Identity, Message, Place, Press, Quote, Sender};
+use crate::translate::parse;
+use crate::{Chat, Identity, Message, Place, Press, Quote, Sender};
 
 #[derive(Deserialize)]
 struct Callback<T> {
@@ -33,41 +34,24 @@ struct Post {
     ts: String,
     thread_ts: Option<String>,
     parent_user_id: Option<String>,
-    #[serde(default)]
-    text: String,
-    #[serde(default)]
-    files: Vec<File>,
-    #[serde(default)]
-    attachments: Vec<Shared>,
+    #[serde(flatten)]
+    content: Content,
+}
+
+/// The first message of a thread, by a person or by an app.
+#[derive(Deserialize)]
+pub(super) struct Root {
+    pub(super) ts: String,
+    user: Option<String>,
+    username: Option<String>,
+    user_profile: Option<Profile>,
+    #[serde(flatten)]
+    pub(super) content: Content,
 }
 
 #[derive(Deserialize)]
 struct Profile {
     real_name: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct File {
-    name: Option<String>,
-    size: Option<u64>,
-    subtype: Option<String>,
-    #[serde(default)]
-    is_external: bool,
-    url_private: Option<String>,
-    url_private_download: Option<String>,
-}
-
-/// A shared message, or else a link's preview.
-#[derive(Deserialize)]
-struct Shared {
-    #[serde(default)]
-    is_share: bool,
-    #[serde(default)]
-    is_msg_unfurl: bool,
-    author_name: Option<String>,
-    text: Option<String>,
-    #[serde(default)]
-    files: Vec<File>,
 }
 
 #[derive(Deserialize)]
@@ -103,32 +87,29 @@ pub(super) fn message(payload: &str, bot: &Identity) -> Option<Message> {
     if !is_new || heading.bot_id.is_some() || heading.edited.is_some() {
         return None;
     }
-    let Callback::<Post> { event: mut post } = parse("slack", payload)?;
-    if post.user == bot.id || post.user == "USLACKBOT" {
+    let Callback::<Post> { event: post } = parse("slack", payload)?;
+    if post.user == bot.id || ["USLACKBOT", "USLACK"].contains(&post.user.as_str()) {
         return None;
     }
-    let mut quotes = Vec::new();
-    for shared in post.attachments.into_iter().filter(|shared| shared.is_share || shared.is_msg_unfurl) {
-        let (text, _) = as_typed(&shared.text.unwrap_or_default(), &bot.id);
-        quotes.push(Quote { forwarded: true, author: shared.author_name, text });
-        post.files.extend(shared.files);
-    }
-    let (text, mentioned) = as_typed(&post.text, &bot.id);
+    let (text, mentioned) = as_typed(&post.content.text, &bot.id);
+    let pasted = post.content.pasted(&bot.id);
     let thread = post.thread_ts.filter(|root| *root != post.ts);
     let place = place(&post.channel, thread.is_some());
     let thread = if place == Place::Group { Some(post.ts.clone()) } else { thread };
     let display_name = post.user_profile.and_then(|profile| profile.real_name);
-    Some(Message {
+    let mut message = Message {
         id: post.ts,
         chat: Chat { id: post.channel, thread },
         place,
         sender: Sender { id: post.user, username: None, display_name },
         text,
         addressed: mentioned || post.parent_user_id.as_ref() == Some(&bot.id),
-        quotes,
-        attachments: post.files.into_iter().map(File::attachment).collect(),
+        quotes: post.content.quotes(&bot.id),
+        attachments: post.content.files(),
         cursor: None,
-    })
+    };
+    message.add_own_content(pasted);
+    Some(message)
 }
 
 pub(super) fn press(payload: &str) -> Option<Press> {
@@ -152,16 +133,11 @@ fn place(channel: &str, in_thread: bool) -> Place {
     }
 }
 
-impl File {
-    fn attachment(self) -> Attachment {
-        let name = self.name.unwrap_or_default();
-        let Some(reference) = self.url_private_download.or(self.url_private).filter(|_| !self.is_external)
-        else {
-            return fileless(AttachmentKind::Other, &name);
-        };
-        let is_voice = self.subtype.as_deref() == Some("slack_audio");
-        let kind = if is_voice { AttachmentKind::Voice } else { AttachmentKind::File };
-        Attachment { kind, name, size: self.size, reference }
+impl Root {
+    pub(super) fn quote(&self, bot_id: &str) -> Quote {
+        let name = self.user_profile.as_ref().and_then(|profile| profile.real_name.as_ref());
+        let author = name.or(self.username.as_ref()).or(self.user.as_ref()).cloned();
+        Quote { forwarded: false, author, text: self.content.all_text(bot_id) }
     }
 }
 
@@ -170,6 +146,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::AttachmentKind;
 
     fn heard(fields: Value) -> Option<Message> {
         let mut event = json!({"type": "message", "channel": "C1", "user": "U1", "ts": "2.0", "text": "hi"});
@@ -215,10 +192,12 @@ mod tests {
     }
 
     #[test]
-    fn a_shared_message_is_a_quote_and_a_preview_is_not() {
+    fn a_shared_message_and_a_preview_are_quotes() {
         let attachments = json!([{"is_share": true, "text": "<@UBOT> a &amp; b"}, {"text": "a web page"}]);
         let message = heard(json!({"attachments": attachments})).unwrap();
-        assert_eq!((message.addressed, message.quotes.len(), &*message.quotes[0].text), (false, 1, "a & b"));
+        let quotes: Vec<_> = message.quotes.iter().map(|quote| (quote.forwarded, &*quote.text)).collect();
+        assert_eq!((message.addressed, &*message.text), (false, "hi"));
+        assert_eq!(quotes, [(true, "a & b"), (false, "a web page")]);
     }
 
     #[test]

@@ -9,15 +9,18 @@ use futures_util::FutureExt;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::api::Api;
 use super::event;
 use crate::translate::{STORE_RETRY, parse};
 use crate::transport::socket::{self, Frame, PATIENCE, Socket};
-use crate::{Error, Event, Identity, Inbox};
+use crate::{Error, Event, Identity, Inbox, NotStored};
 
 const MAX_BATCH: usize = 100;
+/// Beyond this many undecided events the oldest are let go. They are not acknowledged, so Slack repeats them.
+const MAX_UNDECIDED: usize = 256;
+const UNDECIDED_RETRY: Duration = Duration::from_millis(250);
 /// How long a socket is still read once its successor is open.
 const OVERLAP: Duration = Duration::from_millis(250);
 /// Slack renews a socket every few hours. Renewals this close together are a failure.
@@ -34,10 +37,29 @@ struct Envelope<'a> {
     payload: Option<&'a RawValue>,
 }
 
+/// An event, and the envelope to acknowledge once it is stored or ignored.
+struct Pending {
+    event: Event,
+    envelope: Option<String>,
+}
+
+/// Hands events to the inbox, and keeps those whose senders it cannot judge yet.
+struct Intake<'a> {
+    inbox: &'a dyn Inbox,
+    undecided: Vec<Pending>,
+}
+
+/// Tells a quiet socket from a dead one.
+struct Liveness {
+    due: Instant,
+    pinged: bool,
+}
+
 /// What arrived together.
 #[derive(Default)]
 struct Batch {
-    events: Vec<Event>,
+    events: Vec<Pending>,
+    /// Those that hold no event for the inbox.
     envelopes: Vec<String>,
     greeted: bool,
     renew: bool,
@@ -49,18 +71,21 @@ pub(super) async fn listen(api: &Api, bot: &Identity, inbox: &dyn Inbox) -> Resu
     let (mut socket, mut batch) = open(api, bot).await?;
     inbox.connected(bot);
     let mut renewed: Option<Instant> = None;
+    let (mut intake, mut liveness) = (Intake { inbox, undecided: Vec::new() }, Liveness::new());
     loop {
         let renew = batch.renew;
-        socket = settle(socket, batch, inbox).await?;
+        socket = intake.settle(socket, batch).await?;
         if !renew {
-            batch = read_while_alive(&mut socket, bot).await?;
+            let retry = (!intake.undecided.is_empty()).then(|| Instant::now() + UNDECIDED_RETRY);
+            batch = liveness.read(&mut socket, bot, retry).await?;
             continue;
         }
         if renewed.replace(Instant::now()).is_some_and(|at| at.elapsed() < MIN_RENEWAL_GAP) {
             return Err(Error::Outage("Slack keeps asking for a new socket".into()));
         }
         let successor = open(api, bot).await;
-        drain(socket, bot, inbox).await;
+        drain(socket, bot, &mut intake).await;
+        liveness = Liveness::new();
         (socket, batch) = successor?;
     }
 }
@@ -78,12 +103,32 @@ async fn open(api: &Api, bot: &Identity) -> Result<(Socket, Batch), Error> {
     Ok((socket, batch))
 }
 
-async fn read_while_alive(socket: &mut Socket, bot: &Identity) -> Result<Batch, Error> {
-    if let Ok(batch) = timeout(PATIENCE, read(socket, bot)).await {
-        return Ok(batch);
+impl Liveness {
+    fn new() -> Self {
+        Self { due: Instant::now() + PATIENCE, pinged: false }
     }
-    socket.ping().await?;
-    timeout(PATIENCE, read(socket, bot)).await.map_err(|_| socket::silent())
+
+    /// Returns an empty batch if nothing has come by `wake`.
+    async fn read(
+        &mut self,
+        socket: &mut Socket,
+        bot: &Identity,
+        wake: Option<Instant>,
+    ) -> Result<Batch, Error> {
+        let deadline = wake.map_or(self.due, |wake| wake.min(self.due));
+        if let Ok(batch) = timeout_at(deadline, read(socket, bot)).await {
+            *self = Self::new();
+            return Ok(batch);
+        }
+        if deadline == self.due {
+            if self.pinged {
+                return Err(socket::silent());
+            }
+            socket.ping().await?;
+            *self = Self { pinged: true, ..Self::new() };
+        }
+        Ok(Batch::default())
+    }
 }
 
 /// Waits for one frame, and takes those that have come with it. Safe to cancel.
@@ -98,37 +143,61 @@ async fn read(socket: &mut Socket, bot: &Identity) -> Batch {
 }
 
 /// Takes what Slack still sent to a socket that is being replaced.
-async fn drain(mut socket: Socket, bot: &Identity, inbox: &dyn Inbox) {
+async fn drain(mut socket: Socket, bot: &Identity, intake: &mut Intake<'_>) {
     let deadline = Instant::now() + OVERLAP;
     while Instant::now() < deadline
         && let Ok(batch) = timeout_at(deadline, read(&mut socket, bot)).await
-        && let Ok(still_open) = settle(socket, batch, inbox).await
+        && let Ok(still_open) = intake.settle(socket, batch).await
     {
         socket = still_open;
     }
 }
 
-/// Stores and acknowledges a batch, and hands the socket back if it is still of use.
-async fn settle(mut socket: Socket, batch: Batch, inbox: &dyn Inbox) -> Result<Socket, Error> {
-    if !batch.events.is_empty() && inbox.deliver(batch.events.clone()).await.is_err() {
-        // Slack tries an event only a few times and a press once, so these are kept, and no more are taken.
-        drop(socket);
-        loop {
-            sleep(STORE_RETRY).await;
-            if inbox.deliver(batch.events.clone()).await.is_ok() {
-                return Err(Error::Outage("the socket was closed while messages could not be stored".into()));
+impl Intake<'_> {
+    /// Stores and acknowledges a batch, and hands the socket back if it is still of use.
+    async fn settle(&mut self, mut socket: Socket, mut batch: Batch) -> Result<Socket, Error> {
+        self.undecided.append(&mut batch.events);
+        let Ok(decided) = self.offer().await else {
+            // Slack tries an event only a few times and a press once, so these are kept, and no more are taken.
+            drop(socket);
+            loop {
+                sleep(STORE_RETRY).await;
+                if self.offer().await.is_ok() {
+                    return Err(Error::Outage(
+                        "the socket was closed while messages could not be stored".into(),
+                    ));
+                }
+            }
+        };
+        for id in decided.into_iter().chain(batch.envelopes) {
+            if let Err(error) = socket.send(&json!({"envelope_id": id})).await {
+                return Err(batch.end.unwrap_or(error));
             }
         }
-    }
-    for id in batch.envelopes {
-        if let Err(error) = socket.send(&json!({"envelope_id": id})).await {
-            return Err(batch.end.unwrap_or(error));
+        match batch.end {
+            // The end of a socket that is due for renewal is no failure.
+            Some(error) if !batch.renew => Err(error),
+            _ => Ok(socket),
         }
     }
-    match batch.end {
-        // The end of a socket that is due for renewal is no failure.
-        Some(error) if !batch.renew => Err(error),
-        _ => Ok(socket),
+
+    /// Returns the envelopes that may be acknowledged.
+    async fn offer(&mut self) -> Result<Vec<String>, NotStored> {
+        if self.undecided.is_empty() {
+            return Ok(Vec::new());
+        }
+        let events = self.undecided.iter().map(|pending| pending.event.clone()).collect();
+        let undecided = self.inbox.offer(events).await?;
+        let mut decided = Vec::new();
+        for (at, pending) in std::mem::take(&mut self.undecided).into_iter().enumerate() {
+            if undecided.contains(&at) {
+                self.undecided.push(pending);
+            } else {
+                decided.extend(pending.envelope);
+            }
+        }
+        self.undecided.drain(..self.undecided.len().saturating_sub(MAX_UNDECIDED));
+        Ok(decided)
     }
 }
 
@@ -145,12 +214,18 @@ impl Batch {
     }
 
     fn unpack(&mut self, envelope: Envelope<'_>, bot: &Identity) {
-        self.envelopes.extend(envelope.envelope_id);
         let payload = envelope.payload.map_or("null", RawValue::get);
+        let event = match envelope.kind {
+            "events_api" => event::message(payload, bot).map(Event::Message),
+            "interactive" => event::press(payload).map(Event::Press),
+            _ => None,
+        };
+        match event {
+            Some(event) => self.events.push(Pending { event, envelope: envelope.envelope_id }),
+            None => self.envelopes.extend(envelope.envelope_id),
+        }
         match (envelope.kind, envelope.reason) {
             ("hello", _) => self.greeted = true,
-            ("events_api", _) => self.events.extend(event::message(payload, bot).map(Event::Message)),
-            ("interactive", _) => self.events.extend(event::press(payload).map(Event::Press)),
             ("disconnect", "warning" | "refresh_requested") => self.renew = true,
             ("disconnect", "link_disabled") => {
                 self.end =

@@ -1,7 +1,10 @@
 //! Slack, in Socket Mode.
 
 mod api;
+mod blocks;
+mod content;
 mod event;
+mod limits;
 mod listener;
 mod text;
 
@@ -15,9 +18,12 @@ use slack_morphism::prelude::*;
 use tokio::sync::OnceCell;
 
 use self::api::{Api, sorted};
+use self::content::{File, stub_id};
+use self::event::Root;
+use crate::transport::socket::Socket;
 use crate::{
-    Abilities, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry, Outbound,
-    Platform, Tone, Upload,
+    Abilities, Attachment, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry,
+    Message, Outbound, Platform, Tone, Upload,
 };
 
 /// Describes a Slack app with the scopes, events and settings that the adapter needs.
@@ -25,12 +31,12 @@ pub const SLACK_MANIFEST: &str = include_str!("manifest.yaml");
 
 /// A Slack app. Nothing is sent until it is used.
 pub fn slack(bot_token: &str, app_token: &str, endpoint: Endpoint) -> Result<Box<dyn Channel>, Error> {
-    Ok(Box::new(Slack { api: Api::new(bot_token, app_token, endpoint)?, team: OnceCell::new() }))
+    Ok(Box::new(Slack { api: Api::new(bot_token, app_token, endpoint)?, own_ids: OnceCell::new() }))
 }
 
 struct Slack {
     api: Api,
-    team: OnceCell<SlackTeamId>,
+    own_ids: OnceCell<(SlackTeamId, SlackUserId)>,
 }
 
 /// Adds the one argument that slack-morphism's requests lack.
@@ -59,12 +65,26 @@ struct Account {
     team_id: Option<SlackTeamId>,
 }
 
+#[derive(Deserialize)]
+struct FileInfo {
+    file: File,
+}
+
+#[derive(Deserialize)]
+struct Replies {
+    messages: Vec<Root>,
+}
+
 impl Slack {
     async fn bot(&self) -> Result<Identity, Error> {
         let me = self.api.bot().auth_test().await.map_err(sorted)?;
-        let _ = self.team.set(me.team_id);
+        let _ = self.own_ids.set((me.team_id, me.user_id.clone()));
         let name = me.user.unwrap_or_else(|| me.user_id.0.clone());
         Ok(Identity { id: me.user_id.0, name, invite_url: None })
+    }
+
+    async fn file(&self, id: &str) -> Result<Attachment, Error> {
+        Ok(self.api.get::<FileInfo>("files.info", &[("file", id)]).await?.file.attachment())
     }
 
     /// Slack shows a bot at work only in threads.
@@ -102,7 +122,8 @@ impl Channel for Slack {
             Err(Error::TokenRejected(remedy)) => {
                 findings.push(Finding { fatal: true, problem: "app_token opens no socket".into(), remedy });
             }
-            other => drop(other?),
+            // Slack sends an event that nobody acknowledges again, so a running gateway still gets it.
+            url => findings.extend(Socket::probe(self.api.http(), &url?).await),
         }
         Ok(findings)
     }
@@ -153,18 +174,13 @@ impl Channel for Slack {
     }
 
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, _key: &str) -> Result<(), Error> {
-        if file.bytes.is_empty() {
+        if file.size() == 0 {
             return Err(Error::Refused("Slack takes no empty file".into()));
         }
-        let session = self.api.bot();
-        let request = SlackApiFilesGetUploadUrlExternalRequest::new(file.name.into(), file.bytes.len());
-        let ticket = session.get_upload_url_external(&request).await.map_err(sorted)?;
-        let (url, kind) = (ticket.upload_url.0, "application/octet-stream".into());
-        let _: IgnoredAny = session
-            .http_session_api
-            .http_post_uri_binary(url, kind, file.bytes, None)
-            .await
-            .map_err(sorted)?;
+        let size = usize::try_from(file.size()).map_err(|_| Error::TooLarge)?;
+        let request = SlackApiFilesGetUploadUrlExternalRequest::new(file.name.into(), size);
+        let ticket = self.api.bot().get_upload_url_external(&request).await.map_err(sorted)?;
+        self.api.upload(ticket.upload_url.0, file).await?;
         let request =
             SlackApiFilesCompleteUploadExternalRequest::new(vec![SlackApiFilesComplete::new(ticket.file_id)])
                 .with_channel_id(channel(chat))
@@ -173,18 +189,39 @@ impl Channel for Slack {
     }
 
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {
-        self.api.download(reference, max_bytes).await
+        match stub_id(reference) {
+            Some(id) => self.api.download(&self.file(id).await?.reference, max_bytes).await,
+            None => self.api.download(reference, max_bytes).await,
+        }
+    }
+
+    async fn add_thread_start(&self, message: &mut Message) -> Result<(), Error> {
+        let Some(thread) = &message.chat.thread else { return Ok(()) };
+        let query = [("channel", message.chat.id.as_str()), ("ts", thread.as_str()), ("limit", "1")];
+        let Replies { messages } = self.api.get("conversations.replies", &query).await?;
+        if let Some(root) = messages.into_iter().find(|root| root.ts == *thread) {
+            let bot_id = self.own_ids.get().map_or("", |(_, user)| user.0.as_str());
+            message.add_thread_start(root.quote(bot_id), root.content.files());
+        }
+        Ok(())
+    }
+
+    async fn look_up_files(&self, message: &mut Message) -> Result<(), Error> {
+        for file in &mut message.attachments {
+            if let Some(id) = stub_id(&file.reference) {
+                *file = self.file(id).await?;
+            }
+        }
+        Ok(())
     }
 
     /// A name is unique only within a workspace, so people from other workspaces have none.
     async fn username(&self, user_id: &str) -> Result<Option<String>, Error> {
-        if !self.team.initialized() {
+        if !self.own_ids.initialized() {
             self.bot().await?;
         }
-        let (session, query) = (self.api.bot(), [("user", Some(user_id))]);
-        let UserInfo { user } =
-            session.http_session_api.http_get("users.info", &query, None).await.map_err(sorted)?;
-        Ok(user.name.filter(|_| user.team_id.as_ref() == self.team.get()))
+        let UserInfo { user } = self.api.get("users.info", &[("user", user_id)]).await?;
+        Ok(user.name.filter(|_| user.team_id.as_ref() == self.own_ids.get().map(|(team, _)| team)))
     }
 }
 

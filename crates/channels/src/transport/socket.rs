@@ -15,7 +15,7 @@ use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Message, Utf8Bytes};
 
 use super::http::Http;
-use crate::Error;
+use crate::{Error, Finding};
 
 /// How long the other side may take over anything that it owes at once.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
@@ -38,6 +38,24 @@ impl Socket {
         let stream = Box::pin(upgrade(http, url)).await.map_err(lost)?;
         let config = WebSocketConfig::default().read_buffer_size(8 << 10).max_message_size(Some(16 << 20));
         Ok(Self(WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await))
+    }
+
+    /// Opens a socket and closes it at once, unread. Returns what to tell the owner if it cannot be opened.
+    pub(crate) async fn probe(http: &Http, url: &Url) -> Option<Finding> {
+        match Self::connect(http, url).await {
+            Ok(mut socket) => {
+                let _ = socket.write(Message::Close(None)).await;
+                None
+            }
+            Err(error) => Some(Finding {
+                fatal: true,
+                problem: error.to_string(),
+                remedy: format!(
+                    "allow WebSockets to {} in the firewall and the proxy",
+                    url.host_str().unwrap_or_default()
+                ),
+            }),
+        }
     }
 
     /// Safe to cancel: no frame is lost.
