@@ -76,8 +76,8 @@ fn a_forum_post_comes_with_the_first_mention_under_it() {
 fn posts_wait_for_an_empty_bucket_to_refill() {
     let world = started();
     world.chat.change(|scene| scene.one_post_per_bucket = true);
-    world.turn([say(&"A long answer needs several messages.\n\n".repeat(120))]);
-    assert!(world.chat.posts(&world.direct).len() >= 3);
+    world.begin([say(&"A long answer needs several messages.\n\n".repeat(120))]);
+    world.chat.until("three posts", |scene| scene.posted >= 3);
     assert_eq!(world.chat.look(|scene| scene.violations.clone()), [""; 0]);
 }
 

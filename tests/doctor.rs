@@ -28,7 +28,10 @@ fn a_good_set_up_passes_and_a_revoked_token_fails(world: World) {
     for said in ["loopback_bot", "main answers", "passed its self-test", "mode 0600", "not running"] {
         assert_has(&finished.stdout, said);
     }
-    assert!(!world.state.exists() && world.chat.look(|scene| scene.connections.is_empty()));
+    assert!(!world.state.exists());
+    // A socket is opened once, with no login. Telegram is not polled, since that would take events.
+    let sockets = usize::from(world.chat.platform != Platform::Telegram);
+    assert_eq!(world.chat.look(|scene| (scene.connections.len(), scene.logins.len())), (sockets, 0));
 
     world.chat.change(|scene| scene.token_revoked = true);
     assert_has(&findings(&world, world.chat.platform.name(), "failure"), "put a working token");
