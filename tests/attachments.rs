@@ -95,7 +95,7 @@ fn send_file_tells_the_model_what_cannot_be_sent() {
 }
 
 #[test]
-fn a_sticker_and_a_location_get_a_clear_answer() {
+fn a_sticker_and_a_story_get_a_clear_answer() {
     let world = World::started(json!({}));
     let answer = |extra| world.chat.answer_to(Message { extra, ..world.message("") }).text;
     let sticker = json!({"sticker": {
@@ -103,10 +103,7 @@ fn a_sticker_and_a_location_get_a_clear_answer() {
         "is_animated": false, "is_video": false,
     }});
     assert_mentions(&answer(sticker), &["sticker"]);
-    assert_mentions(
-        &answer(json!({"location": {"latitude": 1.5, "longitude": 2.5}})),
-        &["cannot", "can't", "only"],
-    );
+    assert_mentions(&answer(json!({"story": {"id": 1}})), &["cannot", "can't", "only"]);
 }
 
 #[test]
@@ -178,4 +175,56 @@ fn a_sent_file_keeps_its_name_however_its_path_ends() {
     world.write("out/tides.txt", "high at noon");
     let shown = world.shown([call("send_file", json!({"path": "out/tides.txt/"}))]);
     assert_eq!(shown[0].file.as_ref().map(|file| file.name.as_str()), Some("tides.txt"));
+}
+
+#[test]
+fn a_file_is_judged_and_audited_as_a_write_under_the_name_that_it_gets() {
+    let rule = |action| json!({"permissions.rules": [{"tool": "write_file", "args": {"path": r"^inbox/.*\.sh$"}, "action": action}]});
+    for settings in [json!({"sandbox.default_profile": "readonly"}), rule("deny"), rule("ask")] {
+        let world = World::started(settings);
+        let file = Some(File::new("run.sh", "text/plain", "true"));
+        assert_has(&world.chat.answer_to(Message { file, ..world.message("") }).text, "not allowed");
+        assert!(inbox(&world).is_empty());
+        let row: Value = serde_json::from_str(&world.cli(&["audit", "--json"]).stdout).unwrap();
+        assert_eq!([&row["tool"], &row["outcome"]], ["write_file", "refused"]);
+        assert_has(&row["arguments"].to_string(), "inbox/run.sh");
+    }
+    let world = World::started(rule("deny"));
+    turn_with(&world, File::new("notes.txt", "text/plain", "a"));
+    let row: Value = serde_json::from_str(&world.cli(&["audit", "--json"]).stdout).unwrap();
+    assert_eq!([&row["sender"], &row["outcome"]], [&format!("telegram:{}", world.owner), "ok"]);
+}
+
+#[test]
+fn stalled_downloads_hold_up_neither_text_nor_small_files() {
+    let stalled = std::sync::Arc::new(tokio::sync::Semaphore::new(0));
+    let counted = std::sync::Arc::clone(&stalled);
+    let server = server::Server::start(axum::Router::new().fallback(move || async move {
+        counted.add_permits(1);
+        std::future::pending::<()>().await
+    }));
+    let mut world = World::on(Platform::Discord);
+    world.start(json!({}));
+    for n in 1..=5 {
+        let url = format!("{}/large.bin", server.url);
+        let file =
+            json!({"id": "1", "filename": "large.bin", "size": 20 << 20, "url": url, "proxy_url": url});
+        let message = Message::new(&world.owner, &world.chat.group(n), "");
+        world.chat.send(Message { mention: true, extra: json!({"attachments": [file]}), ..message });
+    }
+    eventually("the downloads to start", || stalled.available_permits() == 2);
+    turn_with(&world, File::new("small.bin", "application/zip", vec![1; 900_000]));
+    assert_eq!((inbox(&world).len(), stalled.available_permits()), (1, 2));
+}
+
+#[test]
+fn a_file_that_the_store_cannot_take_ends_in_an_error() {
+    let world = World::started(json!({}));
+    let refuse = "CREATE TRIGGER full BEFORE INSERT ON file_chunks WHEN NEW.position > 0
+                  BEGIN SELECT RAISE(ABORT, 'no room'); END";
+    rusqlite::Connection::open(world.state.join("operator.db")).unwrap().execute_batch(refuse).unwrap();
+    world.write("large.bin", vec![1; 2 << 20]);
+    assert_has(&world.tool("send_file", json!({"path": "large.bin"})), "was not sent");
+    world.chat.post_with(&world.direct, "could not send");
+    assert_has(&world.cli(&["audit", "--json"]).stdout, "failed: ");
 }

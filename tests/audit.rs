@@ -74,3 +74,17 @@ fn a_denial_names_who_denied() {
     world.done(&job);
     assert_eq!(trail(&world, &[])[0]["outcome"], format!("not run: denied by telegram:{}", world.owner));
 }
+
+#[test]
+fn each_refusal_is_one_line_in_the_log_without_its_arguments() {
+    let mut world = World::new();
+    world.set_env("RUST_LOG", "info");
+    world.start(json!({}));
+    let long = format!("echo {}; sudo ls private-words", "a ".repeat(2_000));
+    world.turn([exec("true"), exec(&long), call("read_file", json!({"path": "../private-words"}))]);
+    eventually("two refusals", || world.log().matches("refused a call").count() == 2);
+    assert_lacks(&world.log(), "private-words");
+    let verdicts: Vec<_> =
+        trail(&world, &["--tool", "exec"]).iter().map(|row| row["verdict"].clone()).collect();
+    assert_eq!(verdicts, ["allow", "deny"]);
+}

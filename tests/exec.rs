@@ -111,3 +111,25 @@ fn a_refused_command_leaves_no_launcher_waiting() {
     let children = format!("/proc/{pid}/task/{pid}/children");
     eventually("the daemon to have no child", || std::fs::read_to_string(&children).unwrap().is_empty());
 }
+
+#[test]
+fn commands_have_the_agents_time_zone_unless_they_are_given_another() {
+    let mut world = World::started(json!({"agents.defaults.timezone": "Asia/Tokyo"}));
+    assert_eq!(world.stdout("date +%z"), "+0900\n");
+    world.start(json!({"agents.defaults.timezone": "Asia/Tokyo", "tools.exec.env": {"TZ": "UTC"}}));
+    assert_eq!(world.stdout("date +%z"), "+0000\n");
+}
+
+#[test]
+fn an_unknown_argument_is_an_error_that_lists_the_right_ones() {
+    let world = World::started(json!({}));
+    let error = world.tool("exec", json!({"command": "touch made", "cwd": "sub"}));
+    assert_has(
+        &error,
+        r#"unknown argument "cwd" for exec. Its arguments are: command, working_dir, timeout"#,
+    );
+    assert!(!world.exists("made"));
+    let job = json!({"action": "add", "cron_expr": "0 9 * * *", "message": "stretch", "tz": "Asia/Tokyo"});
+    assert_has(&world.tool("cron", job), "unknown argument");
+    assert_has(&world.tool("cron", json!({"action": "list"})), "No jobs");
+}

@@ -1,5 +1,8 @@
 //! MCP servers: `mcp/server.py` over stdio, and one in this file over streamable HTTP.
 
+mod outcomes;
+mod protocols;
+
 use std::sync::{Arc, Mutex};
 
 use axum::extract::State;
@@ -196,7 +199,8 @@ async fn serve(State(remote): State<Shared>, headers: HeaderMap, Json(request): 
             [StatusCode::BAD_REQUEST, StatusCode::NOT_FOUND][remote.session as usize % 2].into_response()
         }
         "tools/list" => {
-            let tools = ["greet", "crash", "flood"].map(|name| json!({"name": name, "inputSchema": {}}));
+            let tools = ["greet", "crash", "flood", "refuse", "invalid", "hang_up"]
+                .map(|name| json!({"name": name, "inputSchema": {}}));
             Json(reply(json!({"tools": tools}))).into_response()
         }
         "tools/call" => {
@@ -204,6 +208,13 @@ async fn serve(State(remote): State<Shared>, headers: HeaderMap, Json(request): 
             remote.calls.push(name.into());
             let text = match name {
                 "crash" => return StatusCode::BAD_GATEWAY.into_response(),
+                "refuse" => return (StatusCode::FORBIDDEN, "the plan has run out").into_response(),
+                "invalid" => {
+                    let error =
+                        json!({"id": request["id"], "error": {"code": -32602, "message": "no such shelf"}});
+                    return (StatusCode::BAD_REQUEST, Json(error)).into_response();
+                }
+                "hang_up" => return events(String::new()).into_response(),
                 "flood" => "x".repeat(9 << 20),
                 _ => "hello".into(),
             };

@@ -71,6 +71,53 @@ fn instruction_files_are_capped_and_confined() {
     world.stdout("mkfifo USER.md");
     let request = world.model.asked(&world.ping());
     assert_has(&request.system, "語 and more");
+    assert_has(&request.system, "SOUL.md could not be read");
     assert_lacks(&request.raw, CANARY);
     assert!(request.raw.len() < 100_000);
+}
+
+#[test]
+fn skills_are_found_four_levels_down_and_a_broken_one_is_named() {
+    let world = World::started(json!({}));
+    let skill = |folder: &str, description: &str| {
+        world.write(
+            format!("skills/{folder}/SKILL.md"),
+            format!("\u{feff}---\r\ndescription: {description}\r\n---\r\n"),
+        );
+    };
+    skill("a/b/c/deep", r#""Say \"hi\"" # a comment"#);
+    skill("a/b/c/d/deeper", "Too deep");
+    skill("broken", "[never closed");
+    world.ping();
+    let system = &world.model.asked(&world.ping()).system;
+    assert_has(system, "- deep (skills/a/b/c/deep/SKILL.md): Say \"hi\"\n");
+    assert_has(system, "- broken (skills/broken/SKILL.md): [Its description is left out");
+    assert_lacks(system, "Too deep");
+    eventually("one warning", || {
+        world.log().lines().filter(|line| line.contains("WARN") && line.contains("skills/broken")).count()
+            == 1
+    });
+}
+
+#[test]
+fn the_model_is_told_what_is_left_out_and_sees_the_newest_memory() {
+    for window in [200_000, 12_000] {
+        let world = World::started(
+            json!({"agents.defaults.context_window": window, "agents.defaults.max_tokens": 1_000}),
+        );
+        world.write("memory/MEMORY.md", format!("The oldest.\n{}The newest.\n", "A note.\n".repeat(20_000)));
+        world.write("USER.md", "A short file stays whole.");
+        for n in 0..101 {
+            world.write(
+                format!("skills/{n}/SKILL.md"),
+                format!("---\ndescription: {}\n---\n", "word ".repeat(40)),
+            );
+        }
+        let system = &world.model.asked(&world.ping()).system;
+        for piece in ["The oldest.", "The newest.", "stays whole.", "Some skills are not listed"] {
+            assert_has(system, piece);
+        }
+        assert_eq!(system.matches("part of it is left out").count(), 1);
+        assert_eq!(system.contains("left out for lack of room"), window < 200_000);
+    }
 }

@@ -5,6 +5,8 @@ import os
 import sys
 import uuid
 
+NEWEST = "2026-07-28"
+SUBSCRIPTION = {}
 LIFE = uuid.uuid4().hex
 PAGES = [
     ["echo", "life", "env", "read", "die", "hang", "ignore", "flood", "mixed", "fail", "grow"],
@@ -44,7 +46,8 @@ def call(name, arguments):
         return None
     if name == "grow":
         PAGES[1].append("grown")
-        send(method="notifications/tools/list_changed")
+        if SUBSCRIPTION or "NEWEST_ONLY" not in os.environ:
+            send(method="notifications/tools/list_changed", params={"_meta": SUBSCRIPTION})
     if name == "mixed":
         image = {"type": "image", "mimeType": "image/png", "data": "QUJD"}
         return {"content": [image, {"type": "resource", "resource": {"uri": "note://1", "text": "a note"}}]}
@@ -59,6 +62,9 @@ def call(name, arguments):
 
 
 def answer(method, params):
+    if method == "server/discover":
+        about = {"supportedVersions": [NEWEST], "capabilities": {"tools": {"listChanged": True}}}
+        return {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", **about}
     if method == "initialize":
         info = {"name": "stand-in", "version": "1"}
         return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
@@ -76,6 +82,14 @@ def answer(method, params):
 print("a banner that is not JSON")
 for line in sys.stdin:
     request = json.loads(line)
-    result = answer(request["method"], request.get("params") or {})
+    params = request.get("params") or {}
+    version = params.get("_meta", {}).get("io.modelcontextprotocol/protocolVersion")
+    if "NEWEST_ONLY" in os.environ and version != NEWEST:
+        send(id=request["id"], error={"code": -32022, "message": "too old", "data": {"supported": [NEWEST]}})
+        continue
+    if request["method"] == "subscriptions/listen":
+        SUBSCRIPTION["io.modelcontextprotocol/subscriptionId"] = request["id"]
+        send(method="notifications/subscriptions/acknowledged", params={**params, "_meta": SUBSCRIPTION})
+    result = answer(request["method"], params)
     if result:
         send(id=request["id"], result=result)

@@ -74,6 +74,55 @@ fn a_quiet_command_is_waited_for_but_a_frozen_worker_is_not() {
     worker.daemon().signal(Signal::STOP);
     world.done(&job);
     assert_has(&world.model.results(&job)[0], "silent");
+    world.chat.post_with(&world.direct, "outcome is unknown");
+}
+
+#[test]
+fn after_a_hang_up_or_a_proxys_error_a_call_is_repeated_only_with_approval() {
+    for answer in
+        [hang_up, || axum::response::IntoResponse::into_response(axum::http::StatusCode::BAD_GATEWAY)]
+    {
+        let posts = Arc::new(AtomicUsize::new(0));
+        let counted = Arc::clone(&posts);
+        let server = Server::start(Router::new().fallback(move |body: String| async move {
+            counted.fetch_add(usize::from(body.contains("touch made")), Ordering::Relaxed);
+            answer()
+        }));
+        let world = World::started(json!({"worker.url": server.url, "worker.token": "any"}));
+        let job = world.begin([exec("touch made"), exec("touch made")]);
+        let prompt = world.chat.prompt(&world.direct, "touch made");
+        world.chat.post_with(&world.direct, "outcome is unknown");
+        world.chat.press(&world.owner, &prompt, "Deny");
+        world.done(&job);
+        assert_eq!(posts.load(Ordering::Relaxed), 1);
+        assert_has(&world.cli(&["audit", "--json"]).stdout, "unknown: the worker did not answer");
+    }
+}
+
+#[test]
+fn a_worker_that_cannot_be_reached_leaves_no_doubt() {
+    let port = server::Port::reserve();
+    let world = World::started(json!({"worker.url": port.url(), "worker.token": "any"}));
+    let job = world.turn([exec("touch made"), exec("touch made")]);
+    assert_has(&world.model.results(&job)[1], "cannot be reached");
+    assert_has(&world.model.asked(&job).system, "could not be read");
+}
+
+#[test]
+fn commands_on_the_worker_have_the_gateways_time_zone() {
+    let (world, _worker) = pair(json!({"agents.defaults.timezone": "Asia/Tokyo"}));
+    assert_eq!(world.stdout("date +%z"), "+0900\n");
+}
+
+#[test]
+fn files_in_both_directions_obey_the_gateways_policy() {
+    let (world, worker) =
+        pair(json!({"sandbox.default_profile": "readonly", "tools.file.deny_read": ["*.key"]}));
+    let file = Some(File::new("a.txt", "text/plain", "a"));
+    assert_has(&world.chat.answer_to(Message { file, ..world.message("") }).text, "readonly");
+    assert!(!worker.exists("default/inbox"));
+    worker.write("default/a.key", CANARY);
+    assert_has(&world.tool("send_file", json!({"path": "a.key"})), "deny_read");
 }
 
 fn api_exec(world: &World, token: &str, command: &str) -> (u16, Value) {

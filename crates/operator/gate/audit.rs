@@ -6,14 +6,44 @@ use futures_util::FutureExt;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use super::offload::Arguments;
+use crate::config::redact;
 use crate::store::{AuditRecord, Store};
+use crate::text::clip;
+
+const MAX_CONTENT_BYTES: usize = 500;
+const MAX_ARGUMENT_BYTES: usize = 65_536;
 
 static URL_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(://[^\s/:]*:)([^\s/]+)@").expect("the pattern is valid"));
 
+/// A call's arguments as JSON, shortened and without secrets.
+pub(super) fn arguments(given: &Arguments) -> String {
+    let kept = given.iter().map(|(name, value)| {
+        let is_content = matches!(name.as_str(), "content" | "old_text" | "new_text");
+        let limit = if is_content { MAX_CONTENT_BYTES } else { MAX_ARGUMENT_BYTES };
+        let mut value = match value {
+            // The margin lets a secret that crosses the limit be recognised before it is cut.
+            Value::String(text) => clip(text, limit + MAX_ARGUMENT_BYTES).into(),
+            other => other.clone(),
+        };
+        mask_passwords(&mut value, name == "command");
+        if let Value::String(text) = &mut value {
+            *text = clip(&redact(text), limit).into_owned();
+        }
+        (name.clone(), value)
+    });
+    redact(&Value::Object(kept.collect()).to_string()).into_owned()
+}
+
+/// The arguments and the reason are left out, because they can quote a message.
+pub(super) fn log_refusal(AuditRecord { tool, sender, conversation, .. }: &AuditRecord, rule: &str) {
+    tracing::info!(%tool, rule = %redact(rule), %sender, %conversation, "refused a call");
+}
+
 /// Masks the passwords of the URLs in an argument. In a command, what could be shell code stays, or anything
 /// could be hidden from the trail by dressing it as a password.
-pub(super) fn mask_passwords(argument: &mut Value, is_command: bool) {
+fn mask_passwords(argument: &mut Value, is_command: bool) {
     match argument {
         Value::String(text) => *text = masked(text, is_command),
         Value::Array(items) => items.iter_mut().for_each(|item| mask_passwords(item, is_command)),

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use operator_sandbox::{Command, Profile};
 
 use super::host::{Host, Terms};
+use super::offload;
 use crate::config::Role;
 use crate::tools::{ExecResult, Failure, FailureKind};
 
@@ -17,6 +19,17 @@ pub(super) enum Program<'a> {
     Script(&'a str),
 }
 
+/// The zone as a value of `TZ`. A host's zone may have no name, and is then given by its present offset.
+pub(super) fn tz_variable(zone: &TimeZone) -> String {
+    zone.iana_name().map(String::from).unwrap_or_else(|| {
+        let now = jiff::Timestamp::now().to_zoned_datetime(zone.clone());
+        // POSIX counts westwards.
+        let sign = if now.offset().is_negative() { '+' } else { '-' };
+        let minutes = now.offset().seconds().unsigned_abs() / 60;
+        format!("<{}>{sign}{}:{:02}", now.strftime("%z"), minutes / 60, minutes % 60)
+    })
+}
+
 impl Host {
     pub(super) async fn exec(
         &self,
@@ -26,7 +39,9 @@ impl Host {
         timeout: Option<u64>,
         terms: &Terms,
     ) -> Result<ExecResult, Failure> {
-        let program = operator_guard::plain_words(command).map_or(Program::Script(command), Program::Words);
+        let text = command.to_owned();
+        let words = offload::run(command.len(), move || operator_guard::plain_words(&text)).await;
+        let program = words.map_or(Program::Script(command), Program::Words);
         let command = self.command(workspace, program, working_dir, &terms.profile).await?;
         self.run(workspace, command, timeout, terms).await
     }
@@ -71,6 +86,8 @@ impl Host {
         timeout: Option<u64>,
         terms: &Terms,
     ) -> Result<ExecResult, Failure> {
+        let has_own_zone = self.config.exec.env.iter().any(|(name, _)| name == "TZ");
+        let command = if has_own_zone { command } else { command.env("TZ", &terms.timezone) };
         let default = terms.default_timeout;
         let asked = timeout.filter(|&seconds| seconds > 0).map_or(default, Duration::from_secs);
         let output = self.sandbox().await?.run(command, asked.min(MAX_TIMEOUT.max(default))).await;
@@ -91,5 +108,17 @@ impl Host {
             timed_out: output.timed_out,
             ..ExecResult::default()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_zone_without_a_name_is_given_by_its_offset() {
+        for (rule, expected) in [("IST-5:30", "<+0530>-5:30"), ("BRT3", "<-0300>+3:00")] {
+            assert_eq!(tz_variable(&TimeZone::posix(rule).unwrap()), expected);
+        }
     }
 }

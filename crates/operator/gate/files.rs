@@ -6,7 +6,7 @@ use operator_sandbox::Workspace;
 
 use super::instructions;
 use super::quota::Quota;
-use crate::tools::{DirEntry, EntryKind, Failure, FailureKind, Match, Outcome, Plan};
+use crate::tools::{DirEntry, EntryKind, Failure, FailureKind, INBOX, Match, Outcome, Plan};
 
 const MAX_ENTRIES: usize = 500;
 const MAX_MATCHES: usize = 200;
@@ -57,7 +57,7 @@ pub(super) fn carry_out(files: &Workspace, quota: &Arc<Quota>, plan: Plan) -> Re
         },
         Plan::Receive { name, bytes } => {
             quota.reserve(files, bytes.len())?;
-            Outcome::Saved { path: files.create_new("inbox", &name, &bytes)? }
+            Outcome::Saved { path: files.create_new(INBOX, &name, &bytes)? }
         }
         Plan::Instructions { memory } => Outcome::Instructions(instructions::gather(files, memory)),
         other => return Err(FailureKind::Invalid.because(format!("{} works only in a chat", other.tool()))),

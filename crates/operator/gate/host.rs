@@ -13,6 +13,7 @@ use super::{Credentials, DEFAULT_WORKSPACE, files};
 use crate::config::{Config, Role};
 use crate::tools::{Failure, FailureKind, Outcome, Plan};
 
+#[derive(Clone)]
 pub(super) struct Host {
     pub(super) config: Arc<Config>,
     pub(super) role: Role,
@@ -27,6 +28,8 @@ pub(super) struct Terms {
     pub(super) read_globs: Vec<ReadGlobs>,
     pub(super) credentials: Option<Credentials>,
     pub(super) default_timeout: Duration,
+    /// The value of `TZ` for commands.
+    pub(super) timezone: String,
 }
 
 impl Host {

@@ -1,15 +1,16 @@
 //! Whether a plan may go ahead.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use operator_guard::{Action, Guard, Pattern, Preset, Scope, Verdict};
 use operator_sandbox::Profile;
 
+use super::offload::{self, Arguments};
 use super::{Caller, Gate};
 use crate::config::Config;
 use crate::store::Input;
-use crate::tools::{CronAction, Plan, argument_text};
+use crate::tools::{CronAction, Git, Plan, argument_text};
 
 pub(super) const DENIED_BY_RULE: &str = "Command blocked by safety guard (denied by rule):";
 
@@ -71,12 +72,53 @@ static RESTRICTION_ONLY: LazyLock<Guard> = LazyLock::new(|| {
     Guard::new(Some(Preset::Confined), Vec::new(), Pattern::new("^").into_iter().collect(), Vec::new())
 });
 
+/// What judging a plan needs besides its arguments.
+enum Subject {
+    Command(Scope),
+    Git(Git, Scope),
+    Mcp,
+    Path { root: PathBuf, real: PathBuf },
+    Other,
+}
+
+impl Subject {
+    fn judge(&self, guard: &Guard, tool: &str, arguments: &Arguments) -> Judgement {
+        let texts: Vec<_> =
+            arguments.iter().map(|(name, value)| (name.as_str(), argument_text(value))).collect();
+        let arguments: Vec<_> = texts.iter().map(|(name, text)| (*name, text.as_ref())).collect();
+        let named = |name: &str| arguments.iter().find(|each| each.0 == name).map_or("", |each| each.1);
+        let without =
+            |name: &str| arguments.iter().copied().filter(|each| each.0 != name).collect::<Vec<_>>();
+        let by_rules = |arguments: &[(&str, &str)]| guard.judge_call(tool, arguments).map(Judgement::from);
+        let allowed = || Judgement::new(Action::Allow, "", "");
+        match self {
+            Self::Command(scope) => guard.judge_command(scope, named("command"), &without("command")).into(),
+            Self::Git(git, scope) => {
+                let as_command = guard.judge_command(scope, &git.command_line(), &without("args"));
+                by_rules(&arguments).unwrap_or_else(allowed).or_stricter(Some(as_command.into()))
+            }
+            Self::Mcp => by_rules(&arguments).unwrap_or_else(|| {
+                Judgement::new(
+                    Action::Ask,
+                    "mcp",
+                    "Tools of MCP servers ask unless a permission rule allows them.",
+                )
+            }),
+            Self::Path { root, real } => {
+                by_path(&without("path"), named("path"), root, real, by_rules).unwrap_or_else(allowed)
+            }
+            Self::Other => by_rules(&arguments).unwrap_or_else(allowed),
+        }
+    }
+}
+
 impl Gate {
     pub(super) async fn judge(
         &self,
         caller: Caller<'_>,
         workspace: &str,
         plan: &Plan,
+        arguments: &Arc<Arguments>,
         profile: &Profile,
     ) -> Judgement {
         if let Some(refusal) = by_switch(&self.config, plan.tool())
@@ -84,48 +126,30 @@ impl Gate {
         {
             return refusal;
         }
-        let guard = match caller {
-            Caller::Gateway { .. } => &RESTRICTION_ONLY,
-            _ => &self.config.policy.guard,
-        };
-        let arguments = plan.arguments();
-        let texts: Vec<_> =
-            arguments.iter().map(|(name, value)| (name.as_str(), argument_text(value))).collect();
-        let arguments: Vec<_> = texts.iter().map(|(name, text)| (*name, text.as_ref())).collect();
-        let without =
-            |name: &str| arguments.iter().copied().filter(|each| each.0 != name).collect::<Vec<_>>();
-        let by_rules =
-            |arguments: &[(&str, &str)]| guard.judge_call(plan.tool(), arguments).map(Judgement::from);
-        let allowed = || Judgement::new(Action::Allow, "", "");
-        let path = arguments.iter().find(|each| each.0 == "path");
-
-        let judgement = match (plan, path) {
-            (Plan::Exec { command, working_dir, .. }, _) => guard
-                .judge_command(
-                    &self.scope(workspace, working_dir.as_deref()).await,
-                    command,
-                    &without("command"),
-                )
-                .into(),
+        let subject = match (plan, arguments.get("path").and_then(|path| path.as_str())) {
+            (Plan::Exec { working_dir, .. }, _) => {
+                Subject::Command(self.scope(workspace, working_dir.as_deref()).await)
+            }
             (Plan::Git(git), _) => {
-                let scope = self.scope(workspace, git.working_dir.as_deref()).await;
-                let as_command = guard.judge_command(&scope, &git.command_line(), &without("args"));
-                by_rules(&arguments).unwrap_or_else(allowed).or_stricter(Some(as_command.into()))
+                Subject::Git(git.clone(), self.scope(workspace, git.working_dir.as_deref()).await)
             }
-            (Plan::Mcp { .. }, _) => by_rules(&arguments).unwrap_or_else(|| {
-                Judgement::new(
-                    Action::Ask,
-                    "mcp",
-                    "Tools of MCP servers ask unless a permission rule allows them.",
-                )
-            }),
-            (_, Some(&(_, path))) => {
+            (Plan::Mcp { .. }, _) => Subject::Mcp,
+            (_, Some(path)) => {
                 let (root, real) = self.locate(workspace, Some(path)).await;
-                by_path(&without("path"), path, &root, &real, by_rules).unwrap_or_else(allowed)
+                Subject::Path { root, real }
             }
-            _ => by_rules(&arguments).unwrap_or_else(allowed),
+            _ => Subject::Other,
         };
-        judgement.or_stricter(by_profile(plan, profile)).or_stricter(by_turn(caller, plan))
+        let (config, tool) = (Arc::clone(&self.config), plan.tool().to_owned());
+        let is_delegated = matches!(caller, Caller::Gateway { .. });
+        let judgement = offload::with_arguments(arguments, move |arguments| {
+            subject.judge(
+                if is_delegated { &RESTRICTION_ONLY } else { &config.policy.guard },
+                &tool,
+                arguments,
+            )
+        });
+        judgement.await.or_stricter(by_profile(plan, profile)).or_stricter(by_turn(caller, plan))
     }
 
     async fn scope(&self, workspace: &str, working_dir: Option<&str>) -> Scope {

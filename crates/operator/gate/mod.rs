@@ -8,9 +8,12 @@ mod host;
 mod instructions;
 mod judge;
 mod mcp;
+mod offload;
 mod quota;
 mod remote;
 mod schedules;
+mod skills;
+mod transfer;
 mod web;
 
 use std::sync::{Arc, OnceLock};
@@ -18,7 +21,7 @@ use std::sync::{Arc, OnceLock};
 use operator_guard::Action;
 use operator_sandbox::Profile;
 pub(crate) use operator_sandbox::Standby;
-use serde_json::{Map, Value};
+use serde_json::Map;
 use tokio::sync::Semaphore;
 
 pub(crate) use self::git::{Credentials, Login};
@@ -36,8 +39,6 @@ use crate::tools::{self, Failure, FailureKind, Outcome, Plan, Spec};
 
 /// The workspace of a gateway that has only one.
 const DEFAULT_WORKSPACE: &str = "default";
-const MAX_AUDITED_CONTENT: usize = 500;
-const MAX_AUDITED_ARGUMENT: usize = 65_536;
 
 pub(crate) struct Gate {
     config: Arc<Config>,
@@ -57,6 +58,8 @@ pub(crate) struct Gate {
 pub(crate) enum Caller<'a> {
     /// Carries its own approval, if it has one. Files up to `max_upload` bytes can be sent to its chat.
     Turn { turn: &'a Turn, max_upload: u64 },
+    /// A person whose message has a file to save, before the turn has made any call.
+    Sender { turn: &'a Turn },
     /// A client of the HTTP API, with the git credentials of its request.
     Api { workspace: &'a str, credentials: Option<&'a Credentials> },
     /// A gateway that has judged the plan already.
@@ -99,8 +102,11 @@ impl Gate {
     pub(crate) async fn pass(&self, caller: Caller<'_>, plan: &Plan) -> Result<Passage, StoreError> {
         let workspace = self.workspace_for(caller);
         let terms = self.terms(caller, plan);
-        let judgement = self.judge(caller, &workspace, plan, &terms.profile).await;
-        let mut record = self.record(caller, plan.tool(), plan.arguments(), &terms.profile);
+        let arguments = Arc::new(plan.arguments());
+        let judgement = self.judge(caller, &workspace, plan, &arguments, &terms.profile).await;
+        let audited = offload::with_arguments(&arguments, audit::arguments).await;
+        drop(arguments);
+        let mut record = self.record(caller, plan.tool(), audited, &terms.profile);
         record.rule = judgement.rule;
         record.verdict = judge::name(judgement.action).into();
         match judgement.action {
@@ -110,10 +116,8 @@ impl Gate {
             }
             Action::Ask | Action::Allow => {}
             _ => {
-                metrics::TOOL_REFUSALS.add(1);
-                record.outcome = "refused".into();
-                let refusal = FailureKind::Forbidden.because(judgement.reason);
-                return Ok(Passage::Done(Outcome::failed(plan, refusal), record));
+                let refusal = refuse(plan, &mut record, judgement.reason);
+                return Ok(Passage::Done(refusal, record));
             }
         }
         // Waiting comes before the intent, so that a crash meanwhile leaves no doubt.
@@ -130,23 +134,30 @@ impl Gate {
         let unfinished = audit::Unfinished::watch(&self.store, turn.is_none().then_some(&record));
         let outcome = Box::pin(self.carry_out(caller, &workspace, plan, &terms)).await;
         unfinished.finish();
+        if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Forbidden) {
+            audit::log_refusal(&record, "confinement");
+        }
         let outcome = outcome.unwrap_or_else(|failure| Outcome::failed(plan, failure));
         record.outcome = audit::masked(&redact(&outcome.summary()), false);
         Ok(Passage::Done(outcome, record))
     }
 
-    /// For callers with no turn and nobody to ask.
+    /// For callers that cannot wait for an approval.
     pub(crate) async fn pass_unattended(
         &self,
         caller: Caller<'_>,
         plan: &Plan,
     ) -> Result<Outcome, StoreError> {
         let (outcome, record) = match self.pass(caller, plan).await? {
+            // The HTTP API has no form of its own for an unknown outcome.
+            Passage::Done(Outcome::Unknown { why }, record) if matches!(caller, Caller::Api { .. }) => {
+                let why = format!("{why}; the call may or may not have taken effect");
+                (Outcome::failed(plan, FailureKind::Unavailable.because(why)), record)
+            }
             Passage::Done(outcome, record) => (outcome, record),
-            Passage::Ask { why, record } => {
+            Passage::Ask { why, mut record } => {
                 let why = format!("{} {why} Nobody can approve it here.", judge::DENIED_BY_RULE);
-                let refusal = Outcome::failed(plan, FailureKind::Forbidden.because(why));
-                (refusal, AuditRecord { outcome: "refused".into(), ..record })
+                (refuse(plan, &mut record, why), record)
             }
         };
         // The effect has happened, so its outcome is worth more than the error, which the store logs.
@@ -159,11 +170,16 @@ impl Gate {
         let arguments = serde_json::from_str(&call.arguments)
             .unwrap_or_else(|_| Map::from_iter([("unparsed".to_owned(), call.arguments.as_str().into())]));
         let caller = Caller::Turn { turn, max_upload: 0 };
-        let record = self.record(caller, &clip(&call.name, 100), arguments, self.profile(&call.name));
+        let record = self.record(
+            caller,
+            &clip(&call.name, 100),
+            audit::arguments(&arguments),
+            self.profile(&call.name),
+        );
         AuditRecord { verdict: judge::name(Action::Deny).into(), outcome: outcome.into(), ..record }
     }
 
-    /// Does the program's own file work for a person: confined like a tool, but not judged or audited.
+    /// Reads instructions or images for a person's prompt: confined like a tool, but not judged or audited.
     pub(crate) async fn errand(&self, person: &Person, plan: &Plan) -> Result<Outcome, Failure> {
         self.in_workspace(&self.workspace_of(person), plan, &self.own_terms(plan)).await
     }
@@ -223,18 +239,16 @@ impl Gate {
             (Plan::WebFetch { url }, _) => {
                 web::fetch(url, &self.config.allowed_private_hosts).await.map(Outcome::Text)
             }
-            (Plan::Mcp { name, arguments }, _) => {
-                self.mcp.call(self, name, arguments).await.map(Outcome::Text)
-            }
+            (Plan::Mcp { name, arguments }, _) => self.mcp.call(self, name, arguments).await,
             (Plan::Cron(cron), Caller::Turn { turn, .. }) => {
                 self.schedule(turn, cron).await.map(Outcome::Text)
             }
             (Plan::SendFile { path }, Caller::Turn { max_upload, .. }) => {
                 match self
-                    .in_workspace(workspace, &Plan::Load { path: path.clone(), max_bytes: max_upload }, terms)
+                    .in_workspace(workspace, &Plan::Open { path: path.clone(), max_bytes: max_upload }, terms)
                     .await?
                 {
-                    Outcome::Bytes(bytes) if bytes.is_empty() => Err(FailureKind::Invalid
+                    Outcome::File { size: 0, .. } => Err(FailureKind::Invalid
                         .because(format!("{path} is empty, and chats take no empty file"))),
                     outcome => Ok(outcome),
                 }
@@ -252,7 +266,7 @@ impl Gate {
 
     fn workspace_for(&self, caller: Caller<'_>) -> String {
         match caller {
-            Caller::Turn { turn, .. } => self.workspace_of(&turn.sender),
+            Caller::Turn { turn, .. } | Caller::Sender { turn } => self.workspace_of(&turn.sender),
             Caller::Api { workspace, .. } | Caller::Gateway { workspace, .. } => workspace.into(),
         }
     }
@@ -274,6 +288,7 @@ impl Gate {
             read_globs: vec![self.config.policy.read_globs.clone()],
             credentials: None,
             default_timeout: self.config.exec.timeout,
+            timezone: commands::tz_variable(&self.config.agent.timezone),
         }
     }
 
@@ -283,27 +298,13 @@ impl Gate {
             (Caller::Turn { .. }, Plan::Git(_)) => {
                 Terms { credentials: Some(Credentials::stored(&self.config)), ..terms }
             }
-            (Caller::Turn { .. }, _) => terms,
+            (Caller::Turn { .. } | Caller::Sender { .. }, _) => terms,
             (Caller::Api { credentials, .. }, _) => Terms { credentials: credentials.cloned(), ..terms },
             (Caller::Gateway { delegation, .. }, _) => delegation.tighten(terms),
         }
     }
 
-    fn record(
-        &self,
-        caller: Caller<'_>,
-        tool: &str,
-        mut arguments: Map<String, Value>,
-        profile: &Profile,
-    ) -> AuditRecord {
-        for (name, value) in &mut arguments {
-            let is_content = matches!(name.as_str(), "content" | "old_text" | "new_text" | "bytes");
-            audit::mask_passwords(value, name == "command");
-            if let Value::String(text) = value {
-                let limit = if is_content { MAX_AUDITED_CONTENT } else { MAX_AUDITED_ARGUMENT };
-                *text = clip(&redact(text), limit).into_owned();
-            }
-        }
+    fn record(&self, caller: Caller<'_>, tool: &str, arguments: String, profile: &Profile) -> AuditRecord {
         let (id, sender, conversation, approver) = match caller {
             Caller::Turn { turn, .. } => {
                 let decision = turn.approval.as_ref().and_then(|approval| approval.decision.as_ref());
@@ -316,6 +317,7 @@ impl Gate {
                     approver,
                 )
             }
+            Caller::Sender { turn } => (None, turn.sender.key(), turn.address.to_string(), None),
             Caller::Api { workspace, .. } => (None, "api".into(), format!("workspace:{workspace}"), None),
             Caller::Gateway { workspace, .. } => {
                 (None, "gateway".into(), format!("workspace:{workspace}"), None)
@@ -328,7 +330,7 @@ impl Gate {
             sender,
             conversation,
             tool: tool.into(),
-            arguments: redact(&Value::Object(arguments).to_string()).into_owned(),
+            arguments,
             verdict: String::new(),
             rule: String::new(),
             approver,
@@ -336,4 +338,11 @@ impl Gate {
             outcome: String::new(),
         }
     }
+}
+
+fn refuse(plan: &Plan, record: &mut AuditRecord, why: String) -> Outcome {
+    metrics::TOOL_REFUSALS.add(1);
+    audit::log_refusal(record, &record.rule);
+    record.outcome = "refused".into();
+    Outcome::failed(plan, FailureKind::Forbidden.because(why))
 }

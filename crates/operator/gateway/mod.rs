@@ -33,8 +33,6 @@ use crate::turn::Agent;
 
 /// Bounds the histories in memory and the connections to models. Further conversations wait their turn.
 const MAX_RUNNING_TURNS: usize = 256;
-/// Each may hold a whole file in memory.
-const MAX_DOWNLOADS: usize = 4;
 /// The pause before work that the store failed is tried again.
 const STORE_RETRY: Duration = Duration::from_secs(1);
 
@@ -46,7 +44,6 @@ struct Gateway {
     links_changed: Notify,
     lanes: Lanes,
     turn_slots: Semaphore,
-    download_slots: Semaphore,
     closing: AtomicBool,
 }
 
@@ -60,7 +57,6 @@ impl Gateway {
             links_changed: Notify::new(),
             lanes: Lanes::default(),
             turn_slots: Semaphore::new(MAX_RUNNING_TURNS),
-            download_slots: Semaphore::new(MAX_DOWNLOADS),
             closing: AtomicBool::new(false),
         }))
     }

@@ -109,8 +109,14 @@ pub(crate) struct Attachment {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Source {
-    Download { reference: String },
-    Unusable { why: String },
+    /// `size` is what the platform announced, in bytes.
+    Download {
+        reference: String,
+        size: Option<u64>,
+    },
+    Unusable {
+        why: String,
+    },
 }
 
 /// Each conversation has two lines of turns, so that `stop` need not wait for what it stops.

@@ -6,6 +6,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
 use super::Plan;
+use super::conversion::convert_quoted;
+use crate::text::clip;
 
 /// A tool on offer.
 pub(crate) struct Spec {
@@ -81,18 +83,24 @@ pub(crate) fn built_in() -> &'static [Arc<Spec>] {
 
 /// The error tells the model how to call it rightly.
 pub(crate) fn plan(name: &str, arguments: &str, offered: &[Arc<Spec>]) -> Result<Plan, String> {
-    if !offered.iter().any(|spec| spec.name == name) {
+    let Some(spec) = offered.iter().find(|spec| spec.name == name) else {
         let names: Vec<_> = offered.iter().map(|spec| spec.name.as_str()).collect();
         return Err(format!("unknown tool {name:?}. The tools are: {}", names.join(", ")));
-    }
+    };
     let mut given: Map<String, Value> = match arguments.trim() {
         "" => Map::new(),
         text => serde_json::from_str(text)
             .map_err(|error| format!("the arguments of {name} are not a valid JSON object: {error}"))?,
     };
     let Some((_, _, parameters)) = TOOLS.iter().find(|tool| tool.0 == name) else {
+        convert_quoted(&mut given, &spec.parameters);
         return Ok(Plan::Mcp { name: name.into(), arguments: given });
     };
+    let names: Vec<_> = parameters.iter().copied().map(bare).collect();
+    if let Some(unknown) = given.keys().find(|key| !names.contains(&key.as_str())) {
+        let (unknown, names) = (clip(unknown, 100), names.join(", "));
+        return Err(format!("unknown argument {unknown:?} for {name}. Its arguments are: {names}"));
+    }
     let mut known = Map::new();
     for parameter in *parameters {
         let key = bare(parameter);

@@ -22,7 +22,7 @@ pub(crate) enum Outcome {
         truncated: bool,
     },
     Bytes(#[serde(with = "super::base64_bytes")] Vec<u8>),
-    /// Cannot cross to another machine.
+    /// An open file, positioned at its start. Between machines it is streamed in the form of `Bytes`.
     #[serde(skip)]
     File {
         file: std::fs::File,
@@ -34,6 +34,11 @@ pub(crate) enum Outcome {
     },
     Instructions(Instructions),
     Failed(Failure),
+    /// A worker or an MCP server got the call and stopped answering, so the call may have taken effect.
+    #[serde(skip)]
+    Unknown {
+        why: String,
+    },
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -86,6 +91,25 @@ pub(crate) struct Instructions {
     /// Path and text.
     pub(crate) documents: Vec<(String, String)>,
     pub(crate) skills: Vec<Skill>,
+    /// Sentences that tell the model what was left out.
+    #[serde(default)]
+    pub(crate) omissions: Vec<String>,
+}
+
+impl Instructions {
+    pub(crate) const MAX_DOCUMENT_BYTES: usize = 16_000;
+
+    /// Cuts out the middle of a document that is too long, since the newest lines are usually at its end.
+    pub(crate) fn shorten(text: &str, max_bytes: usize) -> String {
+        const NOTE: &str =
+            "\n[This file is too long, so part of it is left out here. Use read_file to see the rest.]\n";
+        if text.len() <= max_bytes {
+            return text.into();
+        }
+        let half = max_bytes.saturating_sub(NOTE.len()) / 2;
+        [&text[..text.floor_char_boundary(half)], NOTE, &text[text.ceil_char_boundary(text.len() - half)..]]
+            .concat()
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -93,6 +117,9 @@ pub(crate) struct Skill {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) path: String,
+    /// Why its front matter could not be read.
+    #[serde(default)]
+    pub(crate) problem: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -156,6 +183,7 @@ impl Outcome {
                 listed(lines.collect(), "No matches.", truncated)
             }
             Self::Failed(failure) => format!("Error: {}", failure.message),
+            Self::Unknown { why } => format!("Error: {why}; the call may or may not have taken effect"),
             Self::Bytes(_) | Self::File { .. } | Self::Saved { .. } | Self::Instructions(_) => "Done.".into(),
         }
     }
@@ -166,6 +194,7 @@ impl Outcome {
             Self::Exec(ExecResult { error: Some(message), .. }) | Self::Failed(Failure { message, .. }) => {
                 format!("failed: {}", clip(message, 300))
             }
+            Self::Unknown { why } => format!("unknown: {}", clip(why, 300)),
             Self::Exec(result) if result.timed_out => "timed out".into(),
             Self::Exec(result) => format!("exit {}", result.exit_code),
             _ => "ok".into(),

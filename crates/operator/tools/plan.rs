@@ -1,12 +1,16 @@
 //! What a call would do, as data. Plans are stored with approvals and sent to workers, so their form is fixed.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Cron, Git};
 use crate::text::clip;
+
+/// The folder for files from the chat.
+pub(crate) const INBOX: &str = "inbox";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "tool", content = "args", rename_all = "snake_case")]
@@ -74,7 +78,7 @@ pub(crate) enum Plan {
     Receive {
         name: String,
         #[serde(with = "super::base64_bytes")]
-        bytes: Vec<u8>,
+        bytes: Arc<Vec<u8>>,
     },
     /// What the workspace adds to the system prompt.
     Instructions {
@@ -107,10 +111,15 @@ impl Plan {
         }
     }
 
-    /// The arguments that were given.
+    /// The arguments as rules and the audit trail see them.
     pub(crate) fn arguments(&self) -> Map<String, Value> {
-        if let Self::Mcp { arguments, .. } = self {
-            return arguments.clone();
+        match self {
+            Self::Mcp { arguments, .. } => return arguments.clone(),
+            Self::Receive { name, bytes } => {
+                let path = format!("{INBOX}/{name}");
+                return Map::from_iter([("path".into(), path.into()), ("size".into(), bytes.len().into())]);
+            }
+            _ => {}
         }
         let Ok(Value::Object(mut plan)) = serde_json::to_value(self) else { return Map::new() };
         let Some(Value::Object(mut arguments)) = plan.remove("args") else { return Map::new() };
@@ -123,7 +132,10 @@ impl Plan {
     }
 
     pub(crate) fn writes_file(&self) -> bool {
-        matches!(self, Self::WriteFile { .. } | Self::AppendFile { .. } | Self::EditFile { .. })
+        matches!(
+            self,
+            Self::WriteFile { .. } | Self::AppendFile { .. } | Self::EditFile { .. } | Self::Receive { .. }
+        )
     }
 
     /// Whether doing it twice could differ from doing it once.

@@ -8,7 +8,7 @@ use super::{Agent, Next, Run, approval, voice};
 use crate::config::redact;
 use crate::gate::{Caller, Passage};
 use crate::history::{Call, Entry};
-use crate::store::{self, Change, Decision, Input, Outgoing, StoreError, Tone};
+use crate::store::{self, Change, Decision, FileBody, Input, Outgoing, StoreError, StoredFile, Tone};
 use crate::text::{clip, code_block, code_span};
 use crate::tools::{self, ExecResult, Outcome, Plan};
 
@@ -31,7 +31,9 @@ impl Run<'_> {
         };
         let label = plan.as_ref().map_or_else(|_| call.name.clone(), label);
         if self.turn.open_call.is_some_and(|open| open.started) {
-            return Ok(self.admit_doubt(agent, &call, &label).await);
+            // The daemon ended between the call's intent and its result.
+            self.changes.push(Change::CallAbandoned("unknown: interrupted".into()));
+            return Ok(self.settle_unknown(agent, &call, &label, None).await);
         }
         if let Some(pending) = &self.turn.approval {
             match &pending.decision {
@@ -59,7 +61,7 @@ impl Run<'_> {
                 return Ok(self.settle(agent, &call, format!("Error: {why}"), Vec::new()).await);
             }
         };
-        self.activity.running(label);
+        self.activity.running(label.clone());
         let caller = Caller::Turn { turn: &self.turn, max_upload: self.voice.max_upload };
         match agent.gate.pass(caller, &plan).await? {
             Passage::Ask { why, record } => {
@@ -68,9 +70,22 @@ impl Run<'_> {
                 self.changes.push(Change::CallWaits(record, approval));
                 Ok(self.commit(agent, replies, Next::Approval).await)
             }
-            Passage::Done(outcome, record) => {
+            Passage::Done(outcome, mut record) => {
+                let (result, replies) = match (&plan, outcome) {
+                    (_, Outcome::Unknown { why }) => {
+                        self.changes.push(Change::CallSettled(record));
+                        return Ok(self.settle_unknown(agent, &call, &label, Some(&why)).await);
+                    }
+                    (Plan::SendFile { path }, Outcome::File { file, size }) => {
+                        let stored = agent.store.keep_file(file, size).await;
+                        if let Err(error) = &stored {
+                            record.outcome = format!("failed: {error}");
+                        }
+                        self.present_file(path, stored)
+                    }
+                    (_, outcome) => self.present(outcome),
+                };
                 self.changes.push(Change::CallSettled(record));
-                let (result, replies) = self.present(&plan, outcome);
                 Ok(self.settle(agent, &call, result, replies).await)
             }
         }
@@ -111,31 +126,46 @@ impl Run<'_> {
         self.settle(agent, call, format!("Error: not run, since {why}."), replies).await
     }
 
-    /// The daemon ended between a call's intent and its result.
-    async fn admit_doubt(&mut self, agent: &Agent, call: &Call, label: &str) -> Next {
+    /// Settles a call that may have run. The person is told, and later effects of this turn need approval.
+    async fn settle_unknown(&mut self, agent: &Agent, call: &Call, label: &str, cause: Option<&str>) -> Next {
         self.turn.progress.in_doubt = true;
-        self.changes.push(Change::CallAbandoned("unknown: interrupted".into()));
+        let what_happened = if cause.is_some() { "I got no answer" } else { "I was interrupted" };
         let notice = format!(
-            "I was interrupted while running {}, so its outcome is unknown. I have not run it again.",
+            "{what_happened} while running {}, so its outcome is unknown. I have not run it again.",
             code_span(label)
         );
+        let cause = cause.map(|cause| format!(" Cause: {cause}")).unwrap_or_default();
         let replies = self.voice.say(if self.is_command() { Tone::Failure } else { Tone::Notice }, &notice);
-        self.settle(agent, call, format!("Error: {UNKNOWN_OUTCOME} Check before repeating it."), replies)
-            .await
+        self.settle(
+            agent,
+            call,
+            format!("Error: {UNKNOWN_OUTCOME} Check before repeating it.{cause}"),
+            replies,
+        )
+        .await
     }
 
     /// What the model and the chat get of an outcome.
-    fn present(&self, plan: &Plan, outcome: Outcome) -> (String, Vec<Outgoing>) {
-        match (plan, outcome) {
-            (Plan::SendFile { path }, Outcome::Bytes(bytes)) => {
-                let name = Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or(path);
-                (format!("Sent {name} to the chat."), vec![voice::file(name, store::FileBody::Bytes(bytes))])
-            }
-            (_, Outcome::Exec(result)) if self.is_command() => {
+    fn present(&self, outcome: Outcome) -> (String, Vec<Outgoing>) {
+        match outcome {
+            Outcome::Exec(result) if self.is_command() => {
                 let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };
                 (String::new(), self.voice.say(tone, &report(&result)))
             }
-            (_, outcome) => (outcome.into_text(), Vec::new()),
+            outcome => (outcome.into_text(), Vec::new()),
+        }
+    }
+
+    fn present_file(&self, path: &str, stored: Result<StoredFile, StoreError>) -> (String, Vec<Outgoing>) {
+        let name = Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or(path);
+        match stored {
+            Ok(file) => {
+                (format!("Sent {name} to the chat."), vec![voice::file(name, FileBody::Stored(file))])
+            }
+            Err(error) => {
+                let notice = format!("I could not send {}: {error}.", code_span(name));
+                (format!("Error: {name} was not sent: {error}"), self.voice.say(Tone::Failure, &notice))
+            }
         }
     }
 

@@ -1,7 +1,8 @@
 //! What the model is told besides the history. Nothing in the system prompt changes by itself, so it caches well.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
+use std::sync::{Mutex, PoisonError};
 
 use operator_guard::Preset;
 
@@ -11,8 +12,7 @@ use crate::config::Config;
 use crate::history::Entry;
 use crate::models::Image;
 use crate::store::{Input, Place, Turn};
-use crate::text::clip;
-use crate::tools::{Instructions, Outcome, Plan};
+use crate::tools::{Instructions, Outcome, Plan, Skill};
 
 /// What a scheduled turn answers to say nothing.
 pub(super) const SILENCE: &str = "NO_REPLY";
@@ -37,7 +37,10 @@ impl Context {
             .await
         {
             Ok(Outcome::Instructions(found)) => add_instructions(&mut system, &found, max_bytes),
-            other => tracing::warn!("going on without the workspace's instruction files: {other:?}"),
+            other => {
+                tracing::warn!("going on without the workspace's instruction files: {other:?}");
+                system += "\n\nThe workspace's instruction files, memory and skills could not be read, and are left out.";
+            }
         }
         Self { system, images: images::load(agent, turn, transcript.entries()).await }
     }
@@ -118,16 +121,57 @@ fn ground_rules(agent: &Agent, turn: &Turn) -> String {
 }
 
 fn add_instructions(system: &mut String, found: &Instructions, max_bytes: usize) {
-    let skills = found
-        .skills
-        .iter()
-        .map(|skill| format!("- {} ({}): {}\n", skill.name, skill.path, skill.description));
-    let skills = ("Skills (read the file before using one)".to_owned(), skills.collect::<String>());
-    let sections: Vec<_> =
-        found.documents.iter().chain([&skills]).filter(|(_, text)| !text.is_empty()).collect();
-    let fits = sections.iter().map(|(_, text)| text.len()).sum::<usize>() <= max_bytes;
-    for (title, text) in &sections {
-        let share = if fits { max_bytes } else { max_bytes / sections.len() };
-        let _ = write!(system, "\n\n# {title}\n{}", clip(text, share));
+    let documents = found.documents.iter().filter(|(_, text)| !text.is_empty());
+    let skills: String = found.skills.iter().map(skill_line).collect();
+    let share =
+        fair_share(documents.clone().map(|(_, text)| text.len()).chain([skills.len()]).collect(), max_bytes);
+    for (path, text) in documents {
+        let text = Instructions::shorten(text, share.min(Instructions::MAX_DOCUMENT_BYTES));
+        let _ = write!(system, "\n\n# {path}\n{text}");
+    }
+    if !skills.is_empty() {
+        let end = skills[..skills.floor_char_boundary(share)].rfind('\n').map_or(0, |last| last + 1);
+        let _ = write!(system, "\n\n# Skills (read the file before using one)\n{}", &skills[..end]);
+        if end < skills.len() {
+            let count = skills[end..].lines().count();
+            let _ =
+                write!(system, "[{count} more are left out for lack of room. Look in skills/ for the rest.]");
+        }
+    }
+    if !found.omissions.is_empty() {
+        let _ = write!(system, "\n\n# Left out of this prompt\n{}", found.omissions.join("\n"));
+    }
+}
+
+/// The most that one section may take. What short sections leave over goes to the long ones.
+fn fair_share(mut lengths: Vec<usize>, mut room: usize) -> usize {
+    lengths.sort_unstable();
+    for (index, &length) in lengths.iter().enumerate() {
+        let share = room / (lengths.len() - index);
+        if length > share {
+            return share;
+        }
+        room -= length;
+    }
+    usize::MAX
+}
+
+fn skill_line(Skill { name, description, path, problem }: &Skill) -> String {
+    let Some(problem) = problem else { return format!("- {name} ({path}): {description}\n") };
+    warn_once(format!("the front matter of the skill {path:?} cannot be read: {problem}"));
+    format!("- {name} ({path}): [Its description is left out, because its front matter is not valid YAML.]\n")
+}
+
+/// Skills are read for every message, and the log should not repeat itself that often.
+fn warn_once(warning: String) {
+    const MAX_REMEMBERED: usize = 256;
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut given = GIVEN.lock().unwrap_or_else(PoisonError::into_inner);
+    if !given.contains(&warning) {
+        tracing::warn!("{warning}");
+        if given.len() == MAX_REMEMBERED {
+            given.clear();
+        }
+        given.insert(warning);
     }
 }

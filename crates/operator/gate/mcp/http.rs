@@ -14,25 +14,39 @@ use rmcp::transport::streamable_http_client::{
     SseError, StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
     StreamableHttpError, StreamableHttpPostResponse,
 };
+use serde_json::Value;
 use sse_stream::{Sse, SseStream};
 
 use super::session::MAX_MESSAGE_BYTES;
 use crate::client;
-use crate::config::Secret;
+use crate::config::{Secret, redact};
+use crate::gate::remote::was_turned_away;
+use crate::text::clip;
 
 const SESSION_ID: &str = "mcp-session-id";
-const EVENT_STREAM: &str = "text/event-stream";
+pub(super) const EVENT_STREAM: &str = "text/event-stream";
 const MAX_REDIRECTS: usize = 3;
+const MAX_ERROR_BODY_BYTES: usize = 16_000;
+const MAX_REASON_BYTES: usize = 500;
 
 pub(super) type Transport = StreamableHttpClientTransport<Client>;
-type Error = StreamableHttpError<io::Error>;
-type Events = BoxStream<'static, Result<Sse, SseError>>;
+pub(super) type Error = StreamableHttpError<NotDelivered>;
+pub(super) type Events = BoxStream<'static, Result<Sse, SseError>>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
 #[derive(Clone)]
 pub(super) struct Client(reqwest::Client);
 
-pub(super) fn transport(url: &str, headers: &BTreeMap<String, Secret>) -> Result<Transport, String> {
+/// The server could not be reached or turned the message away, so it has not acted on it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct NotDelivered(String);
+
+pub(super) fn transport(client: reqwest::Client, url: &str) -> Transport {
+    Transport::with_client(Client(client), StreamableHttpClientTransportConfig::with_uri(url))
+}
+
+pub(super) fn client(headers: &BTreeMap<String, Secret>) -> Result<reqwest::Client, String> {
     // The config has checked them.
     let headers =
         headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.expose().parse().ok()?)));
@@ -47,13 +61,11 @@ pub(super) fn transport(url: &str, headers: &BTreeMap<String, Secret>) -> Result
             attempt.stop()
         }
     });
-    let client = client::builder().default_headers(headers.collect()).redirect(redirects).build();
-    let config = StreamableHttpClientTransportConfig::with_uri(url);
-    Ok(Transport::with_client(Client(client.map_err(client::describe)?), config))
+    client::builder().default_headers(headers.collect()).redirect(redirects).build().map_err(client::describe)
 }
 
 impl StreamableHttpClient for Client {
-    type Error = io::Error;
+    type Error = NotDelivered;
 
     async fn post_message(
         &self,
@@ -66,15 +78,12 @@ impl StreamableHttpClient for Client {
         let response = send(self.0.post(&*uri).json(&message), session, headers).await?;
         let status = response.status();
         let awaits_answer = matches!(message, ClientJsonRpcMessage::Request(_));
-        if status == StatusCode::ACCEPTED || status.is_success() && !awaits_answer {
+        if status == StatusCode::ACCEPTED || !awaits_answer {
             return Ok(StreamableHttpPostResponse::Accepted);
         }
         let session = response.headers().get(SESSION_ID).and_then(|id| id.to_str().ok()).map(String::from);
         if is_event_stream(&response) {
             return Ok(StreamableHttpPostResponse::Sse(events(response), session));
-        }
-        if !status.is_success() {
-            return Err(Error::Io(io::Error::other(format!("HTTP {status}"))));
         }
         match client::read_capped(response, MAX_MESSAGE_BYTES).await.map_err(broken)? {
             (_, true) => Err(too_large().into()),
@@ -105,8 +114,11 @@ impl StreamableHttpClient for Client {
     ) -> Result<Events, Error> {
         let request =
             last_event.iter().fold(self.0.get(&*uri), |request, id| request.header("last-event-id", id));
-        let response = send(request, session, headers).await?;
-        if is_event_stream(&response) { Ok(events(response)) } else { Err(Error::ServerDoesNotSupportSse) }
+        match send(request, session, headers).await {
+            Ok(response) if is_event_stream(&response) => Ok(events(response)),
+            Err(error @ (Error::SessionExpired | Error::Io(_))) => Err(error),
+            _ => Err(Error::ServerDoesNotSupportSse),
+        }
     }
 }
 
@@ -118,22 +130,49 @@ async fn send(
     let request = session.iter().fold(request, |request, id| request.header(SESSION_ID, &**id));
     let request =
         request.headers(HeaderMap::from_iter(headers)).header(ACCEPT, "application/json, text/event-stream");
-    let response = request.send().await.map_err(broken)?;
-    // The protocol says 404, but its reference server and the many modelled on it say 400.
-    if session.is_some() && matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST) {
-        return Err(Error::SessionExpired);
-    }
-    Ok(response)
+    exchange(request, session.is_some()).await
 }
 
-fn is_event_stream(response: &Response) -> bool {
+/// Any status but a success is an error that has the server's reason.
+pub(super) async fn exchange(request: RequestBuilder, in_session: bool) -> Result<Response, Error> {
+    let response = request.send().await.map_err(|error| match error.is_connect() {
+        true => Error::Client(NotDelivered(client::describe(error))),
+        false => broken(error).into(),
+    })?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let reason = reason(response).await;
+    let why = if reason.is_empty() { format!("HTTP {status}") } else { format!("HTTP {status}: {reason}") };
+    // The protocol says 404, but its reference server and the many modelled on it say 400.
+    let blames_session =
+        reason.is_empty() || ["session", "initializ"].iter().any(|word| reason.to_lowercase().contains(word));
+    Err(match status {
+        StatusCode::NOT_FOUND if in_session => Error::SessionExpired,
+        StatusCode::BAD_REQUEST if in_session && blames_session => Error::SessionExpired,
+        _ if was_turned_away(status) => Error::Client(NotDelivered(why)),
+        _ => io::Error::other(why).into(),
+    })
+}
+
+/// The message of a JSON-RPC error, or else the start of the body, on one line.
+async fn reason(response: Response) -> String {
+    let (body, _) = client::read_capped(response, MAX_ERROR_BODY_BYTES).await.unwrap_or_default();
+    let body = String::from_utf8_lossy(&body);
+    let json: Value = serde_json::from_str(&body).unwrap_or_default();
+    let text = redact(json["error"]["message"].as_str().unwrap_or(&body));
+    clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_REASON_BYTES).into_owned()
+}
+
+pub(super) fn is_event_stream(response: &Response) -> bool {
     let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     response.status().is_success()
         && kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENT_STREAM))
 }
 
 /// Fails once too many bytes have come without completing an event.
-fn events(response: Response) -> Events {
+pub(super) fn events(response: Response) -> Events {
     let pending = Arc::new(AtomicUsize::new(0));
     let counted = Arc::clone(&pending);
     let bytes = response.bytes_stream().map(move |chunk| {

@@ -3,6 +3,7 @@
 mod http;
 mod server;
 mod session;
+mod sse;
 mod tool;
 
 use std::collections::HashSet;
@@ -15,7 +16,7 @@ use self::server::Server;
 use self::tool::Tool;
 use super::Gate;
 use crate::config::Config;
-use crate::tools::{self, Failure, FailureKind, Spec};
+use crate::tools::{self, Failure, FailureKind, Outcome, Spec};
 
 /// OpenAI refuses a request with more tools than this.
 const MAX_TOOLS: usize = 128;
@@ -47,16 +48,16 @@ impl McpServers {
         gate: &Gate,
         name: &str,
         arguments: &Map<String, Value>,
-    ) -> Result<String, Failure> {
+    ) -> Result<Outcome, Failure> {
         let found = self.catalogue(gate).await.into_iter().find(|(_, tool)| tool.spec.name == name);
         let (server, tool) =
             found.ok_or_else(|| FailureKind::NotFound.because(format!("no MCP server offers {name} now")))?;
         server.check_profile(name, gate.profile(name))?;
-        tool::outcome(server.call(&tool.name, arguments, gate.config.exec.timeout).await?)
+        server.call(&tool.name, arguments, gate.config.exec.timeout).await
     }
 
     async fn catalogue(&self, gate: &Gate) -> Vec<(&Server, Tool)> {
-        let lists = join_all(self.servers.iter().map(|server| server.tools(gate))).await;
+        let lists = join_all(self.servers.iter().map(|server| server.tools(&gate.host))).await;
         let (mut catalogue, mut taken) = (Vec::new(), HashSet::new());
         for (server, list) in self.servers.iter().zip(lists) {
             for tool in list {

@@ -5,18 +5,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use operator_sandbox::{Command, Profile};
-use rmcp::ServiceError;
-use rmcp::model::CallToolResult;
 use serde_json::{Map, Value};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout_at};
 
-use super::session::{Session, Wire};
+use super::session::{CallError, Protocol, Session, Wire};
 use super::tool::{self, Tool};
 use crate::config::{Config, McpServer, redact};
-use crate::gate::{DEFAULT_WORKSPACE, Gate};
+use crate::gate::DEFAULT_WORKSPACE;
+use crate::gate::commands::tz_variable;
+use crate::gate::host::Host;
 use crate::text::clip;
-use crate::tools::{Failure, FailureKind};
+use crate::tools::{Failure, FailureKind, Outcome};
 
 /// How long after a server's first start turns still wait for its tools.
 const FIRST_WAIT: Duration = Duration::from_secs(5);
@@ -57,7 +57,7 @@ impl Server {
         Self {
             name: name.into(),
             settings: settings.clone(),
-            confinement: format!("{:?}", (sandbox.backend, &profile, folders)),
+            confinement: format!("{:?}", (sandbox.backend, &profile, folders, tz_variable(&agent.timezone))),
             profile,
             tools: watch::Sender::default(),
             link: Arc::new(Mutex::new(link)),
@@ -70,8 +70,8 @@ impl Server {
     }
 
     /// Also starts the server if it is down and due.
-    pub(super) async fn tools(&self, gate: &Gate) -> Vec<Tool> {
-        self.revive(gate).await;
+    pub(super) async fn tools(self: &Arc<Self>, host: &Host) -> Vec<Tool> {
+        self.revive(host);
         let patience = *self.first_start.get_or_init(Instant::now) + FIRST_WAIT;
         if self.tools.borrow().is_empty() && Instant::now() < patience {
             let _ = timeout_at(patience, self.link.lock()).await;
@@ -99,45 +99,45 @@ impl Server {
         tool: &str,
         arguments: &Map<String, Value>,
         limit: Duration,
-    ) -> Result<CallToolResult, Failure> {
+    ) -> Result<Outcome, Failure> {
         let failure = |why: &str| FailureKind::Unavailable.because(trouble(&self.name, why));
         let link = tokio::time::timeout(limit, self.link.lock()).await;
         let session =
             link.map_err(|_| failure("is still starting"))?.session.clone().map_err(|why| failure(&why))?;
-        let why = match tokio::time::timeout(limit, session.call(tool, arguments)).await {
-            Ok(Ok(result)) => return Ok(result),
-            Ok(Err(ServiceError::McpError(error))) => {
-                return Err(failure(&format!("answered: {}", error.message)));
-            }
-            Ok(Err(ServiceError::ResponseTooLarge { max_line_length })) => {
-                return Err(failure(&format!("answered with more than {max_line_length} bytes")));
-            }
-            Ok(Err(error)) => format!("failed: {}", session.explain(&error).await),
-            Err(_) => format!("timed out after {} s", limit.as_secs()),
+        let (why, may_have_run) = match tokio::time::timeout(limit, session.call(tool, arguments)).await {
+            Ok(Ok(result)) => return tool::outcome(result).map(Outcome::Text),
+            Ok(Err(CallError::Answered(why))) => return Err(failure(&why)),
+            Ok(Err(CallError::NotDelivered(why))) => (format!("did not take the call: {why}"), false),
+            Ok(Err(CallError::Unanswered(why))) => (format!("failed: {why}"), true),
+            Err(_) => (format!("timed out after {} s", limit.as_secs()), true),
         };
+        tracing::warn!("{}", trouble(&self.name, &why));
         // Other calls under way keep the old session until they end.
         if let Ok(mut link) = self.link.try_lock()
             && link.session.as_ref().is_ok_and(|current| Arc::ptr_eq(current, &session))
         {
-            tracing::warn!("{}", trouble(&self.name, &why));
             link.session = Err(why.clone());
         }
-        Err(failure(&format!("{why}\nThe call may have taken effect. The server will be restarted.")))
+        if may_have_run {
+            Ok(Outcome::Unknown { why: trouble(&self.name, &why) })
+        } else {
+            Err(failure(&why))
+        }
     }
 
-    async fn revive(&self, gate: &Gate) {
+    fn revive(self: &Arc<Self>, host: &Host) {
         let Ok(mut link) = Arc::clone(&self.link).try_lock_owned() else { return };
         if link.session.as_ref().is_ok_and(|session| session.is_open()) || Instant::now() < link.retry_at {
             return;
         }
         link.session = Err("has stopped".into());
-        let (wire, name, tools) = (self.wire(gate).await, self.name.clone(), self.tools.clone());
+        let (server, host) = (Arc::clone(self), host.clone());
         // A task of its own, so that no turn has to wait for it and no stopped turn ends it.
         tokio::spawn(async move {
-            let session = async { Session::open(wire?, &name, tools).await }.await;
+            let session = server.connect(&host).await;
             link.session = session.map(Arc::new).map_err(|why| format!("could not start: {why}"));
             if let Err(why) = &link.session {
-                tracing::warn!("{}", trouble(&name, why));
+                tracing::warn!("{}", trouble(&server.name, why));
                 link.retry_at = Instant::now() + link.backoff;
                 link.backoff = MAX_BACKOFF.min(link.backoff * 2);
             } else {
@@ -146,25 +146,50 @@ impl Server {
         });
     }
 
-    async fn wire(&self, gate: &Gate) -> Result<Wire, String> {
+    /// Tries `initialize` first, because many older servers never answer a request that they do not know.
+    async fn connect(&self, host: &Host) -> Result<Session, String> {
+        let protocols: &[_] = match self.settings {
+            McpServer::Http { .. } => &[Protocol::Initialize, Protocol::Discover, Protocol::Sse],
+            McpServer::Stdio { .. } => &[Protocol::Initialize, Protocol::Discover],
+        };
+        let mut reasons = Vec::new();
+        for &protocol in protocols {
+            let error =
+                match Session::open(self.wire(host).await?, protocol, &self.name, self.tools.clone()).await {
+                    Ok(session) => return Ok(session),
+                    Err(error) => error,
+                };
+            reasons.push(error.why);
+            if !error.try_another {
+                break;
+            }
+        }
+        reasons.dedup();
+        Err(reasons.join("; with another protocol revision: "))
+    }
+
+    async fn wire(&self, host: &Host) -> Result<Wire, String> {
         let (program, args, env) = match &self.settings {
-            McpServer::Http { url, headers } => return super::http::transport(url, headers).map(Wire::Http),
+            McpServer::Http { url, headers } => {
+                return Ok(Wire::Http(super::http::client(headers)?, url.clone()));
+            }
             McpServer::Stdio { command, args, env } => (command, args, env),
         };
-        let Config { agent, exec, .. } = &*gate.config;
+        let Config { agent, exec, .. } = &*host.config;
         // Everybody shares the server, so it must see nobody's own files.
         let workspace =
             if agent.workspace_per_user { tool::prefix(&self.name) } else { DEFAULT_WORKSPACE.into() };
-        let root = gate.host.with_files(&workspace, |files| Ok(files.root().to_owned())).await;
+        let root = host.with_files(&workspace, |files| Ok(files.root().to_owned())).await;
         let words = std::iter::once(program).chain(args).cloned().collect();
         let mut command = Command::program(words, &root.map_err(|failure| failure.message)?, &self.profile)
             .toolchains(&exec.toolchains)
-            .allowed_paths(&exec.allowed_paths);
+            .allowed_paths(&exec.allowed_paths)
+            .env("TZ", tz_variable(&agent.timezone));
         if Path::new(program).is_absolute() && Path::new(program).is_file() {
             command = command.readable(Path::new(program));
         }
         let command = env.iter().fold(command, |command, (name, value)| command.env(name, value.expose()));
-        let sandbox = gate.host.sandbox().await.map_err(|failure| failure.message)?;
+        let sandbox = host.sandbox().await.map_err(|failure| failure.message)?;
         let (process, input, output) = sandbox.spawn(command).await.map_err(|error| error.to_string())?;
         Ok(Wire::Stdio(process, input, output))
     }

@@ -4,16 +4,21 @@ use std::error::Error;
 use std::time::Duration;
 
 use operator_sandbox::Process;
-use rmcp::model::{CallToolRequestParams, CallToolResult, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResult, ClientConfig, ErrorData, Implementation, ProtocolVersion,
+    SubscriptionFilter,
+};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService,
+};
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use serde_json::{Map, Value};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{mpsc, watch};
 
-use super::http;
 use super::tool::{self, Tool};
+use super::{http, sse};
 use crate::config::redact;
 
 /// The most that a server can make us hold of one message.
@@ -26,7 +31,32 @@ const MAX_PAGES: usize = 32;
 
 pub(super) enum Wire {
     Stdio(Process, ChildStdin, ChildStdout),
-    Http(http::Transport),
+    Http(reqwest::Client, String),
+}
+
+/// The generations of the protocol.
+#[derive(Clone, Copy)]
+pub(super) enum Protocol {
+    /// Up to revision 2025-11-25, a session begins with `initialize`.
+    Initialize,
+    /// Revision 2026-07-28 has no sessions.
+    Discover,
+    /// `initialize` over the HTTP transport of revision 2024-11-05.
+    Sse,
+}
+
+pub(super) struct StartError {
+    pub(super) why: String,
+    /// Whether the failure could mean that the server speaks another generation of the protocol.
+    pub(super) try_another: bool,
+}
+
+pub(super) enum CallError {
+    /// The server answered, but not with a result that can be used.
+    Answered(String),
+    NotDelivered(String),
+    /// The server may have got the call.
+    Unanswered(String),
 }
 
 /// Dropping it ends the connection, and the process if there is one.
@@ -39,25 +69,40 @@ impl Session {
     /// Fills `tools`, and keeps it up to date while the session lasts.
     pub(super) async fn open(
         wire: Wire,
+        protocol: Protocol,
         server: &str,
         tools: watch::Sender<Vec<Tool>>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, StartError> {
         let (tools_changed, mut changes) = mpsc::channel(1);
-        let client = Client { tools_changed };
-        let mut process = None;
+        let client = Client { tools_changed: tools_changed.clone() };
+        let lifecycle = match protocol {
+            Protocol::Initialize | Protocol::Sse => ClientLifecycleMode::Initialize,
+            Protocol::Discover => {
+                ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] }
+            }
+        };
+        let (mut process, mut try_another) = (None, false);
         let handshake = async {
-            let service = match wire {
-                Wire::Http(transport) => client.serve(transport).await,
-                Wire::Stdio(started, input, output) => {
+            let service = match (wire, protocol) {
+                (Wire::Http(http, url), Protocol::Sse) => {
+                    client.serve_with_lifecycle(sse::Transport::connect(http, &url).await?, lifecycle).await
+                }
+                (Wire::Http(http, url), _) => {
+                    client.serve_with_lifecycle(http::transport(http, &url), lifecycle).await
+                }
+                (Wire::Stdio(started, input, output), _) => {
                     process = Some(started);
-                    client
-                        .serve(AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE_BYTES))
-                        .await
+                    let transport =
+                        AsyncRwTransport::new(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
+                    client.serve_with_lifecycle(transport, lifecycle).await
                 }
             };
-            let service = service.map_err(|error| match error {
-                ClientInitializeError::TransportError { error, .. } => error.error,
-                error => error.into(),
+            let service = service.map_err(|error| {
+                try_another = process.is_none() || matches!(error, ClientInitializeError::JsonRpcError(_));
+                match error {
+                    ClientInitializeError::TransportError { error, .. } => error.error,
+                    error => error.into(),
+                }
             })?;
             tools.send_replace(list(&service, server).await?);
             Ok::<_, Box<dyn Error + Send + Sync>>(service)
@@ -65,9 +110,14 @@ impl Session {
         let late = |_| Err(format!("no answer within {} s", START_LIMIT.as_secs()).into());
         let service = match tokio::time::timeout(START_LIMIT, handshake).await.unwrap_or_else(late) {
             Ok(service) => service,
-            Err(error) => return Err(explain(&*error, process.as_ref()).await),
+            Err(error) => {
+                return Err(StartError { why: explain(&*error, process.as_ref()).await, try_another });
+            }
         };
         tracing::info!("the MCP server {server} has {} tools", tools.borrow().len());
+        if matches!(protocol, Protocol::Discover) {
+            tokio::spawn(subscribe(service.peer().clone(), tools_changed));
+        }
         let (peer, server) = (service.peer().clone(), server.to_owned());
         tokio::spawn(async move {
             while changes.recv().await.is_some() {
@@ -88,25 +138,71 @@ impl Session {
         &self,
         tool: &str,
         arguments: &Map<String, Value>,
-    ) -> Result<CallToolResult, ServiceError> {
+    ) -> Result<CallToolResult, CallError> {
+        if !self.is_open() {
+            return Err(CallError::NotDelivered("it has stopped".into()));
+        }
         let call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.clone());
-        self.service.peer().call_tool(call).await
+        let error = match self.service.peer().call_tool(call).await {
+            Ok(result) => return Ok(result),
+            Err(error) => error,
+        };
+        Err(match error {
+            ServiceError::McpError(error) if !is_lost_session(&error) => {
+                CallError::Answered(format!("answered: {}", error.message))
+            }
+            ServiceError::ResponseTooLarge { max_line_length } => {
+                CallError::Answered(format!("answered with more than {max_line_length} bytes"))
+            }
+            _ if was_not_delivered(&error) => {
+                CallError::NotDelivered(explain(&error, self.process.as_ref()).await)
+            }
+            _ => CallError::Unanswered(explain(&error, self.process.as_ref()).await),
+        })
     }
+}
 
-    pub(super) async fn explain(&self, error: &ServiceError) -> String {
-        explain(error, self.process.as_ref()).await
-    }
+fn was_not_delivered(error: &ServiceError) -> bool {
+    let ServiceError::TransportSend(failure) = error else { return false };
+    // A pipe fails with a bare I/O error, before the line is complete.
+    failure.error.is::<std::io::Error>()
+        || matches!(
+            failure.error.downcast_ref(),
+            Some(
+                http::Error::Client(_) | http::Error::SessionExpired | http::Error::ReinitializationFailed(_)
+            )
+        )
+}
+
+/// When a session ends under a call, the SDK makes up an error that only its words tell from a server's own.
+fn is_lost_session(error: &ErrorData) -> bool {
+    ["Session expired (HTTP 404)", "streamable HTTP session was re-initialized"]
+        .iter()
+        .any(|start| error.message.starts_with(start))
 }
 
 /// The root cause, and what the process last wrote to standard error.
 async fn explain(error: &(dyn Error + Send + Sync), process: Option<&Process>) -> String {
     let root = std::iter::successors(error.source(), |&cause| cause.source()).last().map(ToString::to_string);
     let cause = root.unwrap_or_else(|| error.to_string());
+    let cause = cause.strip_prefix("Client error: ").unwrap_or(&cause).to_owned();
     let Some(process) = process else { return cause };
     tokio::time::sleep(LAST_WORDS).await;
     match redact(&process.stderr_tail()).trim() {
         "" => cause,
         tail => format!("{cause}; it wrote {tail:?}"),
+    }
+}
+
+/// Since revision 2026-07-28, a server reports changes to its tools only to clients that ask for them.
+async fn subscribe(peer: Peer<RoleClient>, tools_changed: mpsc::Sender<()>) -> Option<()> {
+    peer.peer_info()?.capabilities.tools.as_ref()?.list_changed.filter(|&reports| reports)?;
+    let mut filter = SubscriptionFilter::new();
+    filter.tools_list_changed = Some(true);
+    let mut subscription = peer.listen(filter).await.ok()?;
+    loop {
+        subscription.next().await.ok()??;
+        let _ = tools_changed.try_send(());
     }
 }
 

@@ -96,8 +96,8 @@ fn give_arrays_items(schema: &mut Value) {
 }
 
 pub(super) fn outcome(result: CallToolResult) -> Result<String, Failure> {
-    let has_text = result.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
-    let structured = result.structured_content.filter(|_| !has_text).map(|value| value.to_string());
+    let structured = result.structured_content.filter(|value| !is_repeated_in(&result.content, value));
+    let structured = structured.map(|value| value.to_string());
     let mut text = result.content.into_iter().map(describe).chain(structured).collect::<Vec<_>>().join("\n");
     if text.len() > MAX_RESULT_BYTES {
         let note = format!("\n[truncated: the result has {} bytes]", text.len());
@@ -107,6 +107,19 @@ pub(super) fn outcome(result: CallToolResult) -> Result<String, Failure> {
         text = "The tool returned no content.".into();
     }
     if result.is_error == Some(true) { Err(FailureKind::Invalid.because(text)) } else { Ok(text) }
+}
+
+/// Many servers send their structured content a second time as text, and the model needs it only once.
+fn is_repeated_in(content: &[ContentBlock], structured: &Value) -> bool {
+    // The Python SDK wraps a result that is not an object.
+    let wrapped =
+        structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.get("result"));
+    content.iter().any(|block| {
+        let ContentBlock::Text(content) = block else { return false };
+        let parsed =
+            serde_json::from_str(&content.text).unwrap_or_else(|_| Value::from(content.text.as_str()));
+        parsed == *structured || Some(&parsed) == wrapped
+    })
 }
 
 fn describe(block: ContentBlock) -> String {
