@@ -227,3 +227,14 @@ fn removing_the_owner_afterwards_turns_the_channel_off() {
     world.write(&file, settings.to_string());
     assert_has(&world.cli(&["config", "check"]).stdout, "Channels: none");
 }
+
+#[test]
+fn a_secret_that_names_a_variable_stays_out_of_the_file() {
+    let mut world = World::new();
+    world.set_env("BOT", token(&world));
+    world.configure(json!({"channel.token": "${BOT}"}));
+    let finished = world.cli_with_input(&["onboard"], "y\nskip\n1\ny\ny\n\nn\n");
+    assert_has(&finished.stdout, "The bot is loopback_bot");
+    assert_has(&finished.stdout, "Wrote ");
+    assert_eq!(written(&world.config)["channels"]["telegram"]["token"], "${BOT}");
+}

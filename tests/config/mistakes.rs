@@ -142,7 +142,6 @@ fn some_things_draw_one_warning() {
         ["channels.telegram.allow_from", ["@sam"], "names can change hands"],
         ["channels.telegram.allow_from", [777_000], "matches nobody"],
         ["channels.telegram.approvers", [2], "cannot approve"],
-        ["channels.discord", {"token": "a", "allow_from": [1], "proxy": "http://127.0.0.1:9"}, "bypasses"],
         ["tools.exec.enable_deny_patterns", false, "Warning: deny patterns are disabled. All commands will be allowed.\n"],
     ]);
     for (home, message) in cases(&table) {
@@ -216,4 +215,11 @@ fn commands_must_not_reach_the_config_the_secrets_or_the_state() {
         assert_has(&home.errors(&[workspace, variable]), what);
         home.warnings(&[workspace, variable, ("OPERATOR_AGENTS_DEFAULTS_RESTRICT_TO_WORKSPACE", "false")]);
     }
+}
+
+#[test]
+fn a_missing_key_is_reported_at_its_section_in_the_file_though_a_variable_sets_another() {
+    let home = Home::with_file("{\"channels\": {\n\"telegram\": {\"enabled\": true}}}");
+    let errors = home.errors(&[("OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM", "1")]);
+    assert_has(&errors, "config.json:2: channels.telegram.token: is missing");
 }

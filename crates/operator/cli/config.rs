@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use crate::config::{self, Config, Role};
+use crate::config::{self, Config, Role, Source};
 
 #[derive(clap::Subcommand)]
 pub(super) enum ConfigCommand {
@@ -15,15 +15,15 @@ pub(super) enum ConfigCommand {
     Schema,
 }
 
-pub(super) fn run(command: ConfigCommand, file: Option<&Path>) -> anyhow::Result<()> {
+pub(super) fn run(command: ConfigCommand, source: &Source) -> anyhow::Result<()> {
     let (warnings, output) = match command {
         ConfigCommand::Check => {
-            let config = config::load(file, Role::Gateway)?;
+            let config = source.load(Role::Gateway)?;
             let summary = summary(&config);
             (config.warnings, summary)
         }
         ConfigCommand::Show => {
-            let (config, lines) = config::describe(file)?;
+            let (config, lines) = source.describe()?;
             (config.warnings, lines.join("\n"))
         }
         ConfigCommand::Schema => (Vec::new(), format!("{:#}", config::json_schema())),

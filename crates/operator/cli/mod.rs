@@ -12,7 +12,7 @@ mod onboard;
 mod status;
 
 use std::io::{ErrorKind, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -20,9 +20,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::config::{Config, ConfigError, Role, StoreLocation};
+use crate::config::{Config, ConfigError, Role, Source, StoreLocation};
 use crate::gateway::{self, Request};
-use crate::{store, worker};
+use crate::{store, tools, worker};
 
 const EXIT_CONFIG: u8 = 78;
 
@@ -116,43 +116,45 @@ pub(crate) fn main() -> ExitCode {
     })
 }
 
-async fn run(command: Option<Command>, config_file: Option<PathBuf>) -> Result<ExitCode> {
-    let file = config_file.as_deref();
-    let local = || crate::config::load(file, Role::Local);
-    let Some(command) = command else { return start(file).await };
+async fn run(command: Option<Command>, file: Option<PathBuf>) -> Result<ExitCode> {
+    let tools = tools::signatures().map(|(name, parameters)| (name, parameters.collect())).collect();
+    let source = &Source { file, tools };
+    let local = || source.load(Role::Local);
+    let Some(command) = command else { return start(source).await };
     match command {
         Command::Onboard => {
-            if let Some(written) = onboard::run(file).await? {
-                onboard::say_what_is_next(&written, file);
+            if let Some(written) = onboard::run(source).await? {
+                onboard::say_what_is_next(&written, source.file.as_deref());
             }
         }
-        Command::Doctor { json } => return Ok(exit_code(doctor::run(file, json).await?)),
-        Command::Gateway => return serve_gateway(file).await,
+        Command::Doctor { json } => return Ok(exit_code(doctor::run(source, json).await?)),
+        Command::Gateway => return serve_gateway(source).await,
         Command::Agent { message } => return chat(local()?, message.as_deref()).await,
         Command::Worker { no_token } => {
-            let config = crate::config::load(file, Role::Worker)?;
+            let config = source.load(Role::Worker)?;
             logging::start(LevelFilter::INFO, &config.warnings);
-            worker::serve(config, config_file, no_token).await?;
+            worker::serve(config, source.clone(), no_token).await?;
         }
         Command::Explain(options) => {
             let config = local()?;
             logging::start(LevelFilter::WARN, &config.warnings);
             explain::run(&options, &config)?;
         }
-        Command::Status { json } => {
-            status::print(&gateway::ask_daemon(&locate_store(file)?.state_dir, Request::Status).await?, json)?
-        }
+        Command::Status { json } => status::print(
+            &gateway::ask_daemon(&locate_store(source)?.state_dir, Request::Status).await?,
+            json,
+        )?,
         Command::Reload => {
             // The gateway judges the rest of the settings, so that a refusal is in its log too.
-            let state_dir = crate::config::locate_store(file)?.state_dir;
+            let state_dir = source.locate_store()?.state_dir;
             let status = gateway::ask_daemon(&state_dir, Request::Reload).await?;
             status.warnings.iter().for_each(|warning| logging::print_warning(warning));
             writeln!(std::io::stdout(), "Reloaded.")?;
         }
-        Command::Config(command) => config::run(command, file)?,
-        Command::Audit(options) => audit::run(options, &locate_store(file)?.state_dir).await?,
-        Command::Cron(command) => cron::run(command, &locate_store(file)?).await?,
-        Command::Backup { file: copy } => store::back_up(&locate_store(file)?.state_dir, &copy)?,
+        Command::Config(command) => config::run(command, source)?,
+        Command::Audit(options) => audit::run(options, &locate_store(source)?.state_dir).await?,
+        Command::Cron(command) => cron::run(command, &locate_store(source)?).await?,
+        Command::Backup { file: copy } => store::back_up(&locate_store(source)?.state_dir, &copy)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "operator", &mut script);
@@ -162,27 +164,27 @@ async fn run(command: Option<Command>, config_file: Option<PathBuf>) -> Result<E
     Ok(ExitCode::SUCCESS)
 }
 
-fn locate_store(file: Option<&Path>) -> Result<StoreLocation, ConfigError> {
-    let location = crate::config::locate_store(file)?;
+fn locate_store(source: &Source) -> Result<StoreLocation, ConfigError> {
+    let location = source.locate_store()?;
     if location.has_other_mistakes {
         logging::print_warning("Warning: the settings have mistakes; `operator config check` lists them.");
     }
     Ok(location)
 }
 
-async fn start(file: Option<&Path>) -> Result<ExitCode> {
+async fn start(source: &Source) -> Result<ExitCode> {
     let is_unset = |config: Config| {
         config.file.is_none() && config.channels.is_empty() && config.models.entries.is_empty()
     };
-    if std::io::stdin().is_terminal() && is_unset(crate::config::load(file, Role::Gateway)?) {
-        onboard::run(file).await?;
+    if std::io::stdin().is_terminal() && is_unset(source.load(Role::Gateway)?) {
+        onboard::run(source).await?;
         writeln!(std::io::stdout(), "Starting. Next time, `operator` starts at once.\n")?;
     }
-    serve_gateway(file).await
+    serve_gateway(source).await
 }
 
-async fn serve_gateway(file: Option<&Path>) -> Result<ExitCode> {
-    let config = crate::config::load(file, Role::Gateway)?;
+async fn serve_gateway(source: &Source) -> Result<ExitCode> {
+    let config = source.load(Role::Gateway)?;
     if config.channels.is_empty() && std::io::stdin().is_terminal() {
         writeln!(std::io::stderr(), "No channel is enabled; `operator onboard` sets one up.")?;
         return chat(config, None).await;
@@ -193,7 +195,7 @@ async fn serve_gateway(file: Option<&Path>) -> Result<ExitCode> {
                    its token and allow_from, as with TELEGRAM_BOT_TOKEN and OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM";
         return Err(ConfigError::new(why).into());
     }
-    gateway::serve(config, file.map(Path::to_owned)).await?;
+    gateway::serve(config, source.clone()).await?;
     Ok(ExitCode::SUCCESS)
 }
 

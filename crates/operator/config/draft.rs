@@ -8,16 +8,17 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::check::Checker;
-use super::report::Source;
-use super::shape::Shape;
-use super::{Config, ConfigError, Loader, Role, document, json_schema, places};
+use super::load::{Loader, Origin, document, places};
+use super::schema::{self, Loaded};
+use super::{Config, ConfigError, Role, Source};
 
 const ORIGIN: &str = "Not accepted";
 
 #[derive(Clone)]
 pub(crate) struct Draft {
     pub(crate) file: PathBuf,
+    /// Leads to `file`.
+    pub(crate) source: Source,
     /// What the file held when the draft began, if it was there.
     original: Option<Vec<u8>>,
     settings: Value,
@@ -25,9 +26,9 @@ pub(crate) struct Draft {
 
 impl Draft {
     /// An empty draft for the file that would be read, or else for where a new one belongs.
-    pub(crate) fn new(option: Option<&Path>) -> io::Result<Self> {
-        let file = places::default_file(option);
-        Ok(Self { original: content(&file)?, file, settings: json!({}) })
+    pub(crate) fn new(source: &Source) -> io::Result<Self> {
+        let file = places::default_file(source.file.as_deref());
+        Ok(Self { original: content(&file)?, source: source.with_file(&file), file, settings: json!({}) })
     }
 
     /// Where the file that this draft replaces will be kept. None if it replaces nothing.
@@ -37,10 +38,8 @@ impl Draft {
 
     /// Starts from the file's settings, without its comments and unknown keys.
     pub(crate) fn adopt_file(&mut self) -> Result<(), ConfigError> {
-        super::load(Some(&self.file), Role::Local)?;
-        let shape = Shape::of(&json_schema());
-        let mut loader = Loader::new(&shape, Some(&self.file), Role::Local);
-        self.settings = loader.file_layer()?;
+        self.source.load(Role::Local)?;
+        self.settings = Loader::new(&schema::for_role(Role::Local), Some(&self.file)).file_layer()?.values;
         Ok(())
     }
 
@@ -79,14 +78,12 @@ impl Draft {
     }
 
     fn load_and_trace(&self, role: Role, path: &str) -> Result<(Config, Option<String>), ConfigError> {
-        let shape = Shape::of(&json_schema());
-        let mut loader = Loader::new(&shape, Some(&self.file), role);
+        let schema = schema::for_role(role);
+        let mut loader = Loader::new(&schema, Some(&self.file));
         let node = document::parse_json(&self.settings.to_string());
         let node = node.map_err(|error| ConfigError::new(error.message))?;
-        let layer =
-            Checker::new(&shape, role, Source::Variable(ORIGIN), &mut loader.report).key(&node, &shape, "");
-        let mut settings = loader.merge(layer.unwrap_or_else(|| json!({})))?;
-        let config = loader.resolve(&mut settings)?;
+        let layer = loader.layer(&node, Origin::Named(ORIGIN.into()));
+        let Loaded { config, loader, .. } = Loaded::new(loader, layer, role, &self.source.tools)?;
         Ok((config, loader.report.origin(path).map(String::from)))
     }
 

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 
 use super::Gateway;
 use super::link::Health;
-use crate::config::{ConfigError, redact};
+use crate::config::{ConfigError, Source, redact};
 
 const SOCKET: &str = "control.sock";
 const DEADLINE: Duration = Duration::from_secs(20);
@@ -92,28 +92,28 @@ fn socket_path(state_dir: &Path) -> std::io::Result<(PathBuf, File)> {
 }
 
 impl Gateway {
-    pub(super) async fn serve_control(self: Arc<Self>, listener: UnixListener, config_file: Option<PathBuf>) {
+    pub(super) async fn serve_control(self: Arc<Self>, listener: UnixListener, source: Source) {
         let started = Instant::now();
         loop {
             let Ok((stream, _)) = listener.accept().await else {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 continue;
             };
-            tokio::spawn(timeout(DEADLINE, Arc::clone(&self).answer(stream, config_file.clone(), started)));
+            tokio::spawn(timeout(DEADLINE, Arc::clone(&self).answer(stream, source.clone(), started)));
         }
     }
 
     async fn answer(
         self: Arc<Self>,
         mut stream: UnixStream,
-        config_file: Option<PathBuf>,
+        source: Source,
         started: Instant,
     ) -> anyhow::Result<()> {
         let mut line = String::new();
         BufReader::new((&mut stream).take(100)).read_line(&mut line).await?;
         let done = match serde_json::from_str(&line)? {
             Request::Status => Ok(()),
-            Request::Reload => self.reload(config_file.as_deref()).map_err(|error| error.to_string()),
+            Request::Reload => self.reload(&source).map_err(|error| error.to_string()),
         };
         let status = self.status(started).await;
         Ok(stream.write_all(redact(&serde_json::to_string(&done.map(|()| status))?).as_bytes()).await?)

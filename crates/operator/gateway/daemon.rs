@@ -1,6 +1,5 @@
 //! The gateway's life as a daemon: start, reload, stop.
 
-use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
@@ -9,7 +8,7 @@ use anyhow::Context;
 
 use super::link::{Health, Link, open_channel};
 use super::{Gateway, control, health};
-use crate::config::{self, Config, ConfigError, Role};
+use crate::config::{Config, ConfigError, Role, Source};
 use crate::service::{self, Signal, Signals};
 use crate::store;
 use crate::turn::Agent;
@@ -17,7 +16,7 @@ use crate::turn::Agent;
 /// How long running turns get after SIGTERM.
 const GRACE: Duration = Duration::from_secs(10);
 
-pub(crate) async fn serve(config: Config, config_file: Option<PathBuf>) -> anyhow::Result<()> {
+pub(crate) async fn serve(config: Config, source: Source) -> anyhow::Result<()> {
     let mut signals = Signals::new()?;
     let (state_dir, address) = (config.gateway.state_dir.clone(), config.gateway.address);
     let _lock = store::lock(&state_dir, "gateway")?.with_context(|| {
@@ -37,7 +36,7 @@ pub(crate) async fn serve(config: Config, config_file: Option<PathBuf>) -> anyho
     tracing::info!("operator {} is listening on {}", env!("CARGO_PKG_VERSION"), port.local_addr()?);
 
     tokio::spawn(health::serve(Arc::clone(&gateway), port));
-    tokio::spawn(Arc::clone(&gateway).serve_control(control, config_file.clone()));
+    tokio::spawn(Arc::clone(&gateway).serve_control(control, source.clone()));
     tokio::spawn(Arc::clone(&gateway).keep_time());
     tokio::spawn(service::keep_watch(gateway.store.clone()));
     let current = Arc::clone(&gateway);
@@ -50,7 +49,7 @@ pub(crate) async fn serve(config: Config, config_file: Option<PathBuf>) -> anyho
     let ended = loop {
         tokio::select! {
             signal = signals.next() => match signal {
-                Signal::Reload => drop(gateway.reload(config_file.as_deref())),
+                Signal::Reload => drop(gateway.reload(&source)),
                 Signal::Stop => break Ok(()),
             },
             () = gateway.links_changed.notified() => if let Err(error) = gateway.tell_systemd(&mut was_ready) {
@@ -63,8 +62,9 @@ pub(crate) async fn serve(config: Config, config_file: Option<PathBuf>) -> anyho
 }
 
 impl Gateway {
-    pub(super) fn reload(self: &Arc<Self>, config_file: Option<&Path>) -> Result<(), ConfigError> {
-        config::load(config_file, Role::Gateway)
+    pub(super) fn reload(self: &Arc<Self>, source: &Source) -> Result<(), ConfigError> {
+        source
+            .load(Role::Gateway)
             .and_then(|config| self.apply(config))
             .inspect_err(|error| tracing::error!("the reload failed; the old settings stay:\n{error}"))
     }

@@ -6,7 +6,6 @@ mod files;
 mod openapi;
 mod wire;
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axum::http::StatusCode;
@@ -15,7 +14,7 @@ use axum::{Router, middleware};
 use tokio::sync::watch;
 
 use self::wire::ApiError;
-use crate::config::{self, Config, ConfigError, Role};
+use crate::config::{Config, ConfigError, Role, Source};
 use crate::gate::{Caller, Gate};
 use crate::http::Server;
 use crate::service::{self, Signal, Signals};
@@ -72,11 +71,7 @@ fn worker_routes(api: Api) -> Router {
         .with_state(api)
 }
 
-pub(crate) async fn serve(
-    config: Config,
-    config_file: Option<PathBuf>,
-    no_token: bool,
-) -> anyhow::Result<()> {
+pub(crate) async fn serve(config: Config, source: Source, no_token: bool) -> anyhow::Result<()> {
     access::check_token_setting(&config, no_token)?;
     let mut signals = Signals::new()?;
     let store = Store::open(&config.gateway.state_dir)?;
@@ -91,7 +86,7 @@ pub(crate) async fn serve(
     let until_stopped = async {
         while let Signal::Reload = signals.next().await {
             let previous = updates.borrow().clone();
-            match reload(config_file.as_deref(), &previous.0, no_token) {
+            match reload(&source, &previous.0, no_token) {
                 Ok(config) => {
                     updates.send_replace(open_gate(config, &store, Some(&previous.1)));
                     tracing::info!("reloaded the settings");
@@ -123,8 +118,8 @@ fn open_gate(config: Config, store: &Store, previous: Option<&Gate>) -> Current 
     (config, gate)
 }
 
-fn reload(file: Option<&Path>, previous: &Config, no_token: bool) -> Result<Config, ConfigError> {
-    let mut config = config::load(file, Role::Worker)?;
+fn reload(source: &Source, previous: &Config, no_token: bool) -> Result<Config, ConfigError> {
+    let mut config = source.load(Role::Worker)?;
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     if config.worker.address != previous.worker.address
         || config.gateway.state_dir != previous.gateway.state_dir

@@ -13,7 +13,7 @@ use serde_json::json;
 
 pub(super) use self::host::check_writable;
 pub(super) use self::services::try_model;
-use crate::config::{self, Config, Role, redact};
+use crate::config::{Config, Role, Source, redact};
 use crate::text::reveal;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -60,8 +60,8 @@ impl Check {
 }
 
 /// Returns whether nothing failed.
-pub(super) async fn run(file: Option<&Path>, as_json: bool) -> anyhow::Result<bool> {
-    let (config, mut findings) = settings(file);
+pub(super) async fn run(source: &Source, as_json: bool) -> anyhow::Result<bool> {
+    let (config, mut findings) = settings(source);
     if let Some(config) = &config {
         findings.extend(host::files(config));
         findings.push(host::store(config));
@@ -85,18 +85,18 @@ pub(super) async fn run(file: Option<&Path>, as_json: bool) -> anyhow::Result<bo
 }
 
 /// Settings that the gateway would refuse may still be enough for the other checks.
-fn settings(file: Option<&Path>) -> (Option<Config>, Vec<Finding>) {
+fn settings(source: &Source) -> (Option<Config>, Vec<Finding>) {
     let check = Check("config");
-    let config = match config::load(file, Role::Gateway) {
+    let config = match source.load(Role::Gateway) {
         Ok(config) => config,
         Err(mistakes) => {
             let remedy = "correct it; `operator config check` tries again";
             let findings = mistakes.to_string().lines().map(|line| check.failure(line, remedy)).collect();
-            return (config::load(file, Role::Local).ok(), findings);
+            return (source.load(Role::Local).ok(), findings);
         }
     };
-    let source = config.file.as_deref().map_or("no file; the environment".into(), Path::to_string_lossy);
-    let mut findings = vec![check.ok(format!("{source} is valid"))];
+    let file = config.file.as_deref().map_or("no file; the environment".into(), Path::to_string_lossy);
+    let mut findings = vec![check.ok(format!("{file} is valid"))];
     findings.extend(config.warnings.iter().map(|warning| {
         check.warning(warning.trim_start_matches("Warning: "), "change the setting, unless it is meant")
     }));

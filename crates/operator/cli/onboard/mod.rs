@@ -11,7 +11,7 @@ use serde_json::json;
 
 use self::dialogue::{Dialogue, Skipped, say};
 use super::doctor::check_writable;
-use crate::config::{ConfigError, Draft, Role};
+use crate::config::{ConfigError, Draft, Role, Source};
 use crate::service::Signals;
 
 struct Onboarding {
@@ -20,9 +20,9 @@ struct Onboarding {
 }
 
 /// Returns the file that was written, if any.
-pub(super) async fn run(file: Option<&Path>) -> Result<Option<PathBuf>> {
+pub(super) async fn run(source: &Source) -> Result<Option<PathBuf>> {
     let mut signals = Signals::new()?;
-    let draft = Draft::new(file).context("cannot read the config file")?;
+    let draft = Draft::new(source).context("cannot read the config file")?;
     tokio::select! {
         written = Onboarding { draft, dialogue: Dialogue::default() }.run() => written,
         _ = signals.next() => bail!("\nStopped. Nothing was written."),
@@ -49,7 +49,7 @@ impl Onboarding {
 
         self.draft.save().with_context(unwritable)?;
         say(format!("\nWrote {}, which only its owner can read.", file.display()));
-        crate::config::load(Some(&file), Role::Gateway)?;
+        self.draft.source.load(Role::Gateway)?;
         Ok(Some(file))
     }
 

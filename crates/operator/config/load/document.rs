@@ -13,12 +13,12 @@ const MAX_BYTES: u64 = 1024 * 1024;
 const MAX_DEPTH: usize = 64;
 const TOO_DEEP: &str = "nested over 64 deep";
 
-pub(super) struct Node {
-    pub(super) line: usize,
-    pub(super) data: Data,
+pub(crate) struct Node {
+    pub(crate) line: usize,
+    pub(crate) data: Data,
 }
 
-pub(super) enum Data {
+pub(crate) enum Data {
     Null,
     Bool(bool),
     Number(String),
@@ -28,17 +28,17 @@ pub(super) enum Data {
 }
 
 /// Never quotes a value, which could be a secret.
-pub(super) struct SyntaxError {
-    pub(super) line: usize,
-    pub(super) message: String,
+pub(crate) struct SyntaxError {
+    pub(crate) line: usize,
+    pub(crate) message: String,
 }
 
 impl Node {
-    pub(super) fn text(text: &str) -> Self {
+    pub(crate) fn text(text: &str) -> Self {
         Self { line: 1, data: Data::Text(text.into()) }
     }
 
-    pub(super) fn as_bool(&self) -> Option<bool> {
+    pub(crate) fn as_bool(&self) -> Option<bool> {
         match &self.data {
             Data::Bool(value) => Some(*value),
             Data::Text(text) => match text.trim().to_ascii_lowercase().as_str() {
@@ -52,7 +52,7 @@ impl Node {
 }
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark.
-pub(super) fn read_text(path: &Path) -> Result<String, String> {
+pub(crate) fn read_text(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
@@ -68,12 +68,12 @@ pub(super) fn read_text(path: &Path) -> Result<String, String> {
 }
 
 /// Mistakes that leave the rest of the file readable go to `duplicates`.
-pub(super) fn parse(path: &Path, text: &str, duplicates: &mut Vec<SyntaxError>) -> Result<Node, SyntaxError> {
+pub(crate) fn parse(path: &Path, text: &str, duplicates: &mut Vec<SyntaxError>) -> Result<Node, SyntaxError> {
     if is_json(path, text) { parse_json(text) } else { parse_toml(text, duplicates) }
 }
 
 /// What can be read in spite of syntax errors, such as a missing comma or a bad escape.
-pub(super) fn parse_leniently(path: &Path, text: &str) -> Option<Node> {
+pub(crate) fn parse_leniently(path: &Path, text: &str) -> Option<Node> {
     let lines = Lines::of(text);
     if is_json(path, text) {
         let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
@@ -93,7 +93,7 @@ fn is_json(path: &Path, text: &str) -> bool {
     }
 }
 
-pub(super) fn parse_json(text: &str) -> Result<Node, SyntaxError> {
+pub(crate) fn parse_json(text: &str) -> Result<Node, SyntaxError> {
     // The extended escapes would read the pattern "\s" as "s".
     let options = jsonc_parser::ParseOptions {
         allow_comments: true,

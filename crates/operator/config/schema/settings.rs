@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::shape::format::{Glob, Host, Id, MaybeSecret, Path, Regex, Token, Url};
+use crate::config::load::shape::format::{Glob, Host, Id, MaybeSecret, Path, PrivateKey, Regex, Token, Url};
 
 /// Declares groups of keys, each key with its default. `deny_unknown_fields` marks the groups in which
 /// any unknown key is an error.
@@ -155,7 +155,7 @@ sections! {
         /// Replaces the platform's address. The origin only, such as `http://127.0.0.1:8081`.
         #[schemars(with = "Option<Url>")]
         base_url: Option<String>,
-        /// A proxy for the channel's HTTP calls: `http://`, `https://`, `socks5://` or `socks5h://`.
+        /// A proxy for the channel's HTTP calls and WebSockets: `http://`, `https://`, `socks5://` or `socks5h://`.
         #[schemars(with = "Option<Url>")]
         proxy: Option<String>,
     }
@@ -280,7 +280,7 @@ sections! {
         #[schemars(with = "Option<Token>")]
         token: Option<String>,
         /// The text of a private key for SSH.
-        #[schemars(with = "Option<Token>")]
+        #[schemars(with = "Option<PrivateKey>")]
         ssh_private_key: Option<String>,
     }
 

@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use schemars::Schema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use super::settings::Settings;
-
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Bool,
     Integer(RangeInclusive<u64>),
     Number(RangeInclusive<f64>),
@@ -21,18 +19,18 @@ pub(super) enum Shape {
     Section(Section),
 }
 
-pub(super) struct Section {
-    pub(super) keys: BTreeMap<String, Shape>,
-    pub(super) required: Vec<String>,
+pub(crate) struct Section {
+    pub(crate) keys: BTreeMap<String, Shape>,
+    pub(crate) required: Vec<String>,
     /// Any unknown key in it is an error.
-    pub(super) closed: bool,
+    pub(crate) closed: bool,
 }
 
 macro_rules! formats {
     ($($name:ident = $format:literal as $type:tt,)*) => {
         /// What a string stands for.
         #[derive(Clone, Copy, PartialEq)]
-        pub(super) enum Format { Plain, $($name,)* }
+        pub(crate) enum Format { Plain, $($name,)* }
 
         impl Format {
             fn named(name: Option<&str>) -> Self {
@@ -44,8 +42,8 @@ macro_rules! formats {
         }
 
         /// Markers that put a `format` into the schema.
-        pub(super) mod format {
-            $(pub(in crate::config) enum $name {}
+        pub(crate) mod format {
+            $(pub(crate) enum $name {}
 
             impl schemars::JsonSchema for $name {
                 fn schema_name() -> std::borrow::Cow<'static, str> {
@@ -68,10 +66,11 @@ formats! {
     Regex = "pattern" as "string",
     Url = "url" as "string",
     Token = "secret" as "string",
+    PrivateKey = "private-key" as "string",
     MaybeSecret = "maybe-secret" as "string",
 }
 
-pub(crate) fn json_schema() -> Value {
+pub(crate) fn json_schema<T: JsonSchema>() -> Value {
     let tidy = RecursiveTransform(|schema: &mut Schema| {
         let required = strings(schema.get("required").unwrap_or(&Value::Null));
         let Some(keys) = schema.get_mut("properties").and_then(Value::as_object_mut) else { return };
@@ -82,7 +81,7 @@ pub(crate) fn json_schema() -> Value {
         schema.insert("patternProperties".into(), json!({ "^_comment": true }));
     });
     let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-    settings.with_transform(tidy).into_generator().into_root_schema_for::<Settings>().to_value()
+    settings.with_transform(tidy).into_generator().into_root_schema_for::<T>().to_value()
 }
 
 fn strings(list: &Value) -> Vec<String> {
@@ -90,12 +89,12 @@ fn strings(list: &Value) -> Vec<String> {
 }
 
 /// The path of a key in a section or map.
-pub(super) fn join(path: &str, key: &str) -> String {
+pub(crate) fn join(path: &str, key: &str) -> String {
     if path.is_empty() { key.into() } else { format!("{path}.{key}") }
 }
 
 impl Shape {
-    pub(super) fn of(schema: &Value) -> Self {
+    pub(crate) fn of(schema: &Value) -> Self {
         if let Some(keys) = schema["properties"].as_object() {
             return Self::Section(Section {
                 keys: keys.iter().map(|(name, key)| (name.clone(), Self::of(key))).collect(),
@@ -122,14 +121,16 @@ impl Shape {
         }
     }
 
-    pub(super) fn is_object(&self) -> bool {
+    pub(crate) fn is_object(&self) -> bool {
         matches!(self, Self::Section(_) | Self::Map(_))
     }
 
     /// Whether the value is a secret or a collection with secrets in it.
-    pub(super) fn holds_secrets(&self) -> bool {
+    pub(crate) fn holds_secrets(&self) -> bool {
         match self {
-            Self::Text(format) => matches!(format, Format::Token | Format::MaybeSecret | Format::Url),
+            Self::Text(format) => {
+                matches!(format, Format::Token | Format::PrivateKey | Format::MaybeSecret | Format::Url)
+            }
             Self::List(item) | Self::Map(item) => item.holds_secrets(),
             Self::Section(section) => section.keys.values().any(Self::holds_secrets),
             _ => false,
@@ -137,7 +138,7 @@ impl Shape {
     }
 
     /// Completes "expected ...".
-    pub(super) fn expectation(&self) -> String {
+    pub(crate) fn expectation(&self) -> String {
         match self {
             Self::Bool => "true or false".into(),
             Self::Integer(range) => format!("a whole number from {} to {}", range.start(), range.end()),

@@ -9,7 +9,8 @@ use jiff::tz::TimeZone;
 use operator_guard::{Guard, Preset, ReadGlobs, ToolName};
 use operator_sandbox::{Backend, Profile};
 
-use super::{AccessList, Secret};
+use super::AccessList;
+use crate::config::load::secret::Secret;
 
 pub(crate) struct Config {
     pub(crate) file: Option<PathBuf>,

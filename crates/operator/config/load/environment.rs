@@ -1,40 +1,29 @@
-//! The variable of each key, secrets from files, and variables that are misspelt.
+//! The variable of each key, and secrets from files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::check::{Checker, UNKNOWN_CHANNEL};
+use super::check::Checker;
 use super::document::{self, Data, Node};
-use super::report::{Report, Source};
+use super::report::Report;
 use super::shape::{Format, Shape};
-use super::{Role, secret, spelling};
+use super::{Layer, Origin, Schema, secret, unknown_variables};
 
-const PREFIX: &str = "OPERATOR_";
-
-/// Variables that stand for no key, without the prefix.
-const OTHER_VARIABLES: [&str; 4] = ["CONFIG", "HOME", "LOG_LEVEL", "LOG_FORMAT"];
-
-/// Second names, which yield to the `OPERATOR_` ones.
-const WORKER_VARIABLES: [(&str, &str); 4] = [
-    ("worker.token", "WORKER_INTERNAL_TOKEN"),
-    ("worker.port", "WORKER_HEALTH_PORT"),
-    ("worker.root", "WORKSPACE_VOLUME_PATH"),
-    ("worker.concurrency", "WORKER_CONCURRENCY"),
-];
+pub(super) const PREFIX: &str = "OPERATOR_";
 
 /// A variable that is set and not empty.
-pub(super) fn variable(name: &str) -> Option<OsString> {
+pub(crate) fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty())
 }
 
-struct Key<'a> {
-    path: Vec<&'a str>,
+pub(super) struct Key<'a> {
+    pub(super) path: Vec<&'a str>,
     /// Its variable, without the prefix.
-    name: String,
-    shape: &'a Shape,
+    pub(super) name: String,
+    pub(super) shape: &'a Shape,
 }
 
 /// Every section and key, parents first. An entry of a map has variables once the file names it.
@@ -52,11 +41,10 @@ fn keys<'a>(shape: &'a Shape, file: &'a Value, path: &[&'a str], found: &mut Vec
     }
 }
 
-pub(super) struct Environment<'a> {
-    root: &'a Shape,
-    role: Role,
+pub(crate) struct Environment<'a> {
+    schema: &'a Schema,
     /// Every secret file that a variable names, read or not.
-    pub(super) secret_files: Vec<PathBuf>,
+    pub(crate) secret_files: Vec<PathBuf>,
     /// The origins whose secret some key has taken.
     used: BTreeSet<String>,
     /// A warning for each origin whose secret lost to a different one.
@@ -70,72 +58,85 @@ struct Candidate {
 }
 
 impl<'a> Environment<'a> {
-    pub(super) fn new(root: &'a Shape, role: Role) -> Self {
-        Self { root, role, secret_files: Vec::new(), used: BTreeSet::new(), overridden: BTreeMap::new() }
+    pub(super) fn new(schema: &'a Schema) -> Self {
+        Self { schema, secret_files: Vec::new(), used: BTreeSet::new(), overridden: BTreeMap::new() }
     }
 
     /// One layer for each variable that is set, the weakest first.
-    pub(super) fn layers(&mut self, file: &Value, report: &mut Report) -> Vec<Value> {
+    pub(super) fn layers(&mut self, file: &Layer, report: &mut Report) -> Vec<Layer> {
         let mut known = Vec::new();
-        keys(self.root, file, &[], &mut known);
-        report_unknown(&known, report);
+        keys(&self.schema.shape, &file.values, &[], &mut known);
+        unknown_variables::report(self.schema, &known, report);
         let mut layers = Vec::new();
         for key in &known {
             let path = key.path.join(".");
-            if self.role.ignores(&path) {
+            if self.schema.skips(&path) {
                 // Its files are still protected, though they are not read.
                 if takes_file(key.shape) {
                     self.files_for(&format!("{PREFIX}{}", key.name));
                 }
                 continue;
             }
-            let second = WORKER_VARIABLES.iter().find(|(key, _)| *key == path);
+            let second = self.schema.second_variables.iter().find(|(key, _)| *key == path);
             let mut candidates = self.candidates(&format!("{PREFIX}{}", key.name), takes_file(key.shape));
             if let Some((_, name)) = second {
                 candidates.extend(self.candidates(name, takes_file(key.shape)));
             }
-            let in_file = key.path.iter().fold(file, |inner, key| &inner[key]).as_str();
-            if let Some((text, origin)) = in_file.zip(report.origin(&path))
+            let in_file = key.path.iter().fold(&file.values, |inner, key| &inner[key]).as_str();
+            if let Some(text) = in_file
                 && !candidates.is_empty()
+                && let Some(origin) = file.origin_of(&path)
                 && !text.contains("${")
             {
-                candidates.push(Candidate { origin: origin.into(), text: Ok(text.into()) });
+                candidates.push(Candidate { origin, text: Ok(text.into()) });
             }
-            let value = self.read(candidates, key.shape, &path, report);
-            layers.extend(
-                value.map(|value| key.path.iter().rev().fold(value, |inner, key| json!({ *key: inner }))),
-            );
+            if let Some((origin, node)) = self.read(candidates, key.shape, &path, report) {
+                layers.push(Checker::new(self.schema, origin, report).layer(&node, key.shape, &key.path));
+            }
         }
         layers
     }
 
     /// The secret for `path` from a variable of the usual name, such as `OPENAI_API_KEY`.
-    pub(super) fn secret(&mut self, name: &str, path: &str, report: &mut Report) -> Option<String> {
-        if self.role.ignores(path) {
+    pub(crate) fn secret(&mut self, name: &str, path: &str, report: &mut Report) -> Option<String> {
+        if self.schema.skips(path) {
             return None;
         }
-        let candidates = self.candidates(name, true);
-        self.read(candidates, &Shape::Text(Format::Token), path, report)?.as_str().map(String::from)
+        let (candidates, shape) = (self.candidates(name, true), Shape::Text(Format::Token));
+        let (origin, node) = self.read(candidates, &shape, path, report)?;
+        let layer = Checker::new(self.schema, origin, report).layer(&node, &shape, &[path]);
+        report.set_origin(path, layer.origin_of(path)?);
+        layer.values[path].as_str().map(String::from)
+    }
+
+    /// Fills a secret that is unset, or still a placeholder, from the variable `name`.
+    pub(crate) fn fill_secret(
+        &mut self,
+        value: &mut Option<String>,
+        name: &str,
+        path: &str,
+        report: &mut Report,
+    ) {
+        let Some(own) = value.clone().filter(|value| !secret::is_placeholder(value)) else {
+            *value = self.secret(name, path, report).or(value.take());
+            return;
+        };
+        if let Some(origin) = report.origin(path) {
+            let others = self.candidates(name, true);
+            self.compare(&Candidate { origin: origin.into(), text: Ok(own) }, &others, path);
+        }
     }
 
     /// The value for `${name}`, which can come from a file as a secret's can.
-    pub(super) fn referenced(&mut self, name: &str) -> Option<Result<String, String>> {
+    pub(crate) fn referenced(&mut self, name: &str) -> Option<Result<String, String>> {
         let candidates = self.candidates(name, true);
         let (first, others) = candidates.split_first()?;
         self.compare(first, others, &format!("${{{name}}}"));
         Some(first.text.clone().map_err(|problem| format!("{}: {problem}", first.origin)))
     }
 
-    /// Notes that `path` has a secret of its own, which takes precedence over the variable `name`.
-    pub(super) fn note_override(&mut self, name: &str, path: &str, own: &str, report: &Report) {
-        if let Some(origin) = report.origin(path) {
-            let others = self.candidates(name, true);
-            self.compare(&Candidate { origin: origin.into(), text: Ok(own.into()) }, &others, path);
-        }
-    }
-
     /// A secret that lost for one key is no mistake if it serves another, as a provider's key may.
-    pub(super) fn warn_of_unused_secrets(&self, report: &mut Report) {
+    pub(crate) fn warn_of_unused_secrets(&self, report: &mut Report) {
         let unused = self.overridden.iter().filter(|(origin, _)| !self.used.contains(*origin));
         unused.for_each(|(_, warning)| report.warn(warning));
     }
@@ -159,7 +160,7 @@ impl<'a> Environment<'a> {
     }
 
     /// The files that can stand in for a variable, each with the variable that leads to it.
-    pub(super) fn files_for(&mut self, name: &str) -> Vec<(String, PathBuf)> {
+    pub(crate) fn files_for(&mut self, name: &str) -> Vec<(String, PathBuf)> {
         let named = format!("{name}_FILE");
         let named = variable(&named).map(|path| (named, PathBuf::from(path)));
         let credential = variable("CREDENTIALS_DIRECTORY").map(|folder| Path::new(&folder).join(name));
@@ -182,27 +183,27 @@ impl<'a> Environment<'a> {
         direct.into_iter().chain(files).collect()
     }
 
-    /// Checks the first of `candidates` as the value of `path`.
+    /// Parses the first of `candidates` as the value of `path`.
     fn read(
         &mut self,
         candidates: Vec<Candidate>,
         shape: &Shape,
         path: &str,
         report: &mut Report,
-    ) -> Option<Value> {
+    ) -> Option<(Origin, Node)> {
         let (first, others) = candidates.split_first()?;
-        if matches!(shape, Shape::Text(Format::Token)) {
+        if matches!(shape, Shape::Text(Format::Token | Format::PrivateKey)) {
             self.compare(first, others, path);
         }
         let Candidate { origin, text } = candidates.into_iter().next()?;
         let node = text.and_then(|text| parse(&text, shape));
         let node = node.map_err(|message| report.refuse(&origin, path, message)).ok()?;
-        Checker::new(self.root, self.role, Source::Variable(&origin), report).key(&node, shape, path)
+        Some((Origin::Named(origin), node))
     }
 }
 
-/// Not a whole section: `OPERATOR_TOOLS_FILE` stands for `tools.file`.
-fn takes_file(shape: &Shape) -> bool {
+/// Not a whole section: `OPERATOR_A_FILE` may stand for a section `a.file`.
+pub(super) fn takes_file(shape: &Shape) -> bool {
     !matches!(shape, Shape::Section(_)) && shape.holds_secrets()
 }
 
@@ -257,64 +258,4 @@ fn split_commas(text: &str) -> Vec<&str> {
         c == ',' && depth == 0
     };
     text.trim_end_matches([',', ' ']).split(is_separator).collect()
-}
-
-fn report_unknown(known: &[Key], report: &mut Report) {
-    let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
-    let ours = variables.filter(|(name, _)| name.to_ascii_uppercase().starts_with(PREFIX));
-    for (variable, value) in ours.collect::<BTreeMap<_, _>>() {
-        let value = value.to_string_lossy();
-        let name = variable.strip_prefix(PREFIX).unwrap_or_default();
-        let is_file_of = |key: &Key| name.strip_suffix("_FILE") == Some(&key.name) && takes_file(key.shape);
-        if value.trim().is_empty() {
-            if spelling::letters(&variable).ends_with("allowfrom") {
-                report.error_at(&variable, "is empty; list the ids for allow_from, or * to admit everyone");
-            }
-        } else if !OTHER_VARIABLES.contains(&name)
-            && !known.iter().any(|key| key.name == name || is_file_of(key))
-        {
-            match mistake(&variable[PREFIX.len()..].to_ascii_uppercase(), &value, known) {
-                Some(message) => report.error_at(&variable, message),
-                None => report.warn(format!("{variable} is not a variable of this program and is ignored")),
-            }
-        }
-    }
-}
-
-/// Why an unknown variable is an error, if it is one.
-fn mistake(name: &str, value: &str, known: &[Key]) -> Option<String> {
-    let names = || known.iter().map(|key| key.name.as_str()).chain(OTHER_VARIABLES);
-    let stem = name.strip_suffix("_FILE").unwrap_or(name);
-    let shortened =
-        |key: &&Key| key.path.last().is_some_and(|last| spelling::lacks_sections(stem, &key.name, last));
-    let mut meant: Vec<&str> = match spelling::nearest(stem, names()) {
-        Some(right) => vec![right],
-        None => known.iter().filter(shortened).map(|key| key.name.as_str()).collect(),
-    };
-    let sections = known.iter().filter(|key| matches!(key.shape, Shape::Section(_)));
-    let sections: Vec<_> = sections.map(|section| section.name.as_str()).collect();
-    let misplaced = |key: &&Key| {
-        !key.shape.is_object()
-            && key.path.last().is_some_and(|last| spelling::stands_under(stem, last, &sections))
-    };
-    if meant.is_empty() {
-        meant.extend(known.iter().filter(misplaced).map(|key| key.name.as_str()));
-    }
-    if !meant.is_empty() {
-        return Some(format!(
-            "unknown variable; did you mean {PREFIX}{}?",
-            meant.join(&format!(" or {PREFIX}"))
-        ));
-    }
-    let is_closed = |key: &&Key| matches!(key.shape, Shape::Section(section) if section.closed);
-    let holds =
-        |key: &Key, name: &str| name.strip_prefix(&key.name).is_some_and(|rest| rest.starts_with('_'));
-    if let Some(section) = known.iter().filter(is_closed).find(|section| holds(section, name)) {
-        let inside = names().filter(|name| holds(section, name)).map(|name| format!("{PREFIX}{name}"));
-        return Some(format!("unknown variable; expected one of {}", inside.collect::<Vec<_>>().join(", ")));
-    }
-    let channel = name.strip_prefix("CHANNELS_").and_then(|rest| rest.strip_suffix("_ENABLED"));
-    let is_ours = known.iter().any(|key| key.path.len() == 2 && holds(key, name));
-    (channel.is_some() && !is_ours && Node::text(value).as_bool() == Some(true))
-        .then(|| UNKNOWN_CHANNEL.into())
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::environment::Environment;
 use super::report::Report;
 use super::shape::{Format, Shape, join};
-use super::{check, secret};
+use super::{Schema, check, secret};
 
 const FORMS: &str = "expected ${NAME} or ${NAME:-default}; write $${ for a literal ${";
 
@@ -19,39 +19,41 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-pub(super) fn fill(
-    value: &mut Value,
-    shape: &Shape,
-    path: &str,
-    from: &mut Environment,
-    report: &mut Report,
-) {
-    let is_switched_off = value["enabled"] == false || value["disabled"] == true;
-    match (shape, value) {
-        (Shape::Section(section), Value::Object(values)) if !is_switched_off => {
-            for (key, value) in values {
-                if let Some(shape) = section.keys.get(key) {
-                    fill(value, shape, &join(path, key), from, report);
+pub(super) struct Filler<'a, 'e> {
+    pub(super) schema: &'a Schema,
+    pub(super) environment: &'a mut Environment<'e>,
+    pub(super) report: &'a mut Report,
+}
+
+impl Filler<'_, '_> {
+    pub(super) fn fill(&mut self, value: &mut Value, shape: &Shape, path: &str) {
+        let is_switched_off = (self.schema.is_switched_off)(value);
+        match (shape, value) {
+            (Shape::Section(section), Value::Object(values)) if !is_switched_off => {
+                for (key, value) in values {
+                    if let Some(shape) = section.keys.get(key) {
+                        self.fill(value, shape, &join(path, key));
+                    }
                 }
             }
-        }
-        (Shape::Map(item), Value::Object(values)) => {
-            for (name, value) in values {
-                fill(value, item, &join(path, name), from, report);
+            (Shape::Map(item), Value::Object(values)) => {
+                for (name, value) in values {
+                    self.fill(value, item, &join(path, name));
+                }
             }
-        }
-        (Shape::List(item), Value::Array(values)) => {
-            for (index, value) in values.iter_mut().enumerate() {
-                fill(value, item, &format!("{path}[{index}]"), from, report);
+            (Shape::List(item), Value::Array(values)) => {
+                for (index, value) in values.iter_mut().enumerate() {
+                    self.fill(value, item, &format!("{path}[{index}]"));
+                }
             }
-        }
-        (Shape::Text(format), Value::String(text)) if shape.holds_secrets() && text.contains("${") => {
-            match filled(text, *format, path, from) {
-                Ok(filled) => *text = filled,
-                Err(message) => report.refuse_merged(path, message),
+            (Shape::Text(format), Value::String(text)) if shape.holds_secrets() && text.contains("${") => {
+                match filled(text, *format, path, self.environment) {
+                    Ok(filled) => *text = filled,
+                    Err(message) => self.report.refuse_merged(path, message),
+                }
             }
+            _ => {}
         }
-        _ => {}
     }
 }
 

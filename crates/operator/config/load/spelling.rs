@@ -1,31 +1,15 @@
 //! Tells a misspelt or misplaced name, which is an error, from one that belongs to a feature we lack.
 
+use super::Schema;
 use super::shape::{Shape, join};
 
-/// Names that any product may use in any section. They count as misplaced only just above or below
-/// the section that has them.
-const COMMON_KEYS: &str = "api_base api_key app_token args backend base_url bot_token command concurrency \
-    context_window credentials defaults disabled enabled env file headers host max_concurrent max_tokens model \
-    model_name port profile proxy root servers streaming temperature timeout_seconds timezone token tool \
-    url workspace";
-
-/// What people write for `allow_from`, as letters. To ignore one could leave the bot open to everyone.
-const ALLOW_FROM_SYNONYMS: &str =
-    "allow allowed allowlist whitelist allowusers allowedusers allowids allowedids alloweduserids";
-
-fn is_common(key: &str) -> bool {
-    COMMON_KEYS.split(' ').any(|common| common.eq_ignore_ascii_case(key))
-}
-
-pub(super) fn letters(name: &str) -> String {
+pub(crate) fn letters(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// The known name that differs only in case, separators and a slip or two.
-pub(super) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = letters(name);
-    let is_synonym = ALLOW_FROM_SYNONYMS.split(' ').any(|synonym| synonym == name);
-    let name = if is_synonym { letters("allow_from") } else { name };
     let distance = |candidate: &str| {
         let candidate = letters(candidate);
         let slips = if candidate.len() >= 8 { 2 } else { 1 };
@@ -40,7 +24,10 @@ pub(super) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
 }
 
 /// Every key of the schema, to look up where a stray one belongs.
-pub(super) struct Homes(Vec<Home>);
+pub(crate) struct Homes {
+    homes: Vec<Home>,
+    is_common: fn(&str) -> bool,
+}
 
 struct Home {
     section: String,
@@ -50,9 +37,9 @@ struct Home {
 }
 
 impl Homes {
-    pub(super) fn of(root: &Shape) -> Self {
-        let mut homes = Self(Vec::new());
-        homes.add(root, "");
+    pub(crate) fn of(schema: &Schema) -> Self {
+        let mut homes = Self { homes: Vec::new(), is_common: schema.is_common };
+        homes.add(&schema.shape, "");
         homes
     }
 
@@ -61,12 +48,12 @@ impl Homes {
             Shape::List(item) => self.add(item, &format!("{path}[]")),
             Shape::Map(item) => self.add(item, &format!("{path}.NAME")),
             Shape::Section(section) => {
-                // A bare switch has a name, such as `cron`, that other products give to sections of their own.
-                let is_switch =
-                    |shape: &Shape| matches!(shape, Shape::Section(it) if it.keys.keys().eq(["enabled"]));
+                // Other products give the names of our bare switches to sections of their own.
+                let is_common = self.is_common;
+                let is_switch = |shape: &Shape| matches!(shape, Shape::Section(it) if it.keys.iter().all(|(key, shape)| is_common(key) && matches!(shape, Shape::Bool)));
                 for (key, shape) in section.keys.iter().filter(|(_, shape)| !is_switch(shape)) {
                     let is_object = shape.is_object();
-                    self.0.push(Home {
+                    self.homes.push(Home {
                         section: path.into(),
                         key: key.clone(),
                         letters: letters(key),
@@ -80,7 +67,7 @@ impl Homes {
     }
 
     /// The paths at which a key that was found in `section` is known, the closest ones only.
-    pub(super) fn find(&self, section: &str, key: &str, is_object: bool) -> Vec<String> {
+    pub(crate) fn find(&self, section: &str, key: &str, is_object: bool) -> Vec<String> {
         let dotted = key.contains('.');
         let name = letters(key.rsplit('.').next().unwrap_or(key));
         let in_line = |home: &Home| {
@@ -93,25 +80,24 @@ impl Homes {
                 !is_object && home.letters.len() >= 9 && home.letters.len().abs_diff(name.len()) <= 1;
             home.letters == name || may_slip && strsim::osa_distance(&home.letters, &name) == 1
         };
-        let named = self.0.iter().filter(|home| is_named(home) && home.is_object == is_object);
+        let named = self.homes.iter().filter(|home| is_named(home) && home.is_object == is_object);
         let (close, far): (Vec<_>, Vec<_>) = named.partition(|home| in_line(home));
         let homes = if close.is_empty() { far } else { close };
-        let homes = homes.into_iter().filter(|home| dotted || in_line(home) || !is_common(&home.key));
+        let homes = homes.into_iter().filter(|home| dotted || in_line(home) || !(self.is_common)(&home.key));
         homes.map(|home| join(&home.section, &home.key)).collect()
     }
 }
 
 /// Whether `name` is the `variable` of `key` with some sections left out, as `TELEGRAM_ALLOW_FROM` is.
-pub(super) fn lacks_sections(name: &str, variable: &str, key: &str) -> bool {
+pub(crate) fn lacks_sections(name: &str, variable: &str, key: &str) -> bool {
     let mut words = variable.split('_');
-    sections_before(name, key).is_some_and(|sections| {
-        !is_common(name) && sections.split_terminator('_').all(|word| words.any(|known| known == word))
-    })
+    sections_before(name, key)
+        .is_some_and(|sections| sections.split_terminator('_').all(|word| words.any(|known| known == word)))
 }
 
 /// Whether `name` puts `key` right under one of `sections`.
-pub(super) fn stands_under(name: &str, key: &str, sections: &[&str]) -> bool {
-    !is_common(key) && sections_before(name, key).is_some_and(|section| sections.contains(&section))
+pub(crate) fn stands_under(name: &str, key: &str, sections: &[&str]) -> bool {
+    sections_before(name, key).is_some_and(|section| sections.contains(&section))
 }
 
 /// What stands before `key` in a variable that ends in it, with or without the key's own underscores.

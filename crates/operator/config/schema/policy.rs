@@ -6,11 +6,11 @@ use std::time::Duration;
 use operator_guard::{Guard, Pattern, Preset, ReadGlobs};
 use operator_sandbox::{Backend, Profile};
 
-use super::places::{absolute, backup_of, real};
 use super::settings::{self, Settings};
-use super::{Loader, Policy, Role, SandboxSettings, rules};
+use super::{Policy, Resolver, Role, SandboxSettings, rules};
+use crate::config::load::places::{absolute, backup_of, real};
 
-impl Loader<'_> {
+impl Resolver<'_> {
     /// Comes after everything that reads secrets, since their files are protected.
     pub(super) fn policy(&mut self, settings: &Settings) -> Option<Policy> {
         let (agent, exec) = (&settings.agents.defaults, &settings.tools.exec);
@@ -25,7 +25,7 @@ impl Loader<'_> {
             Pattern::new,
         );
         let rules = settings.permissions.rules.iter().enumerate().filter_map(|(index, rule)| {
-            rules::permission_rule(rule, &format!("permissions.rules[{index}]"), &mut self.report)
+            rules::permission_rule(rule, &format!("permissions.rules[{index}]"), self.tools, &mut self.report)
         });
         let rules = rules.collect();
         let preset = exec.enable_deny_patterns.then_some(match exec.preset {
@@ -168,8 +168,9 @@ impl Loader<'_> {
         let default_profile =
             self.report.accept("sandbox.default_profile", profile(&sandbox.default_profile));
         let rules = sandbox.rules.iter().enumerate().filter_map(|(index, rule)| {
-            let tool =
-                self.report.accept(&format!("sandbox.rules[{index}].tool"), rules::tool_name(&rule.tool));
+            let tool = self
+                .report
+                .accept(&format!("sandbox.rules[{index}].tool"), rules::tool_name(&rule.tool, self.tools));
             tool.zip(self.report.accept(&format!("sandbox.rules[{index}].profile"), profile(&rule.profile)))
         });
         let backend = sandbox.enabled.then_some(match sandbox.backend {

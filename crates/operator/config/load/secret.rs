@@ -6,7 +6,7 @@ use std::sync::{PoisonError, RwLock};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-pub(super) const MASK: &str = "[redacted]";
+pub(crate) const MASK: &str = "[redacted]";
 
 /// Masking anything shorter would garble ordinary text.
 const MIN_MASKED_LEN: usize = 8;
@@ -45,7 +45,7 @@ pub(crate) fn redact(text: &str) -> Cow<'_, str> {
 }
 
 /// Also remembers the parts that travel alone: what follows a bot's id or `Bearer`, and each line of a key.
-pub(super) fn remember(secret: &str) {
+pub(crate) fn remember(secret: &str) {
     if is_placeholder(secret) {
         return;
     }
@@ -55,7 +55,7 @@ pub(super) fn remember(secret: &str) {
 }
 
 /// Remembers the password and the secret query values of a URL.
-pub(super) fn remember_in_url(text: &str) {
+pub(crate) fn remember_in_url(text: &str) {
     let Ok(url) = Url::parse(text) else { return };
     if let Some(password) = url.password() {
         remember_exactly(password);
@@ -77,7 +77,7 @@ fn remember_exactly(text: &str) {
 }
 
 /// For variables, headers and options, where only the name and the look of a value can tell.
-pub(super) fn looks_secret(name: &str, value: &str) -> bool {
+pub(crate) fn looks_secret(name: &str, value: &str) -> bool {
     const WORDS: [&str; 7] = ["key", "token", "secret", "pass", "auth", "credential", "cookie"];
     let name = name.to_ascii_lowercase();
     let is_place = value.starts_with(['/', '~', '.']) || value.contains("://");
@@ -88,7 +88,7 @@ pub(super) fn looks_secret(name: &str, value: &str) -> bool {
 }
 
 /// `YOUR_BOT_TOKEN`, also as `xoxb-YOUR-TOKEN` or `<your_token>`.
-pub(super) fn is_placeholder(value: &str) -> bool {
+pub(crate) fn is_placeholder(value: &str) -> bool {
     let value = value.to_ascii_uppercase();
     let prefixes = ["", "<", "XOXB-", "XAPP-", "SK-", "SK-ANT-"];
     let mut rests = prefixes.iter().filter_map(|prefix| value.strip_prefix(prefix));

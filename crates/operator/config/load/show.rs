@@ -2,35 +2,46 @@
 
 use serde_json::{Value, json};
 
-use super::secret::{MASK, looks_secret};
+use super::Loader;
+use super::secret::{MASK, looks_secret, redact};
 use super::shape::{Format, Shape, join};
-use super::{Loader, redact};
 
-impl Loader<'_> {
-    /// Adds one line for each key under `path`.
-    pub(super) fn show(&self, value: &Value, shape: &Shape, path: &str, lines: &mut Vec<String>) {
+/// One line for each key of `settings`.
+pub(crate) fn lines(loader: &Loader, settings: &Value) -> Vec<String> {
+    let mut printer = Printer { loader, lines: Vec::new() };
+    printer.show(settings, &loader.schema.shape, "", "");
+    printer.lines
+}
+
+struct Printer<'a> {
+    loader: &'a Loader<'a>,
+    lines: Vec<String>,
+}
+
+impl Printer<'_> {
+    /// `name` is the value's name in a map, if it is in one.
+    fn show(&mut self, value: &Value, shape: &Shape, path: &str, name: &str) {
         match (shape, value) {
             (Shape::Section(section), _) => {
                 for (key, shape) in &section.keys {
-                    self.show(&value[key], shape, &join(path, key), lines);
+                    self.show(&value[key], shape, &join(path, key), "");
                 }
             }
             (Shape::Map(item), Value::Object(entries)) if !entries.is_empty() => {
                 for (name, entry) in entries {
-                    self.show(entry, item, &join(path, name), lines);
+                    self.show(entry, item, &join(path, name), name);
                 }
             }
             (Shape::List(item), Value::Array(entries)) if item.is_object() && !entries.is_empty() => {
                 for (index, entry) in entries.iter().enumerate() {
-                    self.show(entry, item, &format!("{path}[{index}]"), lines);
+                    self.show(entry, item, &format!("{path}[{index}]"), "");
                 }
             }
-            _ if path == super::MODEL_ALIAS => {}
+            _ if self.loader.schema.aliases.iter().any(|it| path == join(it.section, it.alias)) => {}
             _ => {
-                let variable = path.strip_prefix("tools.exec.env.").unwrap_or_default();
-                let value = self.masked(value, shape, variable);
-                let origin = self.report.origin(path).unwrap_or("default");
-                lines.push(redact(&format!("{path} = {value}  # {origin}")).into_owned());
+                let value = self.masked(value, shape, name);
+                let origin = self.loader.report.origin(path).unwrap_or("default");
+                self.lines.push(redact(&format!("{path} = {value}  # {origin}")).into_owned());
             }
         }
     }
@@ -38,8 +49,12 @@ impl Loader<'_> {
     /// `name` is the variable or option that a plain string is the value of, if any.
     fn masked(&self, value: &Value, shape: &Shape, name: &str) -> Value {
         match (shape, value) {
-            (Shape::Text(Format::Token | Format::MaybeSecret), Value::String(_)) => json!(MASK),
-            (Shape::Text(Format::Path), Value::String(path)) => json!(self.base.path(path).to_string_lossy()),
+            (Shape::Text(Format::Token | Format::PrivateKey | Format::MaybeSecret), Value::String(_)) => {
+                json!(MASK)
+            }
+            (Shape::Text(Format::Path), Value::String(path)) => {
+                json!(self.loader.base.path(path).to_string_lossy())
+            }
             (Shape::Text(Format::Url), Value::String(url)) => json!(without_credentials(url)),
             (Shape::Text(Format::Plain), Value::String(text)) => match text.split_once('=') {
                 _ if !name.is_empty() && looks_secret(name, text) => json!(MASK),

@@ -18,7 +18,7 @@ fn expand(path: &Path, base: &Path) -> PathBuf {
     if path.components().any(|part| part == Component::ParentDir) { real(&path) } else { path }
 }
 
-pub(super) fn absolute(path: impl AsRef<Path>) -> PathBuf {
+pub(crate) fn absolute(path: impl AsRef<Path>) -> PathBuf {
     expand(path.as_ref(), Path::new("."))
 }
 
@@ -27,12 +27,12 @@ fn operator_home() -> PathBuf {
 }
 
 /// The file that was asked for by name, which must exist.
-pub(super) fn named_file(option: Option<&Path>) -> Option<PathBuf> {
+pub(crate) fn named_file(option: Option<&Path>) -> Option<PathBuf> {
     option.map(absolute).or_else(|| variable("OPERATOR_CONFIG").map(absolute))
 }
 
 /// The config files in the home folder. A dangling link counts, so that it is reported.
-pub(super) fn usual_files() -> Vec<PathBuf> {
+pub(crate) fn usual_files() -> Vec<PathBuf> {
     let files = ["config.json", "config.toml"].map(|name| operator_home().join(name));
     let is_there = |file: &PathBuf| match file.symlink_metadata() {
         Ok(_) => true,
@@ -42,18 +42,18 @@ pub(super) fn usual_files() -> Vec<PathBuf> {
 }
 
 /// The file that would be read, or else where a new one belongs.
-pub(super) fn default_file(option: Option<&Path>) -> PathBuf {
+pub(crate) fn default_file(option: Option<&Path>) -> PathBuf {
     let found = named_file(option).or_else(|| usual_files().into_iter().next());
     found.unwrap_or_else(|| operator_home().join("config.json"))
 }
 
 /// Where `operator onboard` keeps the config file that it replaces.
-pub(super) fn backup_of(file: &Path) -> PathBuf {
+pub(crate) fn backup_of(file: &Path) -> PathBuf {
     file.with_added_extension("bak")
 }
 
 /// Resolves symlinks as far as the path exists.
-pub(super) fn real(path: &Path) -> PathBuf {
+pub(crate) fn real(path: &Path) -> PathBuf {
     if let Ok(real) = path.canonicalize() {
         return real;
     }
@@ -70,14 +70,14 @@ pub(super) fn real(path: &Path) -> PathBuf {
 }
 
 /// The folder that relative paths start at.
-pub(super) struct Base(PathBuf);
+pub(crate) struct Base(PathBuf);
 
 impl Base {
-    pub(super) fn beside(file: Option<&Path>) -> Self {
+    pub(crate) fn beside(file: Option<&Path>) -> Self {
         Self(file.and_then(Path::parent).unwrap_or(Path::new(".")).into())
     }
 
-    pub(super) fn path(&self, written: &str) -> PathBuf {
+    pub(crate) fn path(&self, written: &str) -> PathBuf {
         match Path::new(written).strip_prefix("$OPERATOR_HOME") {
             Ok(rest) => expand(rest, &operator_home()),
             Err(_) => expand(Path::new(written), &self.0),
@@ -85,7 +85,7 @@ impl Base {
     }
 
     /// Globs are matched on canonical paths, so the folders before the first wildcard are made canonical too.
-    pub(super) fn glob(&self, written: &str) -> String {
+    pub(crate) fn glob(&self, written: &str) -> String {
         const SPECIAL: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
         if !written.starts_with(['/', '~']) {
             return written.into();
@@ -105,7 +105,7 @@ impl Base {
     }
 }
 
-pub(super) fn socket_address(host: &str, port: u16) -> Result<SocketAddr, &'static str> {
+pub(crate) fn socket_address(host: &str, port: u16) -> Result<SocketAddr, &'static str> {
     let address: Result<IpAddr, _> = match host.trim_matches(['[', ']']) {
         "localhost" => Ok(Ipv4Addr::LOCALHOST.into()),
         host => host.parse(),
@@ -115,7 +115,7 @@ pub(super) fn socket_address(host: &str, port: u16) -> Result<SocketAddr, &'stat
         .map_err(|_| "expected an IP address, such as 127.0.0.1 or 0.0.0.0")
 }
 
-pub(super) fn url(text: &str, schemes: &[&str]) -> Result<Url, String> {
+pub(crate) fn url(text: &str, schemes: &[&str]) -> Result<Url, String> {
     let url = Url::parse(text).ok().filter(|url| url.has_host() && schemes.contains(&url.scheme()));
     url.ok_or_else(|| format!("expected a URL that starts with {}://", schemes.join(":// or ")))
 }

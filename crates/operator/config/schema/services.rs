@@ -8,12 +8,11 @@ use jiff::tz::TimeZone;
 use reqwest::header::{HeaderName, HeaderValue};
 
 use super::settings::{self, AgentDefaults, Tools};
-use super::{
-    Agent, Exec, GatewaySettings, GitCredential, Loader, McpServer, Role, Secret, WorkerSettings, places,
-    secret,
-};
+use super::{Agent, Exec, GatewaySettings, GitCredential, McpServer, Resolver, Role, WorkerSettings};
+use crate::config::load::places;
+use crate::config::load::secret::{self, Secret};
 
-impl Loader<'_> {
+impl Resolver<'_> {
     pub(super) fn agent(&mut self, agent: &AgentDefaults) -> Option<Agent> {
         let timezone = match &agent.timezone {
             Some(name) => TimeZone::get(name)

@@ -1,12 +1,14 @@
 //! Which channels are on, and who is heard in them.
 
 use super::settings::{Channel, Channels};
-use super::{AccessList, ChannelSettings, Connection, Loader, Role, Secret, Tokens, places, secret};
+use super::{AccessList, ChannelSettings, Connection, Resolver, Role, Tokens};
+use crate::config::load::places;
+use crate::config::load::secret::{self, Secret};
 
 /// A token's key, its usual variable and its value.
 type TokenKey<'a> = (&'static str, &'static str, &'a mut Option<String>);
 
-impl Loader<'_> {
+impl Resolver<'_> {
     /// `confined` is whether both the workspace restriction and the sandbox are on.
     pub(super) fn channels(&mut self, channels: &mut Channels, confined: bool) -> Vec<ChannelSettings> {
         let Channels { telegram, discord, slack } = channels;
@@ -88,11 +90,6 @@ impl Loader<'_> {
         let approvers = AccessList::new(name, &channel.approvers);
         if self.role == Role::Gateway {
             self.review_access(name, &allow_from, &approvers, confined);
-            if channel.proxy.is_some() && name != "telegram" {
-                self.report.warn(format!(
-                    "channels.{name}.proxy carries HTTP calls only; the WebSocket bypasses it"
-                ));
-            }
         }
         let base_url = channel.base_url.as_deref();
         let base_url =

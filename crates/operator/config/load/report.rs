@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
-use super::redact;
+use super::secret::redact;
 
 const MAX_LINES: usize = 100;
 const MAX_LINE_CHARS: usize = 600;
@@ -19,23 +19,8 @@ impl ConfigError {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Source<'a> {
-    File(&'a std::path::Path),
-    Variable(&'a str),
-}
-
-impl Source<'_> {
-    pub(super) fn at(self, line: usize) -> String {
-        match self {
-            Self::File(path) => format!("{}:{line}", path.display()),
-            Self::Variable(name) => name.into(),
-        }
-    }
-}
-
 #[derive(Default)]
-pub(super) struct Report {
+pub(crate) struct Report {
     /// `file:line` or a variable, by the path of each key that is set.
     origins: BTreeMap<String, String>,
     /// Paths whose value was refused, so that its absence is not reported as well.
@@ -50,43 +35,37 @@ fn path_and_parents(path: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Report {
-    pub(super) fn set_origin(&mut self, path: &str, origin: String) {
+    pub(crate) fn set_origin(&mut self, path: &str, origin: String) {
         self.origins.insert(path.into(), origin);
     }
 
-    /// A list replaces that of a lower layer whole.
-    pub(super) fn forget_items(&mut self, list: &str) {
-        let items = format!("{list}[")..format!("{list}\\");
-        self.origins.extract_if(items, |_, _| true).for_each(drop);
-    }
-
     /// None for a key left at its default.
-    pub(super) fn origin(&self, path: &str) -> Option<&str> {
+    pub(crate) fn origin(&self, path: &str) -> Option<&str> {
         self.origins.get(path).map(String::as_str)
     }
 
-    pub(super) fn is_refused(&self, path: &str) -> bool {
+    pub(crate) fn is_refused(&self, path: &str) -> bool {
         path_and_parents(path).any(|path| self.refused.contains(path))
     }
 
     /// Whether some error names this key, or a variable for it.
-    pub(super) fn has_error_about(&self, key: &str) -> bool {
+    pub(crate) fn has_error_about(&self, key: &str) -> bool {
         self.errors.iter().any(|error| error.to_ascii_lowercase().contains(key))
     }
 
     /// A mistake that belongs to no key.
-    pub(super) fn error_at(&mut self, origin: &str, message: impl Display) {
+    pub(crate) fn error_at(&mut self, origin: &str, message: impl Display) {
         self.errors.push(format!("{origin}: {message}"));
     }
 
     /// A value that cannot be read.
-    pub(super) fn refuse(&mut self, origin: &str, path: &str, message: impl Display) {
+    pub(crate) fn refuse(&mut self, origin: &str, path: &str, message: impl Display) {
         self.refused.insert(path.into());
         self.error_at(origin, format_args!("{}{message}", Label(path)));
     }
 
     /// A value that was read, or left out, and does not work.
-    pub(super) fn error(&mut self, path: &str, message: impl Display) {
+    pub(crate) fn error(&mut self, path: &str, message: impl Display) {
         if !self.is_refused(path) {
             let origin = path_and_parents(path).find_map(|path| self.origin(path)).unwrap_or_default();
             self.errors.push(format!("{}{path}: {message}", Label(origin)));
@@ -94,17 +73,17 @@ impl Report {
     }
 
     /// Like [`Self::error`], and keeps later checks from reporting the same value again.
-    pub(super) fn refuse_merged(&mut self, path: &str, message: impl Display) {
+    pub(crate) fn refuse_merged(&mut self, path: &str, message: impl Display) {
         self.error(path, message);
         self.refused.insert(path.into());
     }
 
-    pub(super) fn accept<T>(&mut self, path: &str, result: Result<T, impl Display>) -> Option<T> {
+    pub(crate) fn accept<T>(&mut self, path: &str, result: Result<T, impl Display>) -> Option<T> {
         result.map_err(|message| self.error(path, message)).ok()
     }
 
     /// Converts the items of a list, and reports each that fails.
-    pub(super) fn accept_each<T>(
+    pub(crate) fn accept_each<T>(
         &mut self,
         path: &str,
         items: &[String],
@@ -114,16 +93,16 @@ impl Report {
         items.filter_map(|(index, item)| self.accept(&format!("{path}[{index}]"), convert(item))).collect()
     }
 
-    pub(super) fn warn(&mut self, message: impl Display) {
+    pub(crate) fn warn(&mut self, message: impl Display) {
         self.warnings.push(format!("Warning: {message}"));
     }
 
-    pub(super) fn error_so_far(&self) -> ConfigError {
+    pub(crate) fn error_so_far(&self) -> ConfigError {
         ConfigError(printable(&self.errors).join("\n"))
     }
 
     /// The warnings, unless there are errors.
-    pub(super) fn verdict(&self) -> Result<Vec<String>, ConfigError> {
+    pub(crate) fn verdict(&self) -> Result<Vec<String>, ConfigError> {
         if self.errors.is_empty() { Ok(printable(&self.warnings)) } else { Err(self.error_so_far()) }
     }
 }

@@ -1,6 +1,6 @@
 //! `allow_from` and `approvers`.
 
-use super::secret::is_placeholder;
+use crate::config::load::secret::is_placeholder;
 
 /// Telegram gives these to everyone who writes as an anonymous admin or as a channel.
 const TELEGRAM_STAND_INS: [&str; 3] = ["1087968824", "136817688", "777000"];

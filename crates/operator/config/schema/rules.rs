@@ -2,16 +2,23 @@
 
 use operator_guard::{Action, Rule, ToolName};
 
-use super::report::Report;
 use super::settings::{self, PermissionRule};
-use super::spelling;
-use crate::tools;
+use crate::config::load::report::Report;
+use crate::config::load::spelling;
 
-pub(super) fn permission_rule(rule: &PermissionRule, path: &str, report: &mut Report) -> Option<Rule> {
-    let tool = report.accept(&format!("{path}.tool"), tool_name(&rule.tool));
+/// A built-in tool's name, and those of its parameters.
+pub(crate) type ToolSignature = (&'static str, Vec<&'static str>);
+
+pub(super) fn permission_rule(
+    rule: &PermissionRule,
+    path: &str,
+    tools: &[ToolSignature],
+    report: &mut Report,
+) -> Option<Rule> {
+    let tool = report.accept(&format!("{path}.tool"), tool_name(&rule.tool, tools));
     for name in rule.args.keys() {
         if let Some(tool) = tool.as_ref().filter(|_| !may_name_mcp_tool(&rule.tool)) {
-            report.accept(&format!("{path}.args.{name}"), check_argument(tool, name));
+            report.accept(&format!("{path}.args.{name}"), check_argument(tool, name, tools));
         }
     }
     let action = match rule.action {
@@ -23,11 +30,11 @@ pub(super) fn permission_rule(rule: &PermissionRule, path: &str, report: &mut Re
     report.accept(&format!("{path}.args"), Rule::new(tool?, &args, action))
 }
 
-pub(super) fn tool_name(written: &str) -> Result<ToolName, String> {
+pub(super) fn tool_name(written: &str, tools: &[ToolSignature]) -> Result<ToolName, String> {
     let whole = ToolName::new(written)?;
     for name in alternatives(written) {
         let tool = ToolName::new(name)?;
-        let known = tools::signatures().map(|(name, _)| name).collect::<Vec<_>>();
+        let known = tools.iter().map(|(name, _)| *name).collect::<Vec<_>>();
         if !may_name_mcp_tool(name) && !known.iter().any(|known| tool.matches(known)) {
             let remedy = match spelling::nearest(name, known.iter().copied()) {
                 _ if name.ends_with("_*") => "this is a regular expression, so write .* for *".into(),
@@ -62,9 +69,9 @@ fn may_name_mcp_tool(pattern: &str) -> bool {
     })
 }
 
-fn check_argument(tool: &ToolName, name: &str) -> Result<(), String> {
-    let named = tools::signatures().filter(|(known, _)| tool.matches(known));
-    let known: std::collections::BTreeSet<&str> = named.flat_map(|(_, args)| args).collect();
+fn check_argument(tool: &ToolName, name: &str, tools: &[ToolSignature]) -> Result<(), String> {
+    let named = tools.iter().filter(|(known, _)| tool.matches(known));
+    let known: std::collections::BTreeSet<&str> = named.flat_map(|(_, args)| args).copied().collect();
     if known.contains(name) {
         return Ok(());
     }

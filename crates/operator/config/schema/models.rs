@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use reqwest::header::{HeaderName, HeaderValue};
 use url::Url;
 
-use super::environment::variable;
-use super::report::Report;
 use super::settings::{self, AgentDefaults};
-use super::{Loader, ModelEntry, Models, Provider, Role, Secret, places, secret};
+use super::{ModelEntry, Models, Provider, Resolver, Role};
+use crate::config::load::environment::variable;
+use crate::config::load::places;
+use crate::config::load::report::Report;
+use crate::config::load::secret::{self, Secret};
 
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
@@ -93,7 +95,7 @@ fn split_model(written: &str) -> Result<(Provider, &str), String> {
     })
 }
 
-impl Loader<'_> {
+impl Resolver<'_> {
     /// Completes `list` with the entries and keys that are implied.
     pub(super) fn models(&mut self, agent: &mut AgentDefaults, list: &mut Vec<settings::Model>) -> Models {
         for variable in Provider::ALL.into_iter().filter_map(Provider::key_variable) {

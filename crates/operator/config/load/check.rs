@@ -1,40 +1,43 @@
 //! Holds what was written against the schema, and turns it into values of the right types.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-use super::Role;
 use super::document::{Data, Node};
-use super::report::{Report, Source};
-use super::secret;
+use super::report::Report;
 use super::shape::{Format, Section, Shape, join};
 use super::spelling::{self, Homes};
+use super::{Layer, Origin, Schema, secret};
 
 const MAX_PATH_BYTES: usize = 4096;
 
-pub(super) const UNKNOWN_CHANNEL: &str =
-    "there is no such channel, only telegram, discord and slack; remove it or set enabled to false";
-
 /// Checks one source: the file, or one variable.
 pub(super) struct Checker<'a> {
-    root: &'a Shape,
-    role: Role,
-    source: Source<'a>,
+    schema: &'a Schema,
+    source: Origin,
     report: &'a mut Report,
     homes: OnceCell<Homes>,
+    lines: BTreeMap<String, usize>,
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn new(root: &'a Shape, role: Role, source: Source<'a>, report: &'a mut Report) -> Self {
-        Self { root, role, source, report, homes: OnceCell::new() }
+    pub(super) fn new(schema: &'a Schema, source: Origin, report: &'a mut Report) -> Self {
+        Self { schema, source, report, homes: OnceCell::new(), lines: BTreeMap::new() }
+    }
+
+    /// The layer in which `node` is the value at `keys`.
+    pub(super) fn layer(mut self, node: &Node, shape: &Shape, keys: &[&str]) -> Layer {
+        let nest = |value| keys.iter().rev().fold(value, |inner, key| json!({ *key: inner }));
+        let values = self.key(node, shape, &keys.join(".")).map_or_else(|| json!({}), nest);
+        Layer { origin: self.source, values, lines: self.lines.into() }
     }
 
     /// None where the key is left at its default, or its value is refused.
     pub(super) fn key(&mut self, node: &Node, shape: &Shape, path: &str) -> Option<Value> {
         match (&node.data, shape) {
-            _ if self.role.ignores(path) => None,
+            _ if self.schema.skips(path) => None,
             (Data::Null, _) => None,
             (Data::Text(text), Shape::Text(_)) if text.trim().is_empty() => None,
             (Data::Text(text), Shape::Text(_)) => {
@@ -65,7 +68,7 @@ impl<'a> Checker<'a> {
                 Err(message) => return self.refuse(node, path, message),
             },
         };
-        self.report.set_origin(path, self.source.at(node.line));
+        self.lines.insert(path.into(), node.line);
         Some(value)
     }
 
@@ -76,7 +79,6 @@ impl<'a> Checker<'a> {
 
     /// A refused item leaves a blank, so that later messages count the others rightly.
     fn list(&mut self, items: &[Node], shape: &Shape, path: &str) -> Value {
-        self.report.forget_items(path);
         let blank = || if shape.is_object() { json!({}) } else { json!("") };
         let items = items.iter().enumerate();
         items
@@ -119,15 +121,15 @@ impl<'a> Checker<'a> {
         values.into()
     }
 
-    /// Leaves out comments, and reports repeated keys and other programs' forms.
+    /// Leaves out comments, and reports repeated keys and known mistakes.
     fn distinct<'n>(&mut self, entries: &'n [(String, Node)], path: &str) -> Vec<&'n (String, Node)> {
         let is_comment =
             |key: &str| key.starts_with("_comment") || matches!(key, "$schema" | "$comment" | "//");
         let mut seen = BTreeSet::new();
         let entries = entries.iter().filter(|(key, _)| !is_comment(key));
         let entries = entries.filter(|(key, node)| {
-            let form = right_form(path, key, node);
-            form.map(|form| self.refuse(node, &join(path, key), form.into())).is_none()
+            let mistake = (self.schema.known_mistake)(path, key, node);
+            mistake.map(|message| self.refuse(node, &join(path, key), message.into())).is_none()
         });
         let (first, repeated): (Vec<_>, Vec<_>) = entries.partition(|(key, _)| seen.insert(key));
         for (key, node) in repeated {
@@ -140,43 +142,21 @@ impl<'a> Checker<'a> {
     fn unknown(&mut self, key: &str, node: &Node, section: &Section, parent: &str) {
         let (origin, path) = (self.source.at(node.line), join(parent, key));
         let known = || section.keys.keys().map(String::as_str);
-        if let Some(right) = spelling::nearest(key, known()) {
+        if let Some(right) = spelling::nearest((self.schema.synonym_of)(key).unwrap_or(key), known()) {
             return self.report.refuse(&origin, &join(parent, right), format!("is misspelt as \"{key}\""));
         }
         let is_object = matches!(node.data, Data::Object(_));
-        let homes = self.homes.get_or_init(|| Homes::of(self.root)).find(parent, key, is_object);
+        let homes = self.homes.get_or_init(|| Homes::of(self.schema)).find(parent, key, is_object);
         let mistake = if !homes.is_empty() {
             format!("is in the wrong place; nest it as {}", homes.join(" or "))
         } else if section.closed {
             format!("unknown key; expected one of {}", known().collect::<Vec<_>>().join(", "))
-        } else if parent == "channels" && is_enabled(node) {
-            UNKNOWN_CHANNEL.into()
         } else {
             return self
                 .report
                 .warn(format!("{origin}: {path} is not a setting of this program and is ignored"));
         };
         self.report.refuse(&origin, &path, mistake);
-    }
-}
-
-/// How to write what other programs' files have in another form.
-fn right_form(parent: &str, key: &str, node: &Node) -> Option<&'static str> {
-    const SERVERS: &str = r#"move its entries to tools.mcp.servers, as in {"tools": {"mcp": {"servers": {"NAME": {"command": "..."}}}}}"#;
-    const KEYS: &str = r#"write one entry for each key, with the same model_name, as in [{"model_name": "main", "model": "...", "api_key": "KEY1"}, {"model_name": "main", "model": "...", "api_key": "KEY2"}]"#;
-    match (spelling::letters(key).as_str(), &node.data) {
-        ("mcpservers", _) => Some(SERVERS),
-        ("apikey" | "apikeys", Data::List(_)) if parent.starts_with("model_list[") => Some(KEYS),
-        _ => None,
-    }
-}
-
-fn is_enabled(channel: &Node) -> bool {
-    let is_on =
-        |node: &Node| node.as_bool() == Some(true) || matches!(&node.data, Data::Number(n) if n == "1");
-    match &channel.data {
-        Data::Object(entries) => entries.iter().any(|(key, node)| key == "enabled" && is_on(node)),
-        _ => is_on(channel),
     }
 }
 
@@ -209,12 +189,12 @@ fn scalar(node: &Node, shape: &Shape, path: &str) -> Result<Value, String> {
 pub(super) fn string<'t>(text: &'t str, format: Format, path: &str) -> Result<Option<&'t str>, String> {
     let name = path.rsplit('.').next().unwrap_or(path);
     match format {
-        Format::Token => secret::remember(text),
+        Format::Token | Format::PrivateKey => secret::remember(text),
         Format::MaybeSecret if secret::looks_secret(name, text) => secret::remember(text),
         Format::MaybeSecret | Format::Url => secret::remember_in_url(text),
         _ => {}
     }
-    let is_free_text = matches!(format, Format::Plain | Format::MaybeSecret) || name == "ssh_private_key";
+    let is_free_text = matches!(format, Format::Plain | Format::MaybeSecret | Format::PrivateKey);
     let text = if is_free_text || format == Format::Regex { text } else { text.trim() };
     if text.contains(|c: char| c == '\0' || c.is_control() && !is_free_text) {
         return Err(
@@ -224,7 +204,7 @@ pub(super) fn string<'t>(text: &'t str, format: Format, path: &str) -> Result<Op
     if matches!(format, Format::Path | Format::Glob) && text.len() > MAX_PATH_BYTES {
         return Err(format!("is longer than {MAX_PATH_BYTES} bytes"));
     }
-    if format == Format::Token && !is_free_text && text.contains(|c: char| !c.is_ascii()) {
+    if format == Format::Token && text.contains(|c: char| !c.is_ascii()) {
         return Err("holds a character that is not ASCII; copy it again".into());
     }
     Ok(Some(text).filter(|text| is_free_text || !text.is_empty()))
