@@ -127,3 +127,22 @@ fn switched_off_it_warns_and_only_the_guard_remains() {
     assert_eq!(world.exec(&command)["exit_code"], -1);
     world.logged("sandbox");
 }
+
+#[test]
+fn a_custom_profile_is_written_like_the_config_file_and_its_mistakes_are_named() {
+    let world = World::new();
+    let folder = world.root.join("profiles");
+    world.configure(json!({"sandbox": {"profiles_dir": folder, "default_profile": "own"}}));
+    let check = |name: &str, content: &[u8]| {
+        world.write(folder.join(name), content);
+        world.cli(&["config", "check"]).stderr
+    };
+    if cfg!(target_os = "linux") {
+        assert_has(&check("own.sb", b"(version 1)"), "works only on macOS");
+    }
+    let text = "\u{feff}// Reports\r\n{\"_comment\": \"a\", /* b */ \"read\": [\"{workspace}\",],}";
+    assert_eq!(check("own.json", text.as_bytes()), "");
+    assert_eq!(check("own.json", &text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), "");
+    assert_has(&check("own.json", b"{\"raed\": []}"), "raed");
+    assert_has(&check("own.json", b"[[], [], true]"), "expected a JSON object");
+}

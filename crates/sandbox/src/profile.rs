@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 const WORKSPACE: &str = "{workspace}";
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -31,6 +32,10 @@ struct Grants {
     read: Vec<String>,
     write: Vec<String>,
     network: bool,
+    #[serde(rename = "_comment")]
+    _comment: IgnoredAny,
+    #[serde(rename = "$schema")]
+    _schema: IgnoredAny,
 }
 
 impl Profile {
@@ -43,6 +48,14 @@ impl Profile {
         if let Some((_, file)) = custom.iter().find(|(stem, _)| stem == name) {
             return Profile::from_file(name, file)
                 .map_err(|reason| format!("the profile {} is broken: {reason}", file.display()));
+        }
+        if let Some(file) = profiles_dir.map(|folder| folder.join(format!("{name}.sb")))
+            && file.is_file()
+        {
+            return Err(format!(
+                "{} is a Seatbelt profile, which works only on macOS; write {name}.json with read, write and network",
+                file.display()
+            ));
         }
         let built_in = BUILT_IN.iter().map(|profile| profile.0);
         let names: Vec<&str> = built_in.chain(custom.iter().map(|(stem, _)| stem.as_str())).collect();
@@ -74,7 +87,7 @@ impl Profile {
     }
 
     pub(crate) fn of_workspace(name: &str, writes: bool, network: bool) -> Profile {
-        let grants = Grants { read: Vec::new(), write: vec![WORKSPACE.into()], network };
+        let grants = Grants { read: Vec::new(), write: vec![WORKSPACE.into()], network, ..Grants::default() };
         let profile = Profile { name: name.into(), grants, seatbelt: None };
         if writes { profile } else { profile.without_writes() }
     }
@@ -92,11 +105,7 @@ impl Profile {
         if file.extension().is_some_and(|extension| extension == "sb") {
             return Ok(Profile { seatbelt: Some(text), ..Profile::of_workspace(name, true, true) });
         }
-        let text = text.trim_start_matches('\u{feff}').trim_start();
-        if !text.starts_with('{') {
-            return Err("expected a JSON object with read, write and network".into());
-        }
-        let grants: Grants = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        let grants = parse(&text)?;
         match grants.read.iter().chain(&grants.write).find(|entry| !is_valid(entry)) {
             Some(entry) => {
                 Err(format!("{entry:?} must start with / or {WORKSPACE}/ and hold no .. or other {{}}"))
@@ -104,6 +113,23 @@ impl Profile {
             None => Ok(Profile { name: name.into(), grants, seatbelt: None }),
         }
     }
+}
+
+/// Takes the same JSON as the config file does: with comments and trailing commas, and no other extension.
+fn parse(text: &str) -> Result<Grants, String> {
+    let options = jsonc_parser::ParseOptions {
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_extended_string_escapes: false,
+        ..Default::default()
+    };
+    // serde would also fill a struct from a list, by position.
+    let parsed = jsonc_parser::parse_to_value(text, &options).map_err(|error| error.to_string())?;
+    if !matches!(parsed, Some(jsonc_parser::JsonValue::Object(_))) {
+        return Err("expected a JSON object with read, write and network".into());
+    }
+    jsonc_parser::parse_to_serde_value(text, &options).map_err(|error| error.to_string())
 }
 
 fn is_valid(entry: &str) -> bool {
@@ -139,9 +165,12 @@ fn custom_files(folder: &Path) -> Result<Vec<(String, PathBuf)>, String> {
 }
 
 fn read_small(file: &Path) -> io::Result<String> {
-    let mut text = String::new();
-    if fs::File::open(file)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES {
+    let mut bytes = Vec::new();
+    if fs::File::open(file)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other("it is over 1 MB"));
     }
-    Ok(text)
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
+    }
 }
