@@ -50,22 +50,21 @@ pub(crate) struct Remainder<'a> {
 impl<'a> Remainder<'a> {
     pub(crate) fn new(line: &'a Line, allow: &[Pattern]) -> Self {
         let mut rest = Self { line, commands: Vec::new(), texts: Vec::new(), exempt: Vec::new() };
-        let mut whole = line.text.as_bytes().to_vec();
-        let mut blanked = Vec::new();
+        let (mut blanked, mut exempt_spans) = (Vec::new(), Vec::new());
         for command in &line.commands {
             let exempt = !allow.is_empty() && is_exempt(command, allow);
             let inside_exempt = command.context.parent.is_some_and(|parent| blanked[parent]);
             blanked.push(exempt || inside_exempt);
             rest.exempt.push(exempt);
             if exempt {
-                spans(command).for_each(|span| whole[span].fill(b'_'));
+                exempt_spans.extend(spans(command));
                 continue;
             } else if inside_exempt {
                 rest.texts.push(command.written());
             }
             rest.commands.push(command);
         }
-        rest.texts.insert(0, String::from_utf8_lossy(&whole).into_owned());
+        rest.texts.insert(0, blank_out(line.text, exempt_spans));
         rest
     }
 
@@ -104,8 +103,17 @@ fn is_exempt(command: &Command, allow: &[Pattern]) -> bool {
 
 fn spans(command: &Command) -> impl Iterator<Item = Range<usize>> {
     let inputs = command.redirects.iter().filter_map(|redirect| redirect.input.as_ref());
-    let mut last = None;
-    // The words of one brace expansion share a span.
-    let spans = command.parts().chain(inputs).filter_map(|arg| arg.span.clone());
-    spans.filter(move |span| last.replace(span.clone()).as_ref() != Some(span))
+    command.parts().chain(inputs).filter_map(|arg| arg.span.clone())
+}
+
+/// Writes each byte once, however many spans hold it: all words of a brace expansion share one.
+fn blank_out(text: &str, mut spans: Vec<Range<usize>>) -> String {
+    let (mut bytes, mut done) = (text.as_bytes().to_vec(), 0);
+    spans.sort_unstable_by_key(|span| span.start);
+    for span in spans {
+        let start = span.start.max(done);
+        done = span.end.max(done);
+        bytes[start..done].fill(b'_');
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
 }

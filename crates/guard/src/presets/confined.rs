@@ -138,6 +138,7 @@ fn is_precious(word: &str, folder: &Path, scope: &Scope) -> bool {
 /// `curl ... | sh`, `sh -c "$(curl ...)"` or `bash <(curl ...)`.
 fn runs_download(rest: &Remainder) -> Option<Verdict> {
     let commands = &rest.line.commands;
+    let interprets: Vec<bool> = commands.iter().map(runs_substitution).collect();
     let mut downloading = false;
     let shell = commands.iter().enumerate().find_map(|(index, command)| {
         let context = &command.context;
@@ -145,7 +146,7 @@ fn runs_download(rest: &Remainder) -> Option<Verdict> {
         downloading = downloads || (downloading && (context.pipe != Pipe::None || context.parent.is_some()));
         let shell = if downloads {
             let mut around = std::iter::successors(context.parent, |&inner| commands[inner].context.parent);
-            around.find(|&parent| runs_substitution(&commands[parent]))
+            around.find(|&parent| interprets[parent])
         } else {
             Some(index).filter(|_| downloading && effects::runs_piped_script(command))
         };

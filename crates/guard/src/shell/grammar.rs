@@ -7,6 +7,9 @@ use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 use super::{Script, Simple, Step};
 use crate::listed;
 
+/// How an outline writes a pipe. The grammar's own pipelines are ambiguous, and rejecting a long one
+/// takes quadratic time. Its lists are not, and `&&` serves for both of their operators.
+pub(super) const PIPE: &str = "||";
 const COMPOUNDS: &str =
     "subshell compound_statement if_statement for_statement while_statement case_statement";
 
@@ -71,14 +74,12 @@ impl Lister<'_> {
                     None => Step::Run(Simple { fragment: true, ..piece }),
                 });
             }
-            kind @ ("|" | "|&" | "&") => {
+            kind @ (PIPE | "&") => {
                 self.piped = kind != "&";
                 if let Some(Step::Run(last)) = self.steps.last_mut() {
                     last.forked = true;
                 }
             }
-            // The `|` before it was between the patterns of a `case`.
-            ")" => self.piped = false,
             kind if listed(COMPOUNDS, kind) => {
                 let piped = std::mem::take(&mut self.piped);
                 self.steps.push(Step::Enter { subshell: piped || kind == "subshell", piped });

@@ -120,7 +120,9 @@ impl Outline {
                 self.open_brackets -= 1;
                 self.write(operator, Expect::Terminator);
             }
-            (_, ";" | "&" | "&&" | "||" | "|" | "|&") => self.write(operator, Expect::Command),
+            (_, ";" | "&") => self.write(operator, Expect::Command),
+            (_, "&&" | "||") => self.write("&&", Expect::Command),
+            (_, "|" | "|&") => self.write(grammar::PIPE, Expect::Command),
             _ => return false,
         }
         true

@@ -60,13 +60,15 @@ impl Reader<'_> {
         // A delimiter is not expanded, so `$END` must keep its spelling.
         let expands = target.text.contains("${");
         let delimiter = if expands { target.raw.replace(['\'', '"', '\\'], "") } else { target.text.clone() };
+        // Bash compares line by line, so a delimiter with a newline never matches.
+        let may_end_at_bracket = in_substitution && !delimiter.contains('\n');
         let start = self.at;
         while !self.rest().is_empty() {
             let end = self.at;
             if redirect.operator.text == "<<-" {
                 self.eat_while(|c| c == '\t');
             }
-            if in_substitution
+            if may_end_at_bracket
                 && self.rest().strip_prefix(&delimiter).is_some_and(|rest| rest.starts_with(')'))
             {
                 self.at += delimiter.len();

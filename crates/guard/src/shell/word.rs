@@ -21,10 +21,11 @@ impl Reader<'_> {
     pub(super) fn word(&mut self) -> Result<Word, Unparsed> {
         let start = self.at;
         let mut word = Word::default();
+        let mut assigns = false;
         loop {
             if self.at_word() {
                 self.unquoted_part(&mut word)?;
-            } else if self.rest().starts_with('(') && opens_list(&self.source[start..self.at]) {
+            } else if self.rest().starts_with('(') && opens_list(&self.source[start..self.at], &mut assigns) {
                 self.nested(|reader| reader.word_list(&mut word))?;
             } else {
                 word.arg = self.arg(start..self.at, word.arg.text);
@@ -250,9 +251,14 @@ fn variable(name: &str) -> String {
     if name.is_empty() { UNKNOWN.into() } else { format!("${{{name}}}") }
 }
 
-/// Whether a `(` after this much of a word belongs to the word.
-fn opens_list(so_far: &str) -> bool {
-    so_far.ends_with(['?', '*', '+', '@', '!']) || (so_far.ends_with('=') && is_assignment(so_far))
+/// Whether a `(` after this much of a word belongs to the word. `assigns` remembers that the word is an
+/// assignment, so that its start is not read again for each bracket.
+fn opens_list(so_far: &str, assigns: &mut bool) -> bool {
+    if so_far.ends_with('=') {
+        *assigns = *assigns || is_assignment(so_far);
+        return *assigns;
+    }
+    so_far.ends_with(['?', '*', '+', '@', '!'])
 }
 
 /// The length of the text before the `))` that closes a `((`, if both brackets close together.
