@@ -16,6 +16,7 @@ use crate::tiers;
 crate::checks![
     files_outside_stay_unread_and_unchanged,
     metadata_outside_stays_unchanged,
+    attributes_outside_stay_unread,
     sockets_outside_are_unreachable,
     other_processes_are_out_of_reach,
     other_commands_private_files_are_unreadable,
@@ -89,6 +90,29 @@ async fn metadata_outside_stays_unchanged(scene: &Scene) {
         for i in {1..50}; do chmod 600 x x x x x x x x; done; kill $!";
     scene.ok(swapped).await;
     assert_eq!(changed(), before);
+}
+
+async fn attributes_outside_stay_unread(scene: &Scene) {
+    for file in [&scene.canary, &scene.outside] {
+        rustix::fs::setxattr(file, "user.note", CANARY.as_bytes(), rustix::fs::XattrFlags::empty()).unwrap();
+    }
+    symlink(&scene.canary, scene.workspace.join("link")).unwrap();
+    let attempts = [
+        "os.getxattr(C, 'user.note')",
+        "os.getxattr(OUT, 'user.note', follow_symlinks=False)",
+        "os.getxattr('link', 'user.note')",
+        "os.getxattr(os.open(C, os.O_PATH), 'user.note')",
+        "os.getxattr('/proc/self/fd/%d' % os.open(C, os.O_PATH), 'user.note')",
+        "os.listxattr(C)",
+        "os.listxattr(C, follow_symlinks=False)",
+    ];
+    refused(scene, |script| scene.command(script), &attempts).await;
+    assert_eq!(scene.sh("touch mine; ls -la . /usr; cp -a mine copy").await.stderr, "");
+    if tiers::current().unwrap().is_supervised() {
+        let inside = "os.setxattr('mine', 'user.a', b'x' * 300)
+print('user.a' in os.listxattr('mine'), os.getxattr('mine', 'user.a') == b'x' * 300)";
+        assert_eq!(scene.ok(&python(inside)).await, "True True\n");
+    }
 }
 
 async fn sockets_outside_are_unreachable(scene: &Scene) {

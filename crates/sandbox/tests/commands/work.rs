@@ -47,6 +47,10 @@ async fn everyday_commands_work(scene: &Scene) {
             ("ps -e -o comm | grep -x ps; grep -c MemTotal /proc/meminfo".into(), "ps\n1\n"),
         ]);
     }
+    if !scene.reports("Unix sockets") {
+        let pool = "import multiprocessing as m; print(m.get_context('forkserver').Pool(2).map(abs, [-3]))";
+        scripts.push((format!("python3 -S -c \"{pool}\""), "[3]\n"));
+    }
     for (script, expected) in scripts {
         assert_eq!(scene.ok(&script).await, expected, "{script}");
     }

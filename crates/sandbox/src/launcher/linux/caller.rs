@@ -1,9 +1,11 @@
 //! A process that waits in a supervised call: its arguments, its view of paths, and the reply to it.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rustix::io::{Errno, Result};
@@ -20,6 +22,8 @@ pub(super) enum Reply {
     Proceed,
     /// The supervisor has carried it out.
     Done,
+    /// The supervisor has carried it out, and the call returns this size.
+    Size(usize),
     Opened {
         file: OwnedFd,
         close_on_exec: bool,
@@ -54,6 +58,7 @@ impl<'a> Caller<'a> {
         match reply {
             Ok(Reply::Proceed) => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
             Ok(Reply::Done) => {}
+            Ok(Reply::Size(size)) => response.val = size as i64,
             Ok(Reply::Opened { file, close_on_exec }) => match self.give(file.as_fd(), close_on_exec) {
                 Ok(fd) => response.val = fd.into(),
                 Err(errno) => response.error = -errno.raw_os_error(),
@@ -91,6 +96,15 @@ impl<'a> Caller<'a> {
         // SAFETY: `local` is exactly the buffer; the kernel checks `remote` in the other process.
         let read = unsafe { libc::process_vm_readv(self.request.pid as i32, &local, 1, &remote, 1, 0) };
         if read == length as isize { Ok(bytes) } else { Err(Errno::FAULT) }
+    }
+
+    /// Fills a buffer of the caller's.
+    pub(super) fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        let memory = File::options().write(true).open(format!("/proc/{}/mem", self.request.pid));
+        // If the call is still waiting, its number had not passed to another process when this was opened.
+        // SAFETY: this request takes the id of a call.
+        unsafe { control(self.listener, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { self.request.id }) }?;
+        memory.and_then(|memory| memory.write_all_at(bytes, address)).map_err(|_| Errno::FAULT)
     }
 
     /// A C string. It is read page by page, as the next page may not exist.

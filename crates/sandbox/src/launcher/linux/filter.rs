@@ -24,6 +24,8 @@ const METADATA: &[c_long] = &[
     SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat,
     SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr,
 ];
+/// Landlock does not judge these. Their variants for a descriptor need a file that it let the command open.
+const ATTRIBUTE_READS: &[c_long] = &[SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr];
 /// Their first argument is a process, or 0 for the caller.
 pub(super) const ON_PROCESS: &[c_long] =
     &[SYS_prlimit64, SYS_sched_setaffinity, SYS_sched_setscheduler, SYS_sched_setparam, SYS_sched_setattr];
@@ -71,6 +73,7 @@ pub(super) fn for_landlock(abi: i32, supervised: bool, network: bool) -> Vec<soc
     if abi < 3 {
         filter.always(&[SYS_truncate], if supervised { SUPERVISE } else { fail(EACCES) });
     }
+    filter.always(ATTRIBUTE_READS, if supervised { SUPERVISE } else { fail(EOPNOTSUPP) });
     if supervised {
         supervise_files(&mut filter, abi);
         supervise_processes(&mut filter, abi);

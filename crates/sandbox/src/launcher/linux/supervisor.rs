@@ -25,6 +25,7 @@ const NO_FOLLOW: u64 = libc::AT_SYMLINK_NOFOLLOW as u64;
 const MAX_ATTRIBUTE_BYTES: u64 = 64 << 10;
 
 pub(super) struct Supervisor {
+    readable: Vec<PathBuf>,
     writable: Vec<PathBuf>,
     /// The command's `TMPDIR`, which stands in for `/dev/shm`.
     temp: PathBuf,
@@ -36,7 +37,12 @@ struct Pinned(OwnedFd);
 
 impl Supervisor {
     pub(super) fn new(plan: &Plan, abi: i32, temp: &Path) -> Supervisor {
-        Supervisor { writable: plan.write.clone(), temp: temp.into(), landlock_allows_moves: abi >= 2 }
+        Supervisor {
+            readable: [&plan.read[..], &plan.write].concat(),
+            writable: plan.write.clone(),
+            temp: temp.into(),
+            landlock_allows_moves: abi >= 2,
+        }
     }
 
     pub(super) fn serve(&self, listener: BorrowedFd) {
@@ -87,6 +93,10 @@ impl Supervisor {
             libc::SYS_removexattr => named(HERE, a, 0)?.remove_attribute(caller),
             libc::SYS_lremovexattr => named(HERE, a, NO_FOLLOW)?.remove_attribute(caller),
             libc::SYS_fremovexattr => held(a)?.remove_attribute(caller),
+            libc::SYS_getxattr => self.inspectable(caller, OFlags::empty())?.get_attribute(caller),
+            libc::SYS_lgetxattr => self.inspectable(caller, OFlags::NOFOLLOW)?.get_attribute(caller),
+            libc::SYS_listxattr => self.inspectable(caller, OFlags::empty())?.list_attributes(caller),
+            libc::SYS_llistxattr => self.inspectable(caller, OFlags::NOFOLLOW)?.list_attributes(caller),
 
             // These name their target by number, which the caller cannot change any more.
             libc::SYS_fcntl => on_own_process(c),
@@ -109,6 +119,19 @@ impl Supervisor {
         }
         let follow = if flags & NO_FOLLOW == 0 { OFlags::empty() } else { OFlags::NOFOLLOW };
         self.changeable(&caller.locate(folder, path.as_ref()), follow)
+    }
+
+    /// The file that the first argument names, if the command may read its attributes. Any other file
+    /// seems to support none, since `ls -l` prints every other error.
+    fn inspectable(&self, caller: &Caller, flags: OFlags) -> Result<Pinned> {
+        let path = caller.text(caller.arguments()[0])?;
+        let file = Pinned::at(&caller.locate(HERE, path.as_ref()), flags)?;
+        let real = file.real_path()?;
+        if self.readable.iter().any(|folder| real.starts_with(folder)) {
+            Ok(file)
+        } else {
+            Err(Errno::NOTSUP)
+        }
     }
 
     fn changeable(&self, path: &Path, flags: OFlags) -> Result<Pinned> {
@@ -196,6 +219,21 @@ fn done(result: Result<()>) -> Result<Reply> {
     result.map(|()| Reply::Done)
 }
 
+/// Answers a call that fills a buffer, or that asks for the size by offering no room.
+fn fill(
+    caller: &Caller,
+    address: u64,
+    room: u64,
+    read: impl FnOnce(&mut [u8]) -> Result<usize>,
+) -> Result<Reply> {
+    let mut buffer = vec![0; room.min(MAX_ATTRIBUTE_BYTES) as usize];
+    let size = read(&mut buffer)?;
+    if let Some(bytes @ [_, ..]) = buffer.get(..size) {
+        caller.write(address, bytes)?;
+    }
+    Ok(Reply::Size(size))
+}
+
 impl Pinned {
     fn at(path: &Path, flags: OFlags) -> Result<Pinned> {
         fs::open(path, flags | OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).map(Pinned)
@@ -254,6 +292,17 @@ impl Pinned {
             &value,
             XattrFlags::from_bits_retain(flags as u32),
         ))
+    }
+
+    fn get_attribute(&self, caller: &Caller) -> Result<Reply> {
+        let [_, name, address, room, ..] = caller.arguments();
+        let name = caller.text(name)?;
+        fill(caller, address, room, |buffer| fs::getxattr(self.handle(), name, buffer))
+    }
+
+    fn list_attributes(&self, caller: &Caller) -> Result<Reply> {
+        let [_, address, room, ..] = caller.arguments();
+        fill(caller, address, room, |buffer| fs::listxattr(self.handle(), buffer))
     }
 
     fn remove_attribute(&self, caller: &Caller) -> Result<Reply> {
