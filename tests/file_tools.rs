@@ -62,6 +62,21 @@ fn what_cannot_be_read_whole_gets_a_clear_message() {
 }
 
 #[test]
+fn a_file_in_utf_16_is_text_to_every_tool() {
+    let world = World::started(json!({}));
+    let utf_16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    world.write("export.txt", utf_16("\u{feff}Total: 41 chairs\r\n"));
+    assert_has(&read(&world, "export.txt"), "Total: 41 chairs");
+    assert_has(&world.tool("grep", json!({"pattern": "chairs$"})), "export.txt:1");
+    world.tool("edit_file", json!({"path": "export.txt", "old_text": "41", "new_text": "42"}));
+    world.tool("append_file", json!({"path": "export.txt", "content": "café"}));
+    assert_eq!(
+        fs::read(world.workspace.join("export.txt")).unwrap(),
+        utf_16("\u{feff}Total: 42 chairs\r\ncafé")
+    );
+}
+
+#[test]
 fn no_path_leads_out_of_the_workspace() {
     let world = World::started(json!({}));
     let lookalike = world.root.join("workspace-2/canary.txt");

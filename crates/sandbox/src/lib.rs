@@ -17,7 +17,7 @@ mod system;
 mod text;
 
 pub use command::Command;
-pub use files::{Entry, FileError, FileErrorKind, Listing, Match, Matches, Workspace};
+pub use files::{Entry, FileError, FileErrorKind, Listing, Match, Matches, Workspace, safe_file_name};
 pub use heap::{release_free_memory, release_large_blocks_at_once};
 pub use launched::Standby;
 pub use launcher::run_launcher_if_asked;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use operator_sandbox::FileErrorKind::{self, Forbidden, Invalid, NotFound, TooLarge};
 use operator_sandbox::{FileError, Profile, Workspace};
@@ -195,9 +195,110 @@ fn grep_is_selective_and_bounded() {
 }
 
 #[test]
+fn grep_finds_matches_anywhere_in_a_long_line() {
+    let (_folder, workspace, _) = scene();
+    // This pattern is costly, so it is matched in windows of under a kilobyte.
+    let pattern = r"\bneedle\b|^y|y$|z{20000}";
+    let lines: String =
+        (0..900).map(|pad| format!("x{} needle {}x\n", "y".repeat(pad), "y".repeat(9))).collect();
+    workspace.write("moving", lines.as_bytes()).unwrap();
+    assert_eq!(workspace.grep(pattern, "moving", None, 1000).unwrap().matches.len(), 900);
+    workspace.write("none", format!("x{}x\nneedle", "yneedley".repeat(500)).as_bytes()).unwrap();
+    assert_eq!(found_in(&workspace, pattern, "none", None), ["none:2"]);
+    assert!(workspace.grep(pattern, "none", None, 9).unwrap().notes[0].contains("very long line"));
+    assert_eq!(kind(workspace.grep(&"a".repeat(5000), ".", None, 1)), Some(Invalid));
+}
+
+#[test]
+fn long_work_ends_when_it_is_cancelled() {
+    let (_folder, workspace, _) = scene();
+    let line = format!("{}c", "ab".repeat(125_000));
+    workspace.write("line", line.as_bytes()).unwrap();
+    // The file takes about 30 reads, so only a search that looks between its steps gets this far.
+    let looks = AtomicUsize::new(0);
+    let workspace = workspace.cancel_when(move || looks.fetch_add(1, Ordering::Relaxed) > 100);
+    let found = workspace.grep("a[ab]{20000}d|c", "line", None, 9).unwrap();
+    assert!(found.truncated && found.matches.is_empty());
+    assert!(
+        workspace.grep("c", ".", None, 9).unwrap().truncated && workspace.list(".", 9).unwrap().truncated
+    );
+    assert!(workspace.read("line", Some(2), None).unwrap_err().message.contains("took over"));
+}
+
+#[test]
+fn the_size_of_a_tree_counts_every_depth() {
+    let (_folder, workspace, _) = scene();
+    for (path, size) in [("a/".repeat(1500) + "f", 1000), ("a/".repeat(200) + "b/f", 200), ("z/f".into(), 30)]
+    {
+        workspace.write(&path, &vec![b'x'; size]).unwrap();
+    }
+    fs::hard_link(workspace.root().join("z/f"), workspace.root().join("a/link")).unwrap();
+    assert_eq!(workspace.disk_usage(), 1230);
+}
+
+#[test]
+fn a_byte_order_mark_sets_the_encoding_of_reads_and_changes() {
+    let (_folder, workspace, _) = scene();
+    let encodings: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    let filler = "😀ş\r\n".repeat(3000);
+    for encode in encodings {
+        workspace.write("file", &encode(&format!("\u{feff}Total\r\n{filler}41 chairs\r\n"))).unwrap();
+        assert_eq!(read(&workspace, "file"), format!("Total\r\n{filler}41 chairs\r\n"));
+        assert_eq!(workspace.read("file", Some(3002), None).unwrap(), "41 chairs\r\n");
+        assert_eq!(found_in(&workspace, "^Total$|chairs$", ".", None), ["file:1", "file:3002"]);
+        workspace.edit("file", "41 chairs\n", "42 stühle\n").unwrap();
+        workspace.append("file", "é".as_bytes()).unwrap();
+        let expected = encode(&format!("\u{feff}Total\r\n{filler}42 stühle\r\né"));
+        assert!(workspace.load("file", 1 << 20).unwrap() == expected);
+    }
+}
+
+#[test]
+fn invalid_bytes_are_reported_and_never_rewritten() {
+    let (_folder, workspace, _) = scene();
+    workspace.write("latin", b"plain\ncaf\xe9 1\n\x95\\\n").unwrap();
+    assert!(read(&workspace, "latin").starts_with("plain\ncaf\u{fffd} 1\n"));
+    assert!(read(&workspace, "latin").contains("not valid UTF-8"));
+    assert!(!workspace.read("latin", None, Some(1)).unwrap().contains("not valid"));
+    assert!(
+        workspace.grep("café", ".", None, 9).unwrap().notes[0].starts_with("latin has bytes that are not")
+    );
+    workspace.edit("latin", " 1", " 2").and(workspace.append("latin", b"end")).unwrap();
+    workspace.write("cut", b"\xff\xfea\0b").unwrap();
+    assert!(read(&workspace, "cut").contains("not valid UTF-16LE"));
+    for refused in [
+        workspace.edit("latin", "plain", "naïve"),
+        workspace.edit("latin", "caf\u{fffd}", "tea"),
+        workspace.edit("latin", "\\", "/"),
+        workspace.append("latin", "é".as_bytes()),
+        workspace.edit("cut", "a", "b"),
+        workspace.append("cut", b"c"),
+    ] {
+        assert!(refused.unwrap_err().message.contains("not valid"));
+    }
+    assert_eq!(workspace.load("latin", 99).unwrap(), b"plain\ncaf\xe9 2\n\x95\\\nend");
+    assert_eq!(workspace.load("cut", 99).unwrap(), b"\xff\xfea\0b");
+}
+
+#[test]
+fn names_keep_their_combining_marks() {
+    let (_folder, workspace, _) = scene();
+    for name in ["प्रस्ताव.txt", "ที่นี่.pdf", "re\u{301}sume\u{301}.doc", "نامه\u{200c}ها"]
+    {
+        assert_eq!(workspace.create_new("inbox", name, b"").unwrap(), format!("inbox/{name}"));
+    }
+    assert_eq!(workspace.create_new("inbox", "a\u{202e}b❤\u{fe0f}", b"").unwrap(), "inbox/a_b__");
+}
+
+#[test]
 fn any_name_becomes_a_new_file_in_the_inbox() {
     let (_folder, workspace, _) = scene();
     assert_eq!(workspace.create_new("inbox", "../my report.pdf", b"").unwrap(), "inbox/my_report.pdf");
+    assert_eq!(operator_sandbox::safe_file_name("../my report.pdf"), "my_report.pdf");
     let mut random = fastrand::Rng::with_seed(1);
     let parts = ["..", ".", "/", "\\", "-", "\0", "é", "a", " ", "$(", &"長".repeat(200)];
     for count in 2..200 {

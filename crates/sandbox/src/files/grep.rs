@@ -1,25 +1,24 @@
 //! Searching files, within bounds of time and memory.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
-use std::ops::ControlFlow;
+use std::io::{self, BufRead, Read};
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use globset::{Glob, GlobSet};
-use regex::bytes::{Regex, RegexBuilder};
 use rustix::fs::{FileType, OFlags};
 
 use super::FileErrorKind::Invalid;
-use super::walk::{Found, Next, walk};
-use super::{Access, FileError, Workspace, at, device, open_folder, place, read};
+use super::deadline::Deadline;
+use super::encoding::TextReader;
+use super::pattern::Pattern;
+use super::walk::{Found, Next, Walk};
+use super::{Access, FileError, Workspace, at, device, open_folder, place};
 use crate::text;
 
-const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_GLOB_BYTES: usize = 256;
-const MAX_REGEX_MEMORY: usize = 4 << 20;
-/// A longer line is searched piece by piece.
-const PIECE_BYTES: u64 = 256 << 10;
+/// One character on each side of a window, for `^`, `$` and `\b` to look at.
+const CONTEXT_BYTES: usize = 4;
+const MAX_NOTES: usize = 5;
 const SHOWN_BYTES: usize = 500;
 
 #[derive(Clone, Debug, Default)]
@@ -28,6 +27,8 @@ pub struct Matches {
     pub matches: Vec<Match>,
     /// There were more matches than asked for, or the search ran out of time.
     pub truncated: bool,
+    /// Why matches may be garbled or missing, for the first few files of which that is so.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,11 +49,11 @@ impl Workspace {
         include: Option<&str>,
         max: usize,
     ) -> Result<Matches, FileError> {
-        let regex = RegexBuilder::new(pattern).size_limit(MAX_REGEX_MEMORY).build();
-        let regex = regex.map_err(|error| Invalid.because(format!("invalid pattern: {error}")))?;
+        let deadline = Deadline::start(self);
+        let pattern =
+            Pattern::new(pattern).map_err(|why| Invalid.because(format!("invalid pattern: {why}")))?;
         let include = include.filter(|glob| !glob.is_empty()).map(compile_glob).transpose()?;
-        let mut search =
-            Search { regex, max, deadline: Instant::now() + TIME_LIMIT, found: Matches::default() };
+        let mut search = Search { pattern, max, deadline, found: Matches::default() };
         if device(path).is_some() {
             return Ok(search.found);
         }
@@ -60,7 +61,8 @@ impl Workspace {
         match open_folder(&target) {
             Ok(folder) => {
                 let mut visit = |found: Found| self.visit(&found, &target, include.as_ref(), &mut search);
-                search.found.truncated = walk(&folder, &target, 0, &mut visit) != ControlFlow::Continue(true);
+                let is_complete = Walk { deadline, visit: &mut visit }.run(&folder, &target);
+                search.found.truncated |= !is_complete;
             }
             Err(_) => search.file(self.open_file(path)?.0, &self.display(&target)).map_err(at(path))?,
         }
@@ -101,36 +103,85 @@ fn compile_glob(glob: &str) -> Result<GlobSet, FileError> {
         .map_err(|error| Invalid.because(format!("invalid include: {error}")))
 }
 
-struct Search {
-    regex: Regex,
+struct Search<'a> {
+    pattern: Pattern,
     max: usize,
-    deadline: Instant,
+    deadline: Deadline<'a>,
     found: Matches,
 }
 
-impl Search {
+impl Search<'_> {
     fn is_over(&mut self) -> bool {
-        self.found.truncated |= Instant::now() > self.deadline;
+        self.found.truncated |= self.deadline.has_passed();
         self.found.truncated
     }
 
     fn file(&mut self, file: File, name: &str) -> io::Result<()> {
-        let mut reader = BufReader::new(file);
-        if read::is_binary(reader.fill_buf()?) {
+        let mut reader = TextReader::new(file, self.deadline);
+        match self.text(&mut reader, name) {
+            Err(_) if self.is_over() => Ok(()),
+            result => result,
+        }
+    }
+
+    fn text(&mut self, reader: &mut TextReader<File>, name: &str) -> io::Result<()> {
+        if reader.is_binary()? {
             return Ok(());
         }
-        let (mut piece, mut line, mut reported) = (Vec::new(), 1, 0);
-        while !self.is_over() && (&mut reader).take(PIECE_BYTES).read_until(b'\n', &mut piece)? > 0 {
-            let content = piece.strip_suffix(b"\n").unwrap_or(&piece);
-            let content = content.strip_suffix(b"\r").unwrap_or(content);
-            if let Some(hit) = self.regex.find(content).filter(|_| reported != line) {
-                reported = line;
-                self.record(Match { file: name.into(), line, content: excerpt(content, hit.start()) });
+        let (mut buffer, mut line) = (Vec::new(), 0);
+        while !reader.fill_buf()?.is_empty() && !self.found.truncated {
+            line += 1;
+            if let Some(content) = self.line(reader, &mut buffer, name)? {
+                self.record(Match { file: name.into(), line, content });
             }
-            line += u64::from(piece.ends_with(b"\n"));
-            piece.clear();
+        }
+        if let Some(encoding) = reader.invalid_in() {
+            self.note(format!("{name} has bytes that are not valid {encoding}; they were read as \u{fffd}"));
         }
         Ok(())
+    }
+
+    /// Reads one line, a long one in windows that overlap. Returns what to show of it, if it matches.
+    fn line(
+        &mut self,
+        reader: &mut impl BufRead,
+        buffer: &mut Vec<u8>,
+        name: &str,
+    ) -> io::Result<Option<String>> {
+        let full = self.pattern.window + 2 * CONTEXT_BYTES;
+        let mut start = 0;
+        buffer.clear();
+        loop {
+            self.deadline.check()?;
+            reader.take((full - buffer.len()) as u64).read_until(b'\n', buffer)?;
+            let is_last = buffer.len() < full || buffer.ends_with(b"\n");
+            let content = buffer.strip_suffix(b"\n").unwrap_or(buffer);
+            let content = content.strip_suffix(b"\r").unwrap_or(content);
+            let end = if is_last { content.len() } else { full - CONTEXT_BYTES };
+            if let Some(hit) = self.pattern.find(content, start..end) {
+                if !is_last {
+                    reader.skip_until(b'\n')?;
+                }
+                return Ok(Some(excerpt(content, hit)));
+            } else if is_last {
+                break;
+            }
+            buffer.drain(..end - self.pattern.overlap() - CONTEXT_BYTES);
+            start = CONTEXT_BYTES;
+        }
+        if start > 0 && self.pattern.can_span_windows() {
+            let longest = self.pattern.overlap();
+            self.note(format!(
+                "{name} has a very long line, in which a match of over {longest} bytes may be missed"
+            ));
+        }
+        Ok(None)
+    }
+
+    fn note(&mut self, note: String) {
+        if self.found.notes.len() < MAX_NOTES && !self.found.notes.contains(&note) {
+            self.found.notes.push(note);
+        }
     }
 
     fn record(&mut self, found: Match) {

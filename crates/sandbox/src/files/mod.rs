@@ -1,9 +1,14 @@
 //! The file tools. This file decides which paths may be touched; `place` makes the decision stick.
 
+mod deadline;
+mod edit;
+mod encoding;
 mod error;
 mod grep;
+mod pattern;
 mod place;
 mod read;
+mod usage;
 mod walk;
 mod write;
 
@@ -19,6 +24,7 @@ pub use error::{FileError, FileErrorKind};
 pub use grep::{Match, Matches};
 use place::{Place, canonical};
 pub use walk::{Entry, Listing};
+pub use write::safe_file_name;
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -32,6 +38,7 @@ pub struct Workspace {
     restricted: bool,
     read_outside: bool,
     read_filter: Option<ReadFilter>,
+    is_cancelled: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +58,7 @@ impl Workspace {
             restricted: true,
             read_outside: false,
             read_filter: None,
+            is_cancelled: Box::new(|| false),
         })
     }
 
@@ -95,6 +103,12 @@ impl Workspace {
         filter: impl Fn(&Path) -> Option<String> + Send + Sync + 'static,
     ) -> Workspace {
         self.read_filter = Some(Box::new(filter));
+        self
+    }
+
+    /// A long read, listing or search ends early once `is_cancelled` returns true.
+    pub fn cancel_when(mut self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Workspace {
+        self.is_cancelled = Box::new(is_cancelled);
         self
     }
 

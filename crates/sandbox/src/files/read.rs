@@ -1,11 +1,13 @@
 //! Reading files, always within a bound.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 
 use rustix::fs::OFlags;
 
 use super::FileErrorKind::{Invalid, TooLarge};
+use super::deadline::Deadline;
+use super::encoding::TextReader;
 use super::{Access, FileError, Place, Workspace, at, device};
 use crate::text;
 
@@ -19,20 +21,29 @@ impl Workspace {
             return sample(device).map_err(at(path));
         }
         let (file, size) = self.open_file(path)?;
-        let mut reader = BufReader::new(file);
-        if is_binary(reader.fill_buf().map_err(at(path))?) {
-            return Err(binary(path, size));
+        let mut reader = TextReader::new(file, Deadline::start(self));
+        if reader.is_binary().map_err(at(path))? {
+            return Err(Invalid.because(format!(
+                "{path} is a binary file ({size} bytes), not text; use exec to work with it"
+            )));
         }
         let first = offset.unwrap_or(1).max(1);
         let skipped = skip_lines(&mut reader, first - 1).map_err(at(path))?;
         let mut window = Vec::new();
-        reader.take(MAX_READ_BYTES as u64 + 4).read_to_end(&mut window).map_err(at(path))?;
+        (&mut reader).take(MAX_READ_BYTES as u64 + 4).read_to_end(&mut window).map_err(at(path))?;
         if window.is_empty() && first > 1 {
             return Err(
                 Invalid.because(format!("offset {first} is past the end: {path} has {skipped} lines"))
             );
         }
-        Ok(page(&window, first, limit.filter(|&lines| lines > 0).unwrap_or(u64::MAX)))
+        let page = page(&window, first, limit.filter(|&lines| lines > 0).unwrap_or(u64::MAX));
+        Ok(match reader.invalid_in().filter(|_| page.contains('\u{fffd}')) {
+            Some(encoding) => format!(
+                "{page}\n[some bytes are not valid {encoding} and are shown as \u{fffd}; \
+                 if the file has another encoding, convert it with exec and iconv]"
+            ),
+            None => page,
+        })
     }
 
     /// A regular file and its size.
@@ -65,14 +76,6 @@ pub(super) fn load(file: File, path: &str, max_bytes: u64) -> Result<Vec<u8>, Fi
     Ok(content)
 }
 
-pub(super) fn is_binary(start: &[u8]) -> bool {
-    start.contains(&0)
-}
-
-pub(super) fn binary(path: &str, size: u64) -> FileError {
-    Invalid.because(format!("{path} is a binary file ({size} bytes), not text; use exec to work with it"))
-}
-
 fn sample(device: &str) -> io::Result<String> {
     let mut bytes = Vec::new();
     Ok(match File::open(device)?.take(DEVICE_BYTES).read_to_end(&mut bytes)? {
@@ -83,14 +86,9 @@ fn sample(device: &str) -> io::Result<String> {
 
 /// Returns how many lines there were to skip.
 fn skip_lines(reader: &mut impl BufRead, lines: u64) -> io::Result<u64> {
-    // Without a bound, a sparse file of a terabyte would hold the thread for an hour.
-    let mut reader = reader.take(4 << 30);
     let mut skipped = 0;
     while skipped < lines && reader.skip_until(b'\n')? > 0 {
         skipped += 1;
-    }
-    if reader.limit() == 0 {
-        return Err(io::Error::other("the offset lies over 4 GiB into the file; use exec with tail"));
     }
     Ok(skipped)
 }

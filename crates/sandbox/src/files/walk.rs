@@ -1,6 +1,6 @@
 //! Listing folders and walking trees, by handle and never through a symlink.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::ops::ControlFlow;
 use std::os::fd::OwnedFd;
@@ -10,12 +10,15 @@ use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, Dir, FileType, Stat, statat};
 
+use super::deadline::Deadline;
 use super::{Access, FileError, Place, Workspace, at, open_folder, place};
 
 /// Each level holds a handle open.
 const MAX_DEPTH: usize = 128;
-/// Bounds the memory that one folder's names can take.
+/// Bounds the memory that the names of a folder and of those above it take together.
 const MAX_NAMES: usize = 200_000;
+/// How many names a folder may have even when those above it have used up `MAX_NAMES`.
+const MIN_NAMES: usize = 500;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -40,24 +43,10 @@ impl Workspace {
     pub fn list(&self, path: &str, max: usize) -> Result<Listing, FileError> {
         let target = self.admit(path, Access::Read)?;
         let folder = open_folder(&target).map_err(at(path))?;
-        let visible = names(&folder).filter(|name| self.refusal(&target.join(name), Access::Read).is_none());
-        let (first, truncated) = first_sorted(visible, max);
+        let is_visible = |name: &OsStr| self.refusal(&target.join(name), Access::Read).is_none();
+        let (first, truncated) = first_sorted(&folder, is_visible, max, Deadline::start(self));
         let entries = first.iter().filter_map(|name| self.entry(&folder, &target, name)).collect();
         Ok(Listing { entries, truncated })
-    }
-
-    /// The total size of the workspace's files, counting hard links once.
-    pub fn disk_usage(&self) -> u64 {
-        let (mut total, mut linked) = (0u64, HashSet::new());
-        if let Ok(folder) = open_folder(&self.root) {
-            _ = walk(&folder, &self.root, 0, &mut |found| {
-                if !is_dir(found.stat) && (found.stat.st_nlink == 1 || linked.insert(found.stat.st_ino)) {
-                    total = total.saturating_add(found.stat.st_size as u64);
-                }
-                Next::Enter
-            });
-        }
-        total
     }
 
     fn entry(&self, folder: &OwnedFd, parent: &Path, name: &OsStr) -> Option<Entry> {
@@ -96,52 +85,74 @@ pub(super) enum Next {
     Stop,
 }
 
-/// Visits the tree in order of name. Continues with whether all of it could be visited.
-pub(super) fn walk(
-    folder: &OwnedFd,
-    parent: &Path,
-    depth: usize,
-    visit: &mut dyn FnMut(Found) -> Next,
-) -> ControlFlow<(), bool> {
-    let (names, mut partial) = first_sorted(names(folder), MAX_NAMES);
-    for name in &names {
-        let Some(stat) = lstat(folder, name) else { continue };
-        let path = parent.join(name);
-        match visit(Found { folder, name, path: &path, stat: &stat }) {
-            Next::Stop => return ControlFlow::Break(()),
-            Next::Enter if is_dir(&stat) && depth == MAX_DEPTH => partial = true,
-            Next::Enter if is_dir(&stat) => {
-                if let Ok(child) = place::open_folder(folder, name) {
-                    partial |= !walk(&child, &path, depth + 1, visit)?;
-                }
-            }
-            Next::Enter | Next::Skip => {}
-        }
-    }
-    ControlFlow::Continue(!partial)
+pub(super) struct Walk<'a> {
+    pub(super) deadline: Deadline<'a>,
+    pub(super) visit: &'a mut dyn FnMut(Found) -> Next,
 }
 
-fn is_dir(stat: &Stat) -> bool {
+impl Walk<'_> {
+    /// Visits the tree in order of name. Returns whether all of it was visited.
+    pub(super) fn run(mut self, folder: &OwnedFd, path: &Path) -> bool {
+        self.folder(folder, path, 0, MAX_NAMES) == ControlFlow::Continue(true)
+    }
+
+    fn folder(
+        &mut self,
+        folder: &OwnedFd,
+        parent: &Path,
+        depth: usize,
+        room: usize,
+    ) -> ControlFlow<(), bool> {
+        let (names, mut partial) = first_sorted(folder, |_| true, room.max(MIN_NAMES), self.deadline);
+        for name in &names {
+            let Some(stat) = lstat(folder, name) else { continue };
+            let path = parent.join(name);
+            match (self.visit)(Found { folder, name, path: &path, stat: &stat }) {
+                Next::Stop => return ControlFlow::Break(()),
+                Next::Enter if is_dir(&stat) && depth == MAX_DEPTH => partial = true,
+                Next::Enter if is_dir(&stat) => {
+                    if let Ok(child) = place::open_folder(folder, name) {
+                        partial |=
+                            !self.folder(&child, &path, depth + 1, room.saturating_sub(names.len()))?;
+                    }
+                }
+                Next::Enter | Next::Skip => {}
+            }
+        }
+        ControlFlow::Continue(!partial)
+    }
+}
+
+pub(super) fn is_dir(stat: &Stat) -> bool {
     FileType::from_raw_mode(stat.st_mode) == FileType::Directory
 }
 
-fn lstat(folder: &OwnedFd, name: &OsStr) -> Option<Stat> {
+pub(super) fn lstat(folder: &OwnedFd, name: &OsStr) -> Option<Stat> {
     statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).ok()
 }
 
-fn names(folder: &OwnedFd) -> impl Iterator<Item = OsString> {
+pub(super) fn names(folder: &OwnedFd) -> impl Iterator<Item = OsString> {
     let entries = Dir::read_from(folder).into_iter().flatten().map_while(Result::ok);
     entries
         .map(|entry| OsStr::from_bytes(entry.file_name().to_bytes()).to_owned())
         .filter(|name| name != "." && name != "..")
 }
 
-/// The `max` smallest names, and whether there were more.
-fn first_sorted(names: impl Iterator<Item = OsString>, max: usize) -> (BTreeSet<OsString>, bool) {
+/// The `max` smallest of the wanted names, and whether there may be more.
+fn first_sorted(
+    folder: &OwnedFd,
+    is_wanted: impl Fn(&OsStr) -> bool,
+    max: usize,
+    deadline: Deadline,
+) -> (BTreeSet<OsString>, bool) {
     let (mut first, mut more) = (BTreeSet::new(), false);
-    for name in names {
-        first.insert(name);
-        more |= first.len() > max && first.pop_last().is_some();
+    for name in names(folder) {
+        if deadline.has_passed() {
+            return (first, true);
+        } else if is_wanted(&name) {
+            first.insert(name);
+            more |= first.len() > max && first.pop_last().is_some();
+        }
     }
     (first, more)
 }
