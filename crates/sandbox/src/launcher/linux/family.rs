@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use rustix::io::{Errno, Result};
@@ -15,6 +15,7 @@ use crate::launcher::watch::reap;
 
 /// Processes and threads of one command.
 const MAX_TASKS: u64 = 2048;
+const LONGEST_WITHOUT_COUNT: Duration = Duration::from_secs(5);
 
 struct Member {
     pid: u32,
@@ -109,21 +110,23 @@ pub(super) fn yield_to_the_daemon() -> io::Result<()> {
 /// for other users it counts processes that are not the command's.
 pub(super) struct Census {
     host_tasks: u16,
+    counted: Instant,
 }
 
 impl Census {
     pub(super) fn new() -> Census {
-        Census { host_tasks: rustix::system::sysinfo().procs }
+        Census { host_tasks: rustix::system::sysinfo().procs, counted: Instant::now() }
     }
 
-    /// Counting means reading all of `/proc`, so it waits until the host's total has grown.
+    /// Counting means reading all of `/proc`, so it waits until the host's total has grown. That growth
+    /// can be hidden by other processes that end meanwhile, so the wait has a limit.
     pub(super) fn is_over_limit(&mut self) -> bool {
         let now = rustix::system::sysinfo().procs;
-        if now < self.host_tasks.saturating_add(32) {
+        if now < self.host_tasks.saturating_add(32) && self.counted.elapsed() < LONGEST_WITHOUT_COUNT {
             self.host_tasks = self.host_tasks.min(now);
             return false;
         }
-        self.host_tasks = now;
+        (self.host_tasks, self.counted) = (now, Instant::now());
         let shared_limits = [getrlimit(Resource::Nproc).current, cgroup_task_limit()];
         let limit =
             shared_limits.into_iter().flatten().fold(MAX_TASKS, |limit, shared| limit.min(shared / 2));
