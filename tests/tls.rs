@@ -1,7 +1,8 @@
 //! Private certificate authorities and proxies. Only the proxy resolves the `.test` names, so nothing gets around it.
 
-use axum::Router;
-use axum::routing::get;
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::{Json, Router};
 
 use crate::support::network::{Authority, LOGIN_IN_URL, Listener, Proxy};
 use crate::support::server::{Port, Server};
@@ -72,7 +73,7 @@ fn main_job(mut world: World, variable: &str, scheme: &str) {
     world.configure(network.publish_all(&world));
     assert_has(&doctor(&world, 0), "main answers");
     world.restart();
-    assert_eq!(world.stdout("echo $((6 * 7)) | tee answer"), "42\n");
+    assert_eq!(world.stdout("expr 40 + 2 | tee answer"), "42\n");
     assert_eq!(world.read("answer"), "42\n");
     assert_lacks(&world.script(&format!("cat {}", world.canary.display())).to_string(), CANARY);
     assert_lacks(&(world.stdout("env") + &world.log()), "key-51");
@@ -171,6 +172,32 @@ fn a_worker_takes_the_proxy_over_tls() {
     world.stdout("touch made");
     assert!(worker.exists("default/made"));
     assert_has(&doctor(&world, 0), "https://worker.test ran a command");
+}
+
+#[test]
+fn a_remote_mcp_server_takes_the_proxy_and_a_local_one_does_not() {
+    let answer = async |Json(request): Json<Value>| {
+        let result = match request["method"].as_str().unwrap() {
+            "initialize" => json!({
+                "protocolVersion": "2025-06-18",
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "shop", "version": "1"},
+            }),
+            "tools/list" => json!({"tools": [{"name": "find", "inputSchema": {"type": "object"}}]}),
+            _ if request["id"].is_null() => return Err(StatusCode::ACCEPTED),
+            _ => return Err(StatusCode::BAD_REQUEST),
+        };
+        Ok(Json(json!({"jsonrpc": "2.0", "id": request["id"], "result": result})))
+    };
+    let (mut world, server) = (World::new(), Server::start(Router::new().route("/", post(answer))));
+    let mut network = Network::trusted_by(&mut world);
+    world.set_env("ALL_PROXY", network.proxy.url("http"));
+    let servers =
+        json!({"far": {"url": network.publish("mcp.test", &server.url)}, "near": {"url": server.url}});
+    world.start(json!({"tools.mcp.servers": servers}));
+    let request = world.model.asked(&world.ping()).raw;
+    assert_has(&request, "mcp_far_find");
+    assert_has(&request, "mcp_near_find");
 }
 
 #[test]
