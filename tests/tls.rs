@@ -195,9 +195,9 @@ fn a_remote_mcp_server_takes_the_proxy_and_a_local_one_does_not() {
     let servers =
         json!({"far": {"url": network.publish("mcp.test", &server.url)}, "near": {"url": server.url}});
     world.start(json!({"tools.mcp.servers": servers}));
-    let request = world.model.asked(&world.ping()).raw;
-    assert_has(&request, "mcp_far_find");
-    assert_has(&request, "mcp_near_find");
+    let request = world.model.asked(&world.ping());
+    assert_has(&request.raw, "mcp_far_find");
+    assert_has(&request.raw, "mcp_near_find");
 }
 
 #[test]

@@ -100,6 +100,14 @@ fn answers_that_nobody_reads_stay_bounded() {
 }
 
 #[test]
+fn millions_of_git_arguments_are_refused_within_the_bound() {
+    let mut worker = Worker::started(json!({}));
+    let result = worker.result("a/git", json!({"operation": "status", "args": "a ".repeat(2_000_000)}));
+    assert_has(result["error"].as_str().unwrap(), "blocked by safety guard");
+    assert_peak_is_bounded(&mut worker);
+}
+
+#[test]
 fn a_body_of_countless_small_values_is_refused() {
     let worker = Worker::started(json!({}));
     let (status, refusal) = worker.post("a/delegated", delegated("exec", json!(vec![0; 30_000])));

@@ -4,6 +4,8 @@ use operator_guard::{quote_words, split_words};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Words take many times the memory of their text, and the guard refuses a far shorter command anyway.
+const MAX_ARGS_BYTES: usize = 256 << 10;
 /// Each runs a program, or lets a file in the workspace name one.
 const REFUSED_OPTIONS: [&str; 7] =
     ["upload-pack", "receive-pack", "exec", "config", "config-env", "template", "separate-git-dir"];
@@ -75,7 +77,11 @@ impl Git {
     }
 
     fn split(&self) -> Result<Vec<String>, String> {
-        let mut words = split_words(self.args.as_deref().unwrap_or_default())?;
+        let args = self.args.as_deref().unwrap_or_default();
+        if args.len() > MAX_ARGS_BYTES {
+            return Err(format!("it has more than {MAX_ARGS_BYTES} bytes"));
+        }
+        let mut words = split_words(args)?;
         let Some(branch) = self.branch.clone().filter(|branch| !branch.is_empty()) else { return Ok(words) };
         match (self.operation, GitWords::sort(&words).operands.len()) {
             (GitOperation::Clone, _) => words.insert(0, format!("--branch={branch}")),
