@@ -101,6 +101,59 @@ fn a_providers_overflow_error_compacts_and_retries_once() {
 }
 
 #[test]
+fn an_overflow_in_unfamiliar_words_is_compacted_too() {
+    let world = World::started(json!({}));
+    let jobs = [(); 14].map(|()| chat_at_length(&world));
+    // So far over the limit that half of the history is still too much.
+    world
+        .model
+        .intercept(|request| (request.raw.len() > 16_000).then(|| fail(400).saying("Way past what we take")));
+    assert_lacks(&world.model.requests_for(&world.ping()).pop().unwrap().raw, &jobs[0]);
+}
+
+#[test]
+fn a_refusal_that_compacting_does_not_cure_costs_no_history() {
+    let world = World::started(json!({}));
+    let jobs = [(); 6].map(|()| chat_at_length(&world));
+    world
+        .model
+        .intercept(|request| request.last_message().ends_with("bad").then(|| fail(400).saying("Not that")));
+    assert_has(&world.ask("bad"), "Not that");
+    assert_has(&world.model.asked(&world.ping()).raw, &jobs[0]);
+}
+
+#[test]
+fn a_fallback_gets_a_request_that_fits_its_own_limits() {
+    let mut world = World::new();
+    let mut models = ["main", "spare"].map(|name| world.model.entry(name, &format!("openai/{name}")));
+    (models[1]["context_window"], models[1]["max_tokens"]) = (json!(WINDOW), json!(500));
+    world.start(json!({"model_list": models, "agents.defaults.model_fallbacks": ["spare"]}));
+    (0..12).for_each(|_| drop(chat_at_length(&world)));
+    world.model.intercept(|request| (request.model() == "main").then(|| fail(402)));
+    let requests = world.model.requests_for(&world.ping());
+    let [main, spare] = &requests[..] else { panic!("{} requests", requests.len()) };
+    assert!(main.tokens() > WINDOW && spare.tokens() + 500 <= WINDOW);
+    assert_eq!((main.output_cap(), spare.output_cap()), (8192, 500));
+    assert_has(&spare.raw, SUMMARY);
+}
+
+#[test]
+fn ollama_is_asked_for_its_window_since_it_would_forget_in_silence() {
+    for (window, is_small) in [(4096, true), (32_768, false)] {
+        let mut world = World::new();
+        world.model.act_as_ollama(window);
+        let entry = world.model.entry("main", "ollama/test");
+        world.start(json!({"model_list": [entry], "agents.defaults.context_window": null}));
+        let jobs = [(); 6].map(|()| chat_at_length(&world));
+        assert!(
+            world.model.requests().iter().all(|request| request.tokens() + request.output_cap() <= window)
+        );
+        assert_eq!(world.model.asked(&jobs[5]).raw.contains(SUMMARY), is_small);
+        assert_eq!(world.cli(&["doctor"]).stdout.contains("OLLAMA_CONTEXT_LENGTH"), is_small);
+    }
+}
+
+#[test]
 fn roles_still_alternate_after_a_summary() {
     let world = narrow("llamacpp/test");
     let jobs = [(); 12].map(|()| chat_at_length(&world));

@@ -1,6 +1,10 @@
 //! Model providers: wire formats, their traps, retries, fallbacks and caps.
 
+mod errors;
+mod hidden;
+mod images;
 mod refusals;
+mod settings;
 mod streams;
 
 use std::time::Duration;
@@ -58,6 +62,7 @@ in_every_format!(
     reasoning_goes_back_after_a_restart_and_never_into_the_chat,
     a_confused_model_does_not_poison_the_history,
     a_broken_stream_is_retried_and_runs_nothing,
+    an_answer_with_too_many_calls_runs_none,
 );
 
 fn calls_images_and_usage_cross_the_wire(world: World) {
@@ -118,6 +123,12 @@ fn a_broken_stream_is_retried_and_runs_nothing(world: World) {
     assert!(!world.exists("made"));
 }
 
+fn an_answer_with_too_many_calls_runs_none(world: World) {
+    let flood = (0..128).fold(exec("touch made"), |step, _| step.and(exec("touch made")));
+    assert_has(&world.told([flood]), "more than 128 tool calls");
+    assert!(!world.exists("made"));
+}
+
 #[test]
 fn every_compatible_prefix_speaks_chat_completions() {
     let mut world = World::new();
@@ -127,7 +138,8 @@ fn every_compatible_prefix_speaks_chat_completions() {
         world.ask(&format!("/model {name}"));
         let request = world.model.asked(&world.ping());
         assert_eq!((request.api, request.model()), (Api::Chat, &*format!("vendor/{name}-1")));
-        assert_eq!((request.output_cap(), request.body.get("temperature")), (8192, None));
+        let cap = if matches!(name, "gemini" | "deepseek") { 32_000 } else { 8192 };
+        assert_eq!((request.output_cap(), request.body.get("temperature")), (cap, None));
     }
 }
 

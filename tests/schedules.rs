@@ -48,14 +48,33 @@ fn a_job_missed_while_down_fires_once_with_its_creators_rights_as_they_are_then(
     assert_eq!([kept, revoked].map(|job| world.model.requests_for(&job).len()), [1, 0]);
 }
 
-#[test]
-fn a_scheduled_turn_may_stay_silent() {
-    let world = World::started(json!({}));
-    let later = world.model.script([say("")]);
+/// What the chat gets from a job in which the model plays `steps`.
+fn posted_by_job(world: &World, steps: Vec<Step>) -> Vec<String> {
+    let (before, later) = (world.chat.posts(&world.direct).len(), world.model.script(steps));
     world.turn([add(json!({"at_seconds": 1}), &later)]);
     world.model.asked(&later);
     world.ping();
-    assert_eq!(world.chat.posts(&world.direct).len(), 2);
+    let posts = world.chat.posts(&world.direct);
+    posts[before + 1..posts.len() - 1].iter().map(|post| post.text.clone()).collect()
+}
+
+#[test]
+fn a_scheduled_turn_may_stay_silent() {
+    let world = World::started(json!({}));
+    for last in ["NO_REPLY", "**NO_REPLY**.", ""] {
+        assert_eq!(
+            posted_by_job(&world, vec![exec("true").saying("Let me look."), say(last)]),
+            [""; 0],
+            "{last}"
+        );
+    }
+}
+
+#[test]
+fn a_scheduled_turn_that_speaks_loses_only_the_word_for_silence() {
+    let world = World::started(json!({}));
+    let steps = vec![exec("true").saying("The disk is full."), say("I cleared the cache.\n\nNO_REPLY")];
+    assert_eq!(posted_by_job(&world, steps), ["The disk is full.\n\nI cleared the cache."]);
 }
 
 #[test]

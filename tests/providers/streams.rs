@@ -113,6 +113,32 @@ fn without_a_usage_report_an_image_does_not_count_by_its_bytes() {
 }
 
 #[test]
+fn input_cached_and_output_tokens_are_told_apart() {
+    let mut world = World::new();
+    world.set_env("OPERATOR_LOG_LEVEL", "operator=debug");
+    world.start(json!({}));
+    let usage = json!({"prompt_tokens": 900, "completion_tokens": 5, "total_tokens": 925,
+                       "prompt_tokens_details": {"cached_tokens": 600}});
+    world.told([verbatim(&(words("hi") + &event(json!({"usage": usage})) + DONE))]);
+    world.logged(r#"model="openai/test" usage.input=300 usage.cached=600 usage.output=25"#);
+}
+
+#[test]
+fn mistrals_signed_thinking_goes_back_in_one_part() {
+    let world = using("mistral/test", json!({}));
+    let thought = |text| json!({"type": "thinking", "thinking": [{"type": "text", "text": text}]});
+    let signed = |text| {
+        let mut part = thought(text);
+        part["signature"] = json!("sealed");
+        part
+    };
+    let pieces = [thought("one and "), signed("two")].map(|part| chunk(json!({"content": [part]}), None));
+    assert_eq!(world.told([verbatim(&(pieces.concat() + &words("hi")))]), "hi");
+    let sent = world.model.asked(&world.ping()).body["messages"][2]["content"].clone();
+    assert_eq!(sent, json!([signed("one and two"), {"type": "text", "text": "hi"}]));
+}
+
+#[test]
 fn the_phase_of_a_message_goes_back() {
     let world = using("openai/gpt-5.6", json!({}));
     world.model.speak_responses();

@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::draft::Draft;
 use self::load::environment::variable;
-pub(crate) use self::load::places::base_url;
 pub(crate) use self::load::report::ConfigError;
 pub(crate) use self::load::secret::{Secret, redact};
 use self::load::{Loader, Schema, show};

@@ -4,7 +4,7 @@ use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::wire::{self, Draft, Encoded, Reader};
+use super::wire::{self, Draft, Encoded, Progress, Reader};
 use super::{Answer, Fault};
 use crate::history::{Call, Entry};
 
@@ -29,7 +29,11 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
     for entry in request.history {
         let (role, mut blocks) = blocks(draft, entry, &prefix);
-        blocks.iter().for_each(|block| prefix.update(block.to_string().as_bytes()));
+        for block in &blocks {
+            // An image's placeholder differs from one request to the next.
+            let stable = if block["type"] == "image" { &block["type"] } else { block };
+            prefix.update(stable.to_string().as_bytes());
+        }
         match turns.last_mut() {
             Some((last, earlier)) if *last == role => earlier.append(&mut blocks),
             _ => turns.push((role, blocks)),
@@ -42,7 +46,7 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
     }
     let mut body = json!({
         "model": draft.entry.model,
-        "max_tokens": request.max_tokens,
+        "max_tokens": draft.max_tokens,
         "stream": true,
         "system": [{"type": "text", "text": request.system, "cache_control": cached}],
     });
@@ -53,11 +57,17 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
     if !request.tools.is_empty() {
         body["tools"] = tools;
     }
-    if let Some(temperature) = draft.temperature {
+    if let Some(temperature) = draft.temperature() {
         body["temperature"] = temperature.into();
     }
+    match draft.effort() {
+        Some("none") => body["thinking"] = json!({"type": "disabled"}),
+        Some("minimal") => body["output_config"] = json!({"effort": "low"}),
+        Some(effort) => body["output_config"] = json!({"effort": effort}),
+        None => {}
+    }
     let reader = Stream { prefix: wire::hex(prefix.finish()), ..Stream::default() };
-    Encoded { path: "/messages", body: serde_json::to_vec(&body), reader: Box::new(reader) }
+    Encoded { path: "/messages", body: serde_json::to_string(&body), reader: Box::new(reader) }
 }
 
 fn blocks<'a>(draft: &Draft<'a>, entry: &'a Entry, prefix: &Context) -> (&'static str, Vec<Value>) {
@@ -65,7 +75,7 @@ fn blocks<'a>(draft: &Draft<'a>, entry: &'a Entry, prefix: &Context) -> (&'stati
         Entry::Summary { .. } | Entry::User { .. } => {
             let (text, images) = draft.user_content(entry);
             let images = images.iter().map(|image| {
-                json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}})
+                json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}})
             });
             ("user", images.chain([json!({"type": "text", "text": text})]).collect())
         }
@@ -99,11 +109,10 @@ fn tool_use(call: &Call) -> Value {
 }
 
 #[derive(Default)]
-struct Stream {
+pub(super) struct Stream {
     prefix: String,
     blocks: Vec<Block>,
-    tokens_read: u64,
-    tokens_written: u64,
+    calls: usize,
 }
 
 struct Block {
@@ -113,12 +122,14 @@ struct Block {
 }
 
 impl Reader for Stream {
-    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<bool, Fault> {
+    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<Progress, Fault> {
         let event: Value = wire::parse(data)?;
         match event["type"].as_str().unwrap_or_default() {
             "error" => return Err(Fault::reported(None, None, data)),
-            "message_start" => self.count(&event["message"]["usage"]),
+            "message_start" => count(&event["message"]["usage"], answer),
             "content_block_start" => {
+                self.calls += usize::from(event["content_block"]["type"] == "tool_use");
+                wire::limit_calls(self.calls)?;
                 let fields = event["content_block"].as_object().cloned().unwrap_or_default();
                 answer.text.extend(event["content_block"]["text"].as_str());
                 self.blocks.push(Block { index: event["index"].clone(), fields, arguments: String::new() });
@@ -128,18 +139,21 @@ impl Reader for Stream {
                 let stop_reason = event["delta"]["stop_reason"].as_str();
                 answer.cut_off |=
                     matches!(stop_reason, Some("max_tokens" | "model_context_window_exceeded" | "refusal"));
-                self.count(&event["usage"]);
-                return Ok(stop_reason.is_some());
+                count(&event["usage"], answer);
+                if stop_reason.is_some() {
+                    return Ok(Progress::Complete);
+                }
             }
-            "message_stop" => return Ok(true),
+            "message_stop" => return Ok(Progress::Complete),
             _ => {}
         }
-        Ok(false)
+        Ok(Progress::Added(
+            wire::content_bytes(&event["content_block"]) + wire::content_bytes(&event["delta"]),
+        ))
     }
 
     fn finish(self: Box<Self>, answer: &mut Answer) -> Option<Value> {
-        let Self { blocks: streamed, prefix, tokens_read, tokens_written } = *self;
-        answer.tokens = tokens_read.saturating_add(tokens_written);
+        let Self { blocks: streamed, prefix, .. } = *self;
         let mut blocks = Vec::new();
         for Block { fields, arguments, .. } in streamed {
             let block = Value::Object(fields);
@@ -161,15 +175,15 @@ impl Reader for Stream {
     }
 }
 
-impl Stream {
-    /// Each report gives the counts so far, and may leave some out.
-    fn count(&mut self, usage: &Value) {
-        let read =
-            wire::sum(usage, &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]);
-        self.tokens_read = self.tokens_read.max(read);
-        self.tokens_written = self.tokens_written.max(wire::sum(usage, &["output_tokens"]));
-    }
+/// Each report gives the counts so far, and may leave some out.
+fn count(report: &Value, answer: &mut Answer) {
+    let usage = &mut answer.usage;
+    usage.input = usage.input.max(wire::sum(report, &["input_tokens", "cache_creation_input_tokens"]));
+    usage.cached = usage.cached.max(wire::sum(report, &["cache_read_input_tokens"]));
+    usage.output = usage.output.max(wire::sum(report, &["output_tokens"]));
+}
 
+impl Stream {
     fn extend(&mut self, index: &Value, delta: &Value, answer: &mut Answer) {
         answer.text.extend(delta["text"].as_str());
         let Some(block) = self.blocks.iter_mut().rfind(|block| block.index == *index) else { return };

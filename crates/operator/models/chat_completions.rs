@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::dialect::{Dialect, Format};
-use super::wire::{self, Draft, Encoded, Reader};
-use super::{Answer, Fault};
+use super::wire::{self, Draft, Encoded, Progress, Reader};
+use super::{Answer, Fault, Usage};
 use crate::history::{Call, Entry};
 
 type Fields = Map<String, Value>;
@@ -22,6 +22,9 @@ static SUMMARY_NOTED: LazyLock<Entry> = LazyLock::new(|| Entry::said("Noted."));
 struct Opaque {
     message: Fields,
     calls: Vec<Fields>,
+    /// Mistral's thinking, which is a part of the content.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    thinking: Vec<Fields>,
 }
 
 // These borrow from the history, so that a request copies it once.
@@ -79,15 +82,17 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
     let Draft { request, dialect, .. } = draft;
     let mut options = json!({"model": draft.entry.model, "stream": true});
     options[if dialect.new_cap_name { "max_completion_tokens" } else { "max_tokens" }] =
-        request.max_tokens.into();
+        draft.max_tokens.into();
     if dialect.stream_options {
         options["stream_options"] = json!({"include_usage": true});
     }
-    if let Some(temperature) = draft.temperature {
+    if let Some(temperature) = draft.temperature() {
         options["temperature"] = temperature.into();
     }
     if dialect.format == Format::ChatCompletionsWithoutReasoning {
         options["reasoning_effort"] = "none".into();
+    } else if let Some(effort) = draft.effort() {
+        options["reasoning_effort"] = effort.into();
     }
     let system =
         Message { role: "system", content: Some(Content::Text(request.system.into())), ..Message::default() };
@@ -103,7 +108,7 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
             messages.push(message(draft, &SUMMARY_NOTED));
         }
     }
-    let body = serde_json::to_vec(&Body { messages, tools: tools.collect(), options });
+    let body = serde_json::to_string(&Body { messages, tools: tools.collect(), options });
     Encoded { path: "/chat/completions", body, reader: Box::<Stream>::default() }
 }
 
@@ -138,9 +143,15 @@ fn message<'a>(draft: &Draft<'a>, entry: &'a Entry) -> Message<'a> {
                 let arguments = wire::valid_arguments(&call.arguments);
                 Typed { function: Invocation { name: wire::valid_name(&call.name), arguments }, rest }
             });
+            let content = if opaque.thinking.is_empty() {
+                text.filter(|_| calls.is_empty() || !entry.text().is_empty())
+            } else {
+                let text = (!entry.text().is_empty()).then(|| json!({"type": "text", "text": entry.text()}));
+                Some(Content::Parts(opaque.thinking.into_iter().map(Value::Object).chain(text).collect()))
+            };
             Message {
                 role: "assistant",
-                content: text.filter(|_| calls.is_empty() || !entry.text().is_empty()),
+                content,
                 tool_calls: tool_calls.collect(),
                 tool_call_id: None,
                 opaque: opaque.message,
@@ -206,14 +217,14 @@ struct CallDelta {
 }
 
 #[derive(Default)]
-struct Stream {
+pub(super) struct Stream {
     opaque: Opaque,
     /// The stream's index of each call.
     indexes: Vec<Option<i64>>,
 }
 
 impl Reader for Stream {
-    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<bool, Fault> {
+    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<Progress, Fault> {
         // Gemini wraps an error in an array.
         let chunk: Option<Chunk> = if data.starts_with('[') { None } else { wire::parse(data)? };
         let Some(chunk) =
@@ -221,45 +232,76 @@ impl Reader for Stream {
         else {
             return Err(Fault::reported(None, None, data));
         };
-        let used = wire::sum(&chunk.usage, &["prompt_tokens", "completion_tokens"]);
-        // Gemini counts its thinking in the total alone.
-        answer.tokens = answer.tokens.max(used).max(wire::sum(&chunk.usage, &["total_tokens"]));
-        let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(false) };
-        if let Some(delta) = choice.delta.or(choice.message) {
-            self.add(delta, answer);
+        if let Some(usage) = usage(&chunk.usage).filter(|usage| usage.total() >= answer.usage.total()) {
+            answer.usage = usage;
         }
+        let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(Progress::Added(0)) };
+        let added = choice.delta.or(choice.message).map_or(Ok(0), |delta| self.add(delta, answer))?;
         match choice.finish_reason.as_deref().unwrap_or_default() {
-            "" => return Ok(false),
+            "" => return Ok(Progress::Added(added)),
             reason @ ("error" | "abort" | "aborted" | "insufficient_system_resource") => {
                 return Err(Fault::passing(format!("it gave up on its answer ({reason})")));
             }
             "length" | "model_length" | "content_filter" => answer.cut_off = true,
             _ => {}
         }
-        Ok(true)
+        Ok(Progress::Complete)
     }
 
     fn finish(self: Box<Self>, _: &mut Answer) -> Option<Value> {
-        let empty = self.opaque.message.is_empty() && self.opaque.calls.iter().all(Fields::is_empty);
+        let Opaque { message, calls, thinking } = &self.opaque;
+        let empty = message.is_empty() && thinking.is_empty() && calls.iter().all(Fields::is_empty);
         (!empty).then(|| json!(self.opaque))
     }
 }
 
+fn usage(report: &Value) -> Option<Usage> {
+    let count = |name| wire::sum(report, &[name]);
+    let prompt = count("prompt_tokens");
+    let cached =
+        wire::sum(&report["prompt_tokens_details"], &["cached_tokens"]).max(count("prompt_cache_hit_tokens"));
+    // Gemini counts its thinking in the total alone.
+    let output = count("completion_tokens").max(count("total_tokens").saturating_sub(prompt));
+    report.is_object().then(|| Usage::with_prompt(prompt, cached, output))
+}
+
 impl Stream {
-    fn add(&mut self, delta: Delta, answer: &mut Answer) {
+    /// Returns the bytes that `delta` adds.
+    fn add(&mut self, delta: Delta, answer: &mut Answer) -> Result<usize, Fault> {
+        let mut added = wire::content_bytes(&delta.content) + delta.refusal.as_ref().map_or(0, String::len);
+        answer.text.extend(delta.content.as_str().into_iter().chain(delta.refusal.as_deref()));
         // Mistral sends a list of parts, its thinking among them.
-        let parts = delta.content.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
-        answer.text.extend(delta.content.as_str().into_iter().chain(parts).chain(delta.refusal.as_deref()));
+        for part in delta.content.as_array().into_iter().flatten().filter_map(Value::as_object) {
+            match part.get("type").and_then(Value::as_str) {
+                Some("thinking") => self.add_thinking(part),
+                _ => answer.text.extend(part.get("text").and_then(Value::as_str)),
+            }
+        }
         for (name, value) in delta.rest {
             if ["reasoning", "thinking", "thought", "signature", "extra_content"]
                 .iter()
                 .any(|word| name.contains(word))
             {
+                added += wire::content_bytes(&value);
                 join(&mut self.opaque.message, name, value);
             }
         }
         for call in delta.tool_calls.into_iter().flatten() {
+            added += wire::content_bytes(&call.function["arguments"]);
             self.add_call(call, &mut answer.calls);
+            wire::limit_calls(answer.calls.len())?;
+        }
+        Ok(added)
+    }
+
+    /// A signature ends a part, and the pieces before it belong together.
+    fn add_thinking(&mut self, piece: &Fields) {
+        let is_unsigned = |part: &&mut Fields| part.get("signature").is_none_or(Value::is_null);
+        let Some(part) = self.opaque.thinking.last_mut().filter(is_unsigned) else {
+            return self.opaque.thinking.push(piece.clone());
+        };
+        for (name, value) in piece.iter().filter(|(name, _)| *name != "type") {
+            join(part, name.clone(), value.clone());
         }
     }
 
@@ -307,10 +349,12 @@ fn join(fields: &mut Fields, name: String, piece: Value) {
     }
 }
 
-/// OpenRouter streams one signed block of `reasoning_details` as many items.
+/// OpenRouter streams one signed block of `reasoning_details` as many items, and Mistral its thinking.
 fn join_detail(items: &mut Vec<Value>, item: Value) {
     let same_block = |last: &&mut Value| {
-        item["type"] == "reasoning.text" && last["type"] == item["type"] && last["index"] == item["index"]
+        (item["type"] == "reasoning.text" || item["type"] == "text")
+            && last["type"] == item["type"]
+            && last["index"] == item["index"]
     };
     match (items.last_mut().filter(same_block), item) {
         (Some(Value::Object(block)), Value::Object(pieces)) => pieces

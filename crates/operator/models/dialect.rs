@@ -18,6 +18,10 @@ pub(super) struct Dialect {
     /// `max_completion_tokens` rather than `max_tokens`.
     pub(super) new_cap_name: bool,
     pub(super) temperature: bool,
+    /// Whether the entry's `reasoning_effort` is sent.
+    pub(super) effort: bool,
+    /// The largest output cap that the server takes.
+    pub(super) max_output: u32,
     pub(super) stream_options: bool,
     /// Call ids of nine letters and digits, which the strictest servers demand.
     pub(super) short_ids: bool,
@@ -34,9 +38,7 @@ impl Dialect {
     pub(super) fn guess(entry: &ModelEntry) -> Self {
         let openai = entry.provider == Provider::OpenAi;
         let gpt = gpt_version(&entry.model).filter(|_| openai);
-        let o_series =
-            entry.model.strip_prefix('o').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        let reasons = gpt >= Some((5, 0)) || (openai && o_series);
+        let reasons = is_openai_reasoner(entry);
         let is =
             |provider: Provider| entry.provider == provider || entry.model.starts_with(provider.prefix());
         Self {
@@ -48,6 +50,8 @@ impl Dialect {
             // Servers that merely imitate OpenAI may ignore the new name in silence.
             new_cap_name: reasons || entry.api_base == Provider::OpenAi.usual_api_base(),
             temperature: !reasons,
+            effort: entry.reasoning_effort.is_some(),
+            max_output: u32::MAX,
             stream_options: entry.provider != Provider::Mistral,
             short_ids: entry.provider == Provider::Mistral,
             demands_reasoning: is(Provider::DeepSeek),
@@ -58,12 +62,15 @@ impl Dialect {
     }
 
     /// The dialects worth trying after `fault`, best first: each changes one thing that the fault names.
-    pub(super) fn after(self, fault: &Fault) -> impl Iterator<Item = Self> + use<> {
+    /// `max_tokens` is the output cap that was sent.
+    pub(super) fn after(self, fault: &Fault, max_tokens: u32) -> impl Iterator<Item = Self> + use<> {
         let says = |words: &[&str]| words.iter().any(|word| fault.detail.contains(word));
         let refuses = |words: &[&str]| fault.kind == FaultKind::Rejected && says(words);
         let chat = matches!(self.format, Format::ChatCompletions | Format::ChatCompletionsWithoutReasoning);
         let images = &["image", "vision", "multimodal"];
+        let lower_cap = fault.named_output_cap(max_tokens);
         let remedies = [
+            (lower_cap.is_some(), Self { max_output: lower_cap.unwrap_or(self.max_output), ..self }),
             (
                 self.format == Format::Responses && matches!(fault.status, Some(404 | 405 | 501)),
                 Self { format: Format::ChatCompletionsWithoutReasoning, ..self },
@@ -71,8 +78,13 @@ impl Dialect {
             // llama.cpp refuses images with 500.
             (refuses(images) || (fault.status == Some(500) && says(images)), Self { images: false, ..self }),
             (
-                self.format == Format::ChatCompletions && refuses(&["/v1/responses", "reasoning_effort"]),
+                self.format == Format::ChatCompletions
+                    && (refuses(&["/v1/responses"]) || (!self.effort && refuses(&["reasoning_effort"]))),
                 Self { format: Format::Responses, ..self },
+            ),
+            (
+                self.effort && refuses(&["effort", "output_config", "thinking.type", "support thinking"]),
+                Self { effort: false, ..self },
             ),
             (refuses(&["temperature"]), Self { temperature: false, ..self }),
             (chat && refuses(&["stream_options"]), Self { stream_options: false, ..self }),
@@ -96,6 +108,13 @@ impl Dialect {
         ];
         remedies.into_iter().filter_map(|(applies, dialect)| applies.then_some(dialect))
     }
+}
+
+/// GPT-5 and later, and the o-series.
+pub(super) fn is_openai_reasoner(entry: &ModelEntry) -> bool {
+    let o_series =
+        entry.model.strip_prefix('o').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    entry.provider == Provider::OpenAi && (o_series || gpt_version(&entry.model) >= Some((5, 0)))
 }
 
 /// `gpt-5.4-mini` is (5, 4).

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::wire::{self, Draft, Encoded, Reader};
-use super::{Answer, Fault};
+use super::wire::{self, Draft, Encoded, Progress, Reader};
+use super::{Answer, Fault, Usage};
 use crate::history::{Call, Entry};
 
 pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
@@ -11,7 +11,7 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
     let mut body = json!({
         "model": draft.entry.model,
         "instructions": request.system,
-        "max_output_tokens": request.max_tokens.max(16),
+        "max_output_tokens": draft.max_tokens.max(16),
         "stream": true,
         // The history is ours, so the reasoning has to come along, encrypted.
         "store": false,
@@ -26,10 +26,13 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
         });
         body["tools"] = tools.collect();
     }
-    if let Some(temperature) = draft.temperature {
+    if let Some(temperature) = draft.temperature() {
         body["temperature"] = temperature.into();
     }
-    Encoded { path: "/responses", body: serde_json::to_vec(&body), reader: Box::<Stream>::default() }
+    if let Some(effort) = draft.effort() {
+        body["reasoning"] = json!({"effort": effort});
+    }
+    Encoded { path: "/responses", body: serde_json::to_string(&body), reader: Box::<Stream>::default() }
 }
 
 fn items<'a>(draft: &Draft<'a>, entry: &'a Entry) -> Vec<Value> {
@@ -67,12 +70,13 @@ fn items<'a>(draft: &Draft<'a>, entry: &'a Entry) -> Vec<Value> {
 }
 
 #[derive(Default)]
-struct Stream {
+pub(super) struct Stream {
     items: Vec<Value>,
+    calls: usize,
 }
 
 impl Reader for Stream {
-    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<bool, Fault> {
+    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<Progress, Fault> {
         let event: Value = wire::parse(data)?;
         match event["type"].as_str().unwrap_or_default() {
             "error" => return Err(Fault::reported(None, None, data)),
@@ -82,15 +86,23 @@ impl Reader for Stream {
             "response.output_text.delta" | "response.refusal.delta" => {
                 answer.text.extend(event["delta"].as_str())
             }
-            "response.output_item.done" => self.items.push(event["item"].clone()),
+            "response.output_item.done" => {
+                self.calls += usize::from(event["item"]["type"] == "function_call");
+                wire::limit_calls(self.calls)?;
+                self.items.push(event["item"].clone());
+            }
             end @ ("response.completed" | "response.incomplete") => {
-                answer.tokens = wire::sum(&event["response"]["usage"], &["input_tokens", "output_tokens"]);
+                let report = &event["response"]["usage"];
+                let cached = wire::sum(&report["input_tokens_details"], &["cached_tokens"]);
+                let [prompt, output] =
+                    ["input_tokens", "output_tokens"].map(|name| wire::sum(report, &[name]));
+                answer.usage = Usage::with_prompt(prompt, cached, output);
                 answer.cut_off = end == "response.incomplete";
-                return Ok(true);
+                return Ok(Progress::Complete);
             }
             _ => {}
         }
-        Ok(false)
+        Ok(Progress::Added(wire::content_bytes(&event["delta"]) + wire::content_bytes(&event["item"])))
     }
 
     fn finish(mut self: Box<Self>, answer: &mut Answer) -> Option<Value> {

@@ -6,36 +6,54 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::to_raw_value;
 
 use super::dialect::Dialect;
-use super::{Answer, Fault, Image, Request};
+use super::images::Placeholder;
+use super::{Answer, Fault, FaultKind, Images, Request, Usage};
 use crate::config::ModelEntry;
 use crate::history::{Entry, Reasoning};
+
+const MAX_CALLS: usize = 128;
 
 /// One request, about to take a provider's shape.
 pub(super) struct Draft<'a> {
     pub(super) request: Request<'a>,
     pub(super) entry: &'a ModelEntry,
     pub(super) dialect: Dialect,
-    pub(super) temperature: Option<f64>,
+    pub(super) images: &'a Images,
+    pub(super) max_tokens: u32,
     /// Names the endpoint and format, for reasoning that only they may see again.
     pub(super) origin: &'a str,
 }
 
 pub(super) struct Encoded {
     pub(super) path: &'static str,
-    pub(super) body: serde_json::Result<Vec<u8>>,
+    pub(super) body: serde_json::Result<String>,
     pub(super) reader: Box<dyn Reader>,
+}
+
+/// What an event did to an answer.
+pub(super) enum Progress {
+    /// It added so many bytes of text, reasoning or calls. White space alone counts as none.
+    Added(usize),
+    Complete,
 }
 
 /// Builds an answer from a format's events.
 pub(super) trait Reader: Send {
-    /// Returns whether the answer is complete.
-    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<bool, Fault>;
+    fn event(&mut self, data: &str, answer: &mut Answer) -> Result<Progress, Fault>;
 
     /// Returns the reasoning to send back.
     fn finish(self: Box<Self>, answer: &mut Answer) -> Option<serde_json::Value>;
 }
 
 impl<'a> Draft<'a> {
+    pub(super) fn temperature(&self) -> Option<f64> {
+        self.entry.temperature.filter(|_| self.dialect.temperature)
+    }
+
+    pub(super) fn effort(&self) -> Option<&str> {
+        self.entry.reasoning_effort.as_deref().filter(|_| self.dialect.effort)
+    }
+
     /// An entry's reasoning, if it came from this endpoint.
     pub(super) fn reasoning<T: DeserializeOwned>(&self, entry: &Entry) -> Option<T> {
         let Entry::Assistant { reasoning: Some(reasoning), .. } = entry else { return None };
@@ -44,8 +62,8 @@ impl<'a> Draft<'a> {
     }
 
     /// What a user's entry, or a summary, shows the model.
-    pub(super) fn user_content(&self, entry: &'a Entry) -> (Cow<'a, str>, Vec<&'a Image>) {
-        let images: Vec<_> = entry.images().iter().filter_map(|path| self.request.images.get(path)).collect();
+    pub(super) fn user_content(&self, entry: &'a Entry) -> (Cow<'a, str>, Vec<Placeholder>) {
+        let images: Vec<_> = entry.images().iter().filter_map(|path| self.images.placeholder(path)).collect();
         match entry {
             Entry::Summary { text } => {
                 (format!("[Summary of the conversation so far]\n{text}").into(), Vec::new())
@@ -58,9 +76,33 @@ impl<'a> Draft<'a> {
     }
 }
 
-impl Image {
-    pub(super) fn data_url(&self) -> String {
-        format!("data:{};base64,{}", self.media_type, self.base64)
+/// The bytes of content in a piece of an answer. The fields that only label it do not count.
+pub(super) fn content_bytes(piece: &serde_json::Value) -> usize {
+    let is_label = |name: &str| matches!(name, "type" | "role" | "id" | "format" | "status");
+    match piece {
+        serde_json::Value::String(text) if !text.trim().is_empty() => text.len(),
+        serde_json::Value::Array(items) => items.iter().map(content_bytes).sum(),
+        serde_json::Value::Object(fields) => {
+            fields.iter().filter(|(name, _)| !is_label(name)).map(|(_, value)| content_bytes(value)).sum()
+        }
+        _ => 0,
+    }
+}
+
+pub(super) fn limit_calls(count: usize) -> Result<(), Fault> {
+    if count > MAX_CALLS {
+        return Err(Fault::new(
+            FaultKind::BadCall,
+            format!("it made more than {MAX_CALLS} tool calls in one answer"),
+        ));
+    }
+    Ok(())
+}
+
+impl Usage {
+    /// From counts in which the prompt includes its cached part.
+    pub(super) fn with_prompt(prompt: u64, cached: u64, output: u64) -> Self {
+        Self { input: prompt.saturating_sub(cached), cached: cached.min(prompt), output }
     }
 }
 
@@ -84,7 +126,9 @@ pub(super) fn valid_arguments(arguments: &str) -> &str {
 }
 
 pub(super) fn is_object(json: &str) -> bool {
-    json.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(json).is_ok()
+    json.trim_start().starts_with('{')
+        && json.trim_end().ends_with('}')
+        && serde_json::from_str::<IgnoredAny>(json).is_ok()
 }
 
 /// A name or id in the 64 letters, digits, `_` and `-` that every provider takes.
@@ -104,12 +148,4 @@ pub(super) fn short_hash(text: &str) -> String {
 
 pub(super) fn hex(digest: ring::digest::Digest) -> String {
     digest.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// Some local models put their reasoning in front of the text.
-pub(super) fn without_thinking(text: &str) -> &str {
-    match text.trim_start().strip_prefix("<think>") {
-        Some(rest) => rest.split_once("</think>").map_or("", |(_, said)| said.trim_start()),
-        None => text,
-    }
 }

@@ -1,12 +1,11 @@
 //! The images that a model is shown. The history keeps their paths, and the workspace their bytes.
 
-use std::collections::HashMap;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
+use async_trait::async_trait;
 
 use super::Agent;
+use crate::budget;
 use crate::history::Entry;
-use crate::models::Image;
+use crate::models::{Image, ImageSource, Images};
 use crate::store::{Place, Turn};
 use crate::tools::{Outcome, Plan};
 
@@ -28,23 +27,44 @@ pub(crate) fn showable_image(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-pub(super) async fn load(agent: &Agent, turn: &Turn, history: &[Entry]) -> HashMap<String, Image> {
-    let newest = history
-        .iter()
-        .rfind(|entry| matches!(entry, Entry::User { .. }))
-        .map_or(0, |entry| entry.images().len());
-    // Another speaker's path would name a different file in this sender's workspace, perhaps a private one.
-    let mixes_workspaces = agent.config.agent.workspace_per_user && turn.place != Place::Direct;
-    let shown = newest.clamp(if mixes_workspaces { 0 } else { MAX_EARLIER }, MAX_SHOWN);
-    let paths = history.iter().flat_map(Entry::images).rev().take(shown);
-    let mut images = HashMap::new();
-    for path in paths.cloned().collect::<Vec<_>>() {
-        let plan = Plan::Load { path: path.clone(), max_bytes: MAX_BYTES as u64 };
-        if let Ok(Outcome::Bytes(bytes)) = agent.gate.errand(&turn.sender, &plan).await
-            && let Some(media_type) = showable_image(&bytes)
-        {
-            images.insert(path, Image { media_type, base64: BASE64_STANDARD.encode(bytes) });
-        }
+/// The images of a history that go with its requests.
+pub(super) struct ShownImages<'a> {
+    agent: &'a Agent,
+    turn: &'a Turn,
+    paths: Vec<&'a String>,
+}
+
+impl<'a> ShownImages<'a> {
+    pub(super) fn of(agent: &'a Agent, turn: &'a Turn, history: &'a [Entry]) -> Self {
+        let newest = history
+            .iter()
+            .rfind(|entry| matches!(entry, Entry::User { .. }))
+            .map_or(0, |entry| entry.images().len());
+        // Another speaker's path would name a different file in this sender's workspace, perhaps a private one.
+        let mixes_workspaces = agent.config.agent.workspace_per_user && turn.place != Place::Direct;
+        let shown = newest.clamp(if mixes_workspaces { 0 } else { MAX_EARLIER }, MAX_SHOWN);
+        Self { agent, turn, paths: history.iter().flat_map(Entry::images).rev().take(shown).collect() }
     }
-    images
+}
+
+#[async_trait]
+impl ImageSource for ShownImages<'_> {
+    async fn load(&self) -> Images {
+        if self.paths.is_empty() {
+            return Images::default();
+        }
+        // Sizes are not known yet. One image at a time is in transit, which from a worker takes several copies.
+        let in_transit = if self.agent.config.worker.url.is_some() { 4 } else { 1 };
+        let reservation = budget::reserve((self.paths.len() + in_transit) * MAX_BYTES).await;
+        let mut images = Vec::new();
+        for &path in &self.paths {
+            let plan = Plan::Load { path: path.clone(), max_bytes: MAX_BYTES as u64 };
+            if let Ok(Outcome::Bytes(bytes)) = self.agent.gate.errand(&self.turn.sender, &plan).await
+                && let Some(media_type) = showable_image(&bytes)
+            {
+                images.push(Image { path: path.clone(), media_type, bytes });
+            }
+        }
+        Images::new(images, reservation)
+    }
 }

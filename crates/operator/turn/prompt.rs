@@ -1,16 +1,14 @@
 //! What the model is told besides the history. Nothing in the system prompt changes by itself, so it caches well.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::{Mutex, PoisonError};
 
 use operator_guard::Preset;
 
-use super::transcript::Transcript;
-use super::{Agent, images};
+use super::Agent;
 use crate::config::Config;
 use crate::history::Entry;
-use crate::models::Image;
 use crate::store::{Input, Place, Turn};
 use crate::tools::{Instructions, Outcome, Plan, Skill};
 
@@ -19,17 +17,11 @@ pub(super) const SILENCE: &str = "NO_REPLY";
 
 pub(super) struct Context {
     pub(super) system: String,
-    pub(super) images: HashMap<String, Image>,
 }
 
 impl Context {
     /// The workspace's files get at most `max_bytes` of the prompt.
-    pub(super) async fn gather(
-        agent: &Agent,
-        turn: &Turn,
-        transcript: &Transcript,
-        max_bytes: usize,
-    ) -> Self {
+    pub(super) async fn gather(agent: &Agent, turn: &Turn, max_bytes: usize) -> Self {
         let mut system = ground_rules(agent, turn);
         match agent
             .gate
@@ -42,7 +34,7 @@ impl Context {
                 system += "\n\nThe workspace's instruction files, memory and skills could not be read, and are left out.";
             }
         }
-        Self { system, images: images::load(agent, turn, transcript.entries()).await }
+        Self { system }
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::history::{Call, Entry};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Transcript {
     entries: Vec<Entry>,
     positions: Vec<i64>,

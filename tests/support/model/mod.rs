@@ -52,6 +52,9 @@ struct State {
     overflows: usize,
     speaks_responses: bool,
     released: bool,
+    ollama_window: Option<usize>,
+    /// What `/api/ps` lists.
+    loaded: Vec<Value>,
 }
 
 pub(crate) struct Model {
@@ -107,6 +110,11 @@ impl Model {
     /// Without this, `/responses` is a 404, as on most compatible servers.
     pub(crate) fn speak_responses(&self) {
         self.state.lock().speaks_responses = true;
+    }
+
+    /// Answers Ollama's own routes, which show this window once a model is loaded.
+    pub(crate) fn act_as_ollama(&self, window: usize) {
+        self.state.lock().ollama_window = Some(window);
     }
 
     /// Keeps no more requests, for long runs.
@@ -175,6 +183,14 @@ impl State {
         self.hook.as_mut().and_then(|hook| hook(request)).unwrap_or_else(|| self.play(request))
     }
 
+    fn load_and_list(&mut self, body: &[u8]) -> Value {
+        if let Some(model) = serde_json::from_slice::<Value>(body).unwrap_or_default()["model"].as_str() {
+            self.loaded
+                .push(json!({"name": format!("{model}:latest"), "context_length": self.ollama_window}));
+        }
+        json!({"models": self.loaded})
+    }
+
     fn play(&mut self, request: &Request) -> Step {
         if request.tools.is_empty() {
             return say(SUMMARY);
@@ -212,11 +228,14 @@ async fn serve(
         "/v1/chat/completions" => Api::Chat,
         "/v1/messages" => Api::Anthropic,
         "/v1/responses" if state.lock().speaks_responses => Api::Responses,
+        "/api/ps" | "/api/generate" if state.lock().ollama_window.is_some() => {
+            return Json(state.lock().load_and_list(&body)).into_response();
+        }
         "/v1/models" if authorised => return Json(json!({"data": [{"id": "test"}]})).into_response(),
         "/v1/models" => return StatusCode::UNAUTHORIZED.into_response(),
         _ => return StatusCode::NOT_FOUND.into_response(),
     };
-    let request = Arc::new(Request::read(api, headers, &body));
+    let request = Arc::new(Request::read(api, headers, uri.query(), &body));
     let (step, serial) = state.update(|state| {
         if !state.forgetful {
             state.requests.push(request.clone());

@@ -43,6 +43,7 @@ pub(crate) struct Request {
     pub(crate) api: Api,
     pub(crate) at: Instant,
     pub(crate) headers: HeaderMap,
+    pub(crate) query: Option<String>,
     /// The body as it was sent.
     pub(crate) raw: String,
     pub(crate) body: Value,
@@ -56,13 +57,14 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    pub(super) fn read(api: Api, headers: HeaderMap, bytes: &[u8]) -> Self {
+    pub(super) fn read(api: Api, headers: HeaderMap, query: Option<&str>, bytes: &[u8]) -> Self {
         let body: Value = serde_json::from_slice(bytes).unwrap_or_default();
         let name = |tool: &Value| text(&tool.get("function").unwrap_or(tool)["name"]);
         let mut request = Self {
             api,
             at: Instant::now(),
             headers,
+            query: query.map(String::from),
             raw: String::from_utf8_lossy(bytes).into_owned(),
             body: Value::Null,
             system: text(&body["system"]) + &text(&body["instructions"]),

@@ -68,7 +68,7 @@ pub(super) async fn run(source: &Source, as_json: bool) -> anyhow::Result<bool> 
         let (commands, channels, models, gateway) = tokio::join!(
             commands(config),
             join_all(config.channels.iter().map(services::channel)),
-            join_all(config.models.entries.iter().map(services::model)),
+            join_all(config.models.entries.iter().map(|entry| services::model(config, entry))),
             host::gateway(config),
         );
         findings.extend(commands.into_iter().chain(channels.into_iter().flatten()).chain(models));

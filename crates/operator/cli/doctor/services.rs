@@ -6,10 +6,10 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 
 use super::{Check, Finding};
-use crate::config::{ChannelSettings, ModelEntry, Secret};
+use crate::config::{ChannelSettings, Config, ModelEntry, Secret};
 use crate::gateway::setup::Bot;
-use crate::models::{self, FaultKind};
-use crate::{client, text};
+use crate::models::{self, FaultKind, SmallWindow, Tool};
+use crate::{client, text, tools};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const MAX_WORKER_ANSWER_BYTES: usize = 16 << 10;
@@ -33,23 +33,43 @@ pub(super) async fn channel(settings: &ChannelSettings) -> Vec<Finding> {
     [check.ok(format!("signed in as {}", bot.identity.name))].into_iter().chain(findings).collect()
 }
 
-/// One short request, for somebody who is waiting.
-pub(in crate::cli) async fn try_model(entry: &ModelEntry) -> Result<(), (FaultKind, String)> {
+/// One short request with the built-in tools and the real output cap, for somebody who is waiting.
+pub(in crate::cli) async fn try_model(
+    config: &Config,
+    entry: &ModelEntry,
+) -> Result<Option<SmallWindow>, (FaultKind, String)> {
+    let offered =
+        tools::built_in().iter().filter(|spec| spec.name != "git" || !config.git_credentials.is_empty());
+    let offered = offered.filter(|spec| !config.policy.disabled_tools.contains(&spec.name.as_str()));
+    let tools: Vec<_> = offered
+        .map(|spec| Tool { name: &spec.name, description: &spec.description, parameters: &spec.parameters })
+        .collect();
     let silent = format!("no answer within {} s", PATIENCE.as_secs());
-    let answered = tokio::time::timeout(PATIENCE, models::check(entry)).await;
+    let answered = tokio::time::timeout(PATIENCE, models::check(entry, &tools)).await;
     let answered = answered.map_err(|_| (FaultKind::Passing { retry_after: None }, silent))?;
     answered.map_err(|fault| (fault.kind, fault.to_string()))
 }
 
-pub(super) async fn model(entry: &ModelEntry) -> Finding {
+pub(super) async fn model(config: &Config, entry: &ModelEntry) -> Finding {
     let check = Check("model");
-    let Err((kind, why)) = try_model(entry).await else { return check.ok(format!("{} answers", entry.name)) };
+    let (kind, why) = match try_model(config, entry).await {
+        Ok(None) => return check.ok(format!("{} answers", entry.name)),
+        Ok(Some(small)) => {
+            return check.warning(format!("{} answers, but {}", entry.name, small.problem), small.remedy);
+        }
+        Err(failure) => failure,
+    };
     let remedy = match (kind, entry.provider.key_variable()) {
         (FaultKind::BadKey, Some(variable)) => &format!("put a working key in its api_key, or in {variable}"),
         (FaultKind::BadKey, None) => "put a working key in its api_key",
         (FaultKind::Exhausted, _) => "add credit or raise the limit with the provider",
         (FaultKind::Passing { .. }, _) => "check its api_base and that the server is up, or try again later",
-        (FaultKind::Overflow | FaultKind::Rejected, _) => "check its model and api_base in model_list",
+        (FaultKind::BadSetting(remedy), _) => remedy,
+        (FaultKind::BadCall, _) => "choose a model that supports tools",
+        (FaultKind::Overflow, _) => {
+            "lower its max_tokens in model_list, or choose a model or plan that takes more"
+        }
+        (FaultKind::Rejected, _) => "check its model and api_base in model_list",
     };
     check.failure(format!("{}: {why}", entry.name), remedy)
 }

@@ -14,9 +14,10 @@ const NAME: &str = "agents.defaults.model_name";
 impl Onboarding {
     pub(super) async fn model(&mut self) -> Result<()> {
         say("\nModel");
-        if let Some(entry) = default_entry(&self.draft.load(Role::Local)?)
+        let config = self.draft.load(Role::Local)?;
+        if let Some(entry) = default_entry(&config)
             && self.dialogue.confirm(&format!("{} is set up already. Use it?", entry.name), true).await?
-            && (ask_model(entry).await.is_ok() || self.keeps_anyway().await?)
+            && (ask_model(&config, entry).await.is_ok() || self.keeps_anyway().await?)
         {
             return Ok(());
         }
@@ -55,7 +56,7 @@ impl Onboarding {
                 .answer("model_list", [&entry].into_iter().chain(others).cloned().collect::<Value>())?;
             let config = self.draft.answer(NAME, json!(name))?;
             let Some(entry) = default_entry(&config) else { continue };
-            let Err(kind) = ask_model(entry).await else { return Ok(()) };
+            let Err(kind) = ask_model(&config, entry).await else { return Ok(()) };
             only_key_is_wrong = kind == FaultKind::BadKey;
             let may_pass = matches!(kind, FaultKind::Passing { .. } | FaultKind::Exhausted);
             if may_pass && self.keeps_anyway().await? {
@@ -67,7 +68,7 @@ impl Onboarding {
     async fn ask_address(&mut self, default: &str) -> Result<String> {
         loop {
             let address = self.dialogue.ask("Address", default).await?;
-            match crate::config::base_url(&address) {
+            match ModelEntry::split_api_base(&address) {
                 Ok(_) => return Ok(address),
                 Err(why) => say(format!("Not accepted: {why}")),
             }
@@ -112,11 +113,14 @@ fn default_entry(config: &Config) -> Option<&ModelEntry> {
     config.models.entries.iter().find(|entry| Some(&entry.name) == config.models.default.as_ref())
 }
 
-async fn ask_model(entry: &ModelEntry) -> Result<(), FaultKind> {
+async fn ask_model(config: &Config, entry: &ModelEntry) -> Result<(), FaultKind> {
     say(format!("Asking {} ...", entry.name));
-    let tried = try_model(entry).await;
-    say(tried
-        .as_ref()
-        .map_or_else(|(_, why)| format!("That did not work: {why}"), |()| "It answers.".into()));
-    tried.map_err(|(kind, _)| kind)
+    let tried = try_model(config, entry).await;
+    say(match &tried {
+        Ok(None) => "It answers.".into(),
+        Ok(Some(small)) => format!("It answers, but {}. To change that, {}.", small.problem, small.remedy),
+        Err((FaultKind::BadSetting(remedy), why)) => format!("That did not work: {why}. Please {remedy}."),
+        Err((_, why)) => format!("That did not work: {why}"),
+    });
+    tried.map(drop).map_err(|(kind, _)| kind)
 }

@@ -1,37 +1,48 @@
 //! The step that asks the model.
 
-use std::collections::{HashMap, HashSet};
+mod request;
+mod silence;
 
-use super::prompt::{Context, SILENCE};
-use super::{Agent, Next, Run, Voice, compaction};
-use crate::config::Config;
+use std::collections::HashSet;
+
+use self::request::Requester;
+use super::prompt::Context;
+use super::{Agent, Next, Run, Voice};
 use crate::history::{Call, Entry};
-use crate::models::{Answer, Fault, FaultKind, Request, Tool};
+use crate::models::{Answer, Fault, FaultKind};
 use crate::store::{Change, StoreError, Tone};
 use crate::text::{code_span, random_id};
 
-/// The history keeps this much room even where the settings leave it none.
-const MIN_ROOM: usize = 500;
-
 impl Run<'_> {
     pub(super) async fn ask_model(&mut self, agent: &Agent) -> Result<Next, StoreError> {
-        let Some(model) = agent.models.in_use(self.turn.model.as_deref()).map(str::to_owned) else {
+        let Some(model) =
+            agent.models.in_use(self.turn.model.as_deref()).and_then(|name| agent.models.named(name))
+        else {
             self.forget_unanswered();
             return Ok(self.fail(agent, &no_model(self.voice)).await);
         };
         let known = self.context.take();
-        let (limit, context) = tokio::join!(self.limit_reached(agent), async {
+        let (limit, mut context) = tokio::join!(self.limit_reached(agent), async {
             match known {
                 Some(context) => context,
-                None => {
-                    Context::gather(agent, &self.turn, &self.transcript, allowances(&agent.config).1).await
-                }
+                None => Context::gather(agent, &self.turn, model.room()).await,
             }
         });
         if let Some(why) = limit? {
             return Ok(self.fail(agent, &why).await);
         }
-        let answer = self.request(agent, &model, &context).await;
+        let mut requester = Requester {
+            agent,
+            turn: &self.turn,
+            transcript: &mut self.transcript,
+            context: &mut context,
+            activity: self.activity,
+            summary_tokens: 0,
+        };
+        let answer = requester.ask_with_fallbacks(model).await;
+        if let tokens @ 1.. = requester.summary_tokens {
+            self.spend(agent, tokens);
+        }
         self.context = Some(context);
         Ok(match answer {
             Ok(answer) => self.accept(agent, answer).await,
@@ -41,7 +52,10 @@ impl Run<'_> {
                     self.forget_unanswered();
                     self.withhold_newest_results();
                 }
-                self.fail(agent, &explain(self.voice, &model, &fault)).await
+                if let FaultKind::BadSetting(_) = fault.kind {
+                    self.forget_unanswered();
+                }
+                self.fail(agent, &explain(self.voice, model.name(), &fault)).await
             }
         })
     }
@@ -68,82 +82,28 @@ impl Run<'_> {
         }))
     }
 
-    async fn request(&mut self, agent: &Agent, model: &str, context: &Context) -> Result<Answer, Fault> {
-        let (max_tokens, window) = allowances(&agent.config);
-        let specs = agent.gate.tools().await;
-        let tools = specs.iter().map(|spec| Tool {
-            name: &spec.name,
-            description: &spec.description,
-            parameters: &spec.parameters,
-        });
-        let tools: Vec<_> = tools.collect();
-        let declared = tools.iter().flat_map(|tool| [tool.name, tool.description, tool.parameters.get()]);
-        let fixed: usize = declared.chain([context.system.as_str()]).map(compaction::tokens).sum();
-        let mut room = window.saturating_sub(fixed).max(MIN_ROOM);
-        let mut overflowed = false;
-        loop {
-            if compaction::size(self.transcript.entries()) > room {
-                Box::pin(self.compact(agent, model, room)).await;
-            }
-            let history = self.transcript.entries();
-            let request = Request {
-                system: &context.system,
-                tools: &tools,
-                history,
-                images: &context.images,
-                max_tokens,
-            };
-            self.activity.writing("");
-            match agent.models.ask(model, request, &|text| self.activity.writing(text)).await {
-                // The real window is smaller than the configured one, or our count is off.
-                Err(fault) if fault.kind == FaultKind::Overflow && !overflowed => {
-                    (overflowed, room) = (true, (compaction::size(history) / 2).max(MIN_ROOM / 5));
-                }
-                result => return result,
-            }
-        }
-    }
-
-    async fn compact(&mut self, agent: &Agent, model: &str, room: usize) {
-        let old = compaction::shorten(&mut self.transcript, room);
-        if old == 0 {
-            return;
-        }
-        let request = Request {
-            system: compaction::SUMMARY_INSTRUCTIONS,
-            tools: &[],
-            history: &[compaction::summary_request(&self.transcript.entries()[..old], room)],
-            images: &HashMap::new(),
-            max_tokens: allowances(&agent.config).0,
-        };
-        let summary = match agent.models.ask(model, request, &|_| ()).await {
-            Ok(answer) => {
-                self.spend(agent, answer.tokens);
-                Some(answer.text).filter(|text| !text.trim().is_empty())
-            }
-            Err(fault) => {
-                tracing::warn!("dropping old turns, since they could not be summarised: {fault}");
-                None
-            }
-        };
-        compaction::replace_oldest(&mut self.transcript, old, summary, room);
-    }
-
     async fn accept(&mut self, agent: &Agent, answer: Answer) -> Next {
-        let Answer { text, mut calls, mut reasoning, cut_off, tokens } = answer;
-        self.spend(agent, tokens);
+        let Answer { text, mut calls, mut reasoning, cut_off, usage, model } = answer;
+        tracing::debug!(model, usage.input, usage.cached, usage.output, "the model answered");
+        self.spend(agent, usage.total());
         self.turn.progress.rounds += 1;
         let blank = text.trim().is_empty();
-        let silent = self.is_scheduled() && text.trim().trim_matches(['`', '*', '.']) == SILENCE;
-        let mut replies = if blank || silent { Vec::new() } else { self.voice.say(Tone::Answer, &text) };
+        let words = self.words_to_show(&text, calls.is_empty() || cut_off);
+        let mut replies = if words.is_empty() { Vec::new() } else { self.voice.say(Tone::Answer, &words) };
         if cut_off {
-            let dropped = if calls.is_empty() { "" } else { " Its tool calls were not run." };
+            let detail = match (calls.is_empty(), blank) {
+                (false, _) => " Its tool calls were not run.",
+                (true, true) => {
+                    " If reasoning used up the limit, my owner can raise it or lower `reasoning_effort`."
+                }
+                (true, false) => "",
+            };
             let notice = format!(
-                "The answer was cut off, at its length limit (`max_tokens`) or by the provider.{dropped}"
+                "The answer was cut off, at its length limit (`max_tokens`) or by the provider.{detail}"
             );
             replies.extend(self.voice.say(Tone::Failure, &notice));
             (calls, reasoning) = (Vec::new(), None);
-        } else if blank && calls.is_empty() && !self.is_scheduled() {
+        } else if words.is_empty() && calls.is_empty() && !self.is_scheduled() {
             replies = self.voice.say(Tone::Failure, "The model gave an empty answer. Please try again.");
         }
         if blank && calls.is_empty() {
@@ -153,6 +113,21 @@ impl Run<'_> {
         let next = if calls.is_empty() { Next::Nothing } else { Next::Step };
         self.transcript.push(Entry::Assistant { text, calls, reasoning });
         self.commit(agent, replies, next).await
+    }
+
+    /// A scheduled turn may still end in silence, so what it says before its calls waits for its last answer.
+    fn words_to_show(&self, text: &str, is_last: bool) -> String {
+        let words = silence::remove(text);
+        if words.trim().is_empty() || (self.is_scheduled() && !is_last) {
+            return String::new();
+        }
+        if !self.is_scheduled() {
+            return words.into_owned();
+        }
+        let turn = &self.transcript.entries()[self.transcript.turn_start()..];
+        let earlier =
+            turn.iter().filter(|entry| !entry.calls().is_empty()).map(|entry| silence::remove(entry.text()));
+        earlier.chain([words]).filter(|words| !words.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 
     /// Some servers give no ids, or the same ones in every answer.
@@ -188,16 +163,6 @@ impl Run<'_> {
     }
 }
 
-/// The tokens for the answer, and those left for the request.
-fn allowances(config: &Config) -> (u32, usize) {
-    let entry = config.models.entries.first();
-    let wanted = entry.and_then(|entry| entry.max_tokens).unwrap_or(8192);
-    let window = entry.and_then(|entry| entry.context_window).unwrap_or(128_000);
-    // A small local model with the default `max_tokens` would have no room to read in.
-    let answer = if wanted > window / 4 * 3 { window / 4 } else { wanted };
-    (answer.max(1), (window - answer) as usize)
-}
-
 fn no_model(voice: &Voice) -> String {
     format!(
         "No model is configured, so I can only follow commands (see {}). To set one, run `operator onboard` on my \
@@ -214,6 +179,13 @@ fn explain(voice: &Voice, model: &str, fault: &Fault) -> String {
         FaultKind::Exhausted => "is out of credit or quota",
         FaultKind::Overflow => {
             &format!("cannot take this much at once; try {new}, or have my owner lower `context_window`")
+        }
+        FaultKind::BadSetting(remedy) => &format!("cannot work as it is set up; my owner needs to {remedy}"),
+        FaultKind::BadCall => {
+            "did not manage a valid tool call; try again, or use a model and server that support tools"
+        }
+        FaultKind::Passing { retry_after: Some(wait) } if wait.as_secs() > 0 => {
+            &format!("is busy; please try again in {} s", wait.as_secs())
         }
         FaultKind::Passing { .. } => "is unavailable; please try again later",
         FaultKind::Rejected => &format!("refused the request. If it keeps doing so, {new} may help"),
