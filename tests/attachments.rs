@@ -182,7 +182,7 @@ fn a_file_is_judged_and_audited_as_a_write_under_the_name_that_it_gets() {
     let rule = |action| json!({"permissions.rules": [{"tool": "write_file", "args": {"path": r"^inbox/.*\.sh$"}, "action": action}]});
     for settings in [json!({"sandbox.default_profile": "readonly"}), rule("deny"), rule("ask")] {
         let world = World::started(settings);
-        let file = Some(File::new("run.sh", "text/plain", "true"));
+        let file = Some(File::new("../run.sh.", "text/plain", "true"));
         assert_has(&world.chat.answer_to(Message { file, ..world.message("") }).text, "not allowed");
         assert!(inbox(&world).is_empty());
         let row: Value = serde_json::from_str(&world.cli(&["audit", "--json"]).stdout).unwrap();

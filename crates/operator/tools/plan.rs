@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use operator_sandbox::safe_file_name;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -116,7 +117,7 @@ impl Plan {
         match self {
             Self::Mcp { arguments, .. } => return arguments.clone(),
             Self::Receive { name, bytes } => {
-                let path = format!("{INBOX}/{name}");
+                let path = format!("{INBOX}/{}", safe_file_name(name));
                 return Map::from_iter([("path".into(), path.into()), ("size".into(), bytes.len().into())]);
             }
             _ => {}
