@@ -30,6 +30,7 @@ mod replies;
 mod sandbox;
 mod schedules;
 mod slack;
+mod telegram;
 mod terminal;
 mod threads;
 mod tls;

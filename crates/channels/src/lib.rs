@@ -11,6 +11,7 @@ mod error;
 mod inbound;
 mod markdown;
 mod outbound;
+mod registry;
 #[cfg(feature = "slack")]
 mod slack;
 #[cfg(feature = "telegram")]
@@ -27,8 +28,8 @@ pub use channel::{Abilities, Channel, Finding, Identity, Inbox, KnownChat, MenuE
 pub use discord::discord;
 pub use error::Error;
 pub use inbound::{Attachment, AttachmentKind, Chat, Event, Message, Place, Press, Quote, Sender};
-pub use markdown::render;
 pub use outbound::{Button, Chunks, FileSource, Outbound, Part, Tone, Upload};
+pub use registry::render;
 #[cfg(feature = "slack")]
 pub use slack::{SLACK_MANIFEST, slack};
 #[cfg(feature = "telegram")]

@@ -130,6 +130,57 @@ fn a_table_is_a_grid_or_records() {
 }
 
 #[test]
+fn styles_need_no_space_beside_cjk_punctuation() {
+    for (markdown, html) in [
+        ("**天气：**明天有雨", "<b>天气：</b>明天有雨"),
+        ("これは**「重要」**です。*（注）*も", "これは<b>「重要」</b>です。<i>（注）</i>も"),
+        ("**스크립트(script)**는 ~~(옛)~~것", "<b>스크립트(script)</b>는 <s>(옛)</s>것"),
+        ("**一**，**二：**3个，用**`ls`**看", "<b>一</b>，<b>二：</b>3个，用<b><code>ls</code></b>看"),
+        ("见**https://example.test/a**的说明", "见<b>https://example.test/a</b>的说明"),
+        ("`甲**，乙` 丙*丁", "<code>甲**，乙</code> 丙*丁"),
+    ] {
+        assert_eq!(only_part(Telegram, markdown).markup, html);
+    }
+    assert_markup("**天气：**明天", ["<b>天气：</b>明天", "**天气：**明天", "天气：明天"]);
+}
+
+#[test]
+fn a_break_in_a_cell_begins_a_line() {
+    let grid = only_part(Telegram, "| a | b |\n|-|-|\n| 1<BR/>2 | x <br> y<br />`<br>` |").plain;
+    assert_eq!(grid, "a | b\n--+-----\n1 | x\n2 | y\n  | <br>");
+    let long = "x".repeat(70);
+    let records = only_part(Slack, &format!("| a | b |\n|-|-|\n| 1<br>2 | {long} |")).markup;
+    assert_eq!(records, format!("*a:* 1\n2\n*b:* {long}"));
+}
+
+#[test]
+fn a_telegram_message_ends_before_its_101st_entity() {
+    let markdown: String =
+        (0..70).map(|n| format!("- **n** `f` [see](https://example.test/{n})\n")).collect();
+    let links = |part: &Part| part.markup.matches("<a href").count();
+    assert_eq!(render(Telegram, &markdown).iter().map(links).collect::<Vec<_>>(), [33, 33, 4]);
+}
+
+#[test]
+fn no_shape_grows_far_beyond_its_source() {
+    let head = |heading: &str| format!("|{}\n|{}\n", format!("{heading}|").repeat(200), "-|".repeat(200));
+    let wide = "h".repeat(60);
+    for markdown in [
+        (head("h") + &"x|\n".repeat(1300) + "\n").repeat(8),
+        head(&wide) + &("x|".repeat(200) + "\n").repeat(50),
+        head(&wide) + &("|".repeat(200) + "x\n").repeat(100),
+        head(&wide) + &"|".repeat(200) + &"x<br>".repeat(4000),
+        "- ".repeat(20_000) + "x" + &"\n".repeat(40_000) + "x",
+        ">".repeat(20_000) + &"x\n".repeat(20_000),
+        "*x* ".repeat(5000),
+    ] {
+        let shown: String = render(Telegram, &markdown).into_iter().map(|part| part.plain).collect();
+        assert!(shown.len() < 4 * markdown.len(), "{} bytes from {markdown:.40}", shown.len());
+        assert_eq!(shown.matches('x').count(), markdown.matches('x').count());
+    }
+}
+
+#[test]
 fn a_long_block_is_cut_at_line_ends_and_reopened() {
     let lines: Vec<String> = (0..300).map(|n| format!("  line_{n} <a & b> 語😀")).collect();
     let code = lines.join("\n");

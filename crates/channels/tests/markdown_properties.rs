@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed};
 const SYNTAX: &[&str] = &[
     " ", " ", "\n", "\n\n", "\r\n", "\t", "*", "**", "_", "__", "~~", "`", "``", "\n```\n", "\n````\n", "\n> ", "\n- ",
     "\n  - ", "\n# ", "\n---\n", "|", "\n|-|-|\n", "[", "]", "![", "\\", "<", ">", "&", "<!here>", "</b>",
-    "](https://e.test/a_b?c&d)", " https://e.test/_a_ ", "\u{a0}",
+    "](https://e.test/a_b?c&d)", " https://e.test/_a_ ", "\u{a0}", "<br>", "：",
 ];
 /// Characters that are never syntax, so that each must come out.
 const CONTENT: &[&str] = &["ж", "語", "😀", "é"];
@@ -62,7 +62,10 @@ fn assert_sendable(platform: Platform, Part { markup, plain, .. }: &Part) {
     let units = |text: &str| text.encode_utf16().count();
     assert!(!markup.trim().is_empty() && !plain.trim().is_empty());
     match platform {
-        Telegram => assert!(units(&telegram_text(markup)) <= 4096 && units(plain) <= 4096),
+        Telegram => {
+            assert!(units(&telegram_text(markup)) <= 4096 && units(plain) <= 4096);
+            assert!(markup.matches('<').count() <= 2 * 100);
+        }
         Discord => {
             assert!(units(markup) <= 2000 && units(plain) <= 2000);
             let fences = markup.lines().filter(|line| line.starts_with("```")).count();

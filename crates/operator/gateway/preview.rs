@@ -9,17 +9,22 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::lanes::Live;
 use super::link::{Link, chat};
 use super::{Gateway, outbox};
+use crate::config::redact;
 use crate::store::StoreError;
-use crate::text::{code_span, random_id};
+use crate::text::{clip, code_span, random_id};
 use crate::turn::Glimpse;
 
 /// A reply never waits longer than this for a typing signal.
 const TYPING_DEADLINE: Duration = Duration::from_secs(1);
+/// A preview is one message, so only this much of an answer is rendered for it.
+const MAX_DRAFT_BYTES: usize = 16_000;
 
 #[derive(Default)]
 pub(super) struct Preview {
     next_typing: Option<Instant>,
     next_edit: Option<Instant>,
+    /// When the reply may replace the preview. It need not wait as long as the next preview.
+    replaceable: Option<Instant>,
     slot: String,
     /// Stays the same for a slot, so that a first send can be repeated.
     key: String,
@@ -27,9 +32,9 @@ pub(super) struct Preview {
 }
 
 impl Preview {
-    /// Waits until the preview may be edited again.
+    /// Waits until the reply may replace the preview.
     pub(super) async fn make_way(&mut self) {
-        if let Some(at) = self.next_edit {
+        if let Some(at) = self.replaceable {
             sleep_until(at).await;
         }
     }
@@ -71,7 +76,16 @@ impl Gateway {
         let standing = self.store.slot(live.id, glimpse.slot.clone()).await?;
         let message = Outbound::new(&part, tone);
         let result = outbox::put(&link, &chat, standing.as_deref(), &message, &preview.key).await;
-        preview.next_edit = Some(Instant::now() + abilities.edit_interval);
+        if let Err(Error::RateLimited { wait, all_chats }) = result {
+            // Waiting here would hold up the reply, which the platform may well have room for.
+            preview.next_edit = Instant::now().checked_add(wait);
+            if all_chats {
+                link.pause(wait);
+            }
+            return Ok(());
+        }
+        preview.next_edit = Some(Instant::now() + link.channel.edit_interval(&chat));
+        preview.replaceable = Some(Instant::now() + abilities.edit_interval);
         match result {
             Ok(id) if standing.is_none() => {
                 while self.store.fill_slot(live.id, glimpse.slot.clone(), id.clone()).await.is_err() {
@@ -79,7 +93,6 @@ impl Gateway {
                 }
             }
             Ok(_) => {}
-            Err(Error::RateLimited { wait, all_chats }) => outbox::sit_out(&link, wait, all_chats).await,
             Err(error) => tracing::debug!("{}: a preview was not shown: {error}", glimpse.address),
         }
         preview.shown = part.markup;
@@ -91,9 +104,20 @@ impl Gateway {
 fn draft(link: &Link, glimpse: &Glimpse) -> Option<(Part, Tone)> {
     let interval = link.channel.abilities().edit_interval;
     let (markdown, tone) = match (&glimpse.text, &glimpse.call) {
-        (Some(text), _) if glimpse.elapsed >= interval / 2 => (text.clone(), Tone::Preview),
+        // The terminal prints all of an answer as it grows, and renders nothing.
+        (Some(text), _) if glimpse.elapsed >= interval / 2 && link.is_terminal() => {
+            (text.clone(), Tone::Preview)
+        }
+        (Some(text), _) if glimpse.elapsed >= interval / 2 => {
+            // Secrets go first, since half of one would not be recognised.
+            (clip(&redact(text), MAX_DRAFT_BYTES).into_owned(), Tone::Preview)
+        }
         (_, Some(call)) if glimpse.turn_elapsed >= interval * 2 => {
-            (format!("Running {}…", code_span(call)), Tone::Notice)
+            // As a preview, it leaves the platform's rate limits to the reply. The terminal would take that for the answer.
+            (
+                format!("Running {}…", code_span(call)),
+                if link.is_terminal() { Tone::Notice } else { Tone::Preview },
+            )
         }
         _ => return None,
     };

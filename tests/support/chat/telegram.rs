@@ -53,7 +53,11 @@ impl Telegram {
                 }),
             ),
             "getwebhookinfo" => {
-                json!({"url": "", "has_custom_certificate": false, "pending_update_count": 0})
+                // As for a bot that another program has used.
+                json!({
+                    "url": "", "has_custom_certificate": false, "pending_update_count": 0,
+                    "ip_address": "<unknown>", "allowed_updates": ["message", "a_newer_kind"],
+                })
             }
             "deletewebhook" => {
                 require(args["drop_pending_updates"] != true, "waiting messages were thrown away")?;
@@ -168,7 +172,8 @@ fn send(scene: &mut Scene, request: &Request) -> Result<Reply, String> {
             if fault == Some(Fault::AnswerLost) {
                 Reply::HangUp
             } else {
-                success(object(&scene.messages[&id]))
+                let newer = json!({"entities": [{"type": "a_newer_kind", "offset": 0, "length": 1}]});
+                success(merged(object(&scene.messages[&id]), &newer))
             }
         }
     })

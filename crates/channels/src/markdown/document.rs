@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Mark {
+pub(crate) enum Mark {
     Quote,
     Bold,
     Italic,

@@ -5,9 +5,13 @@
 
 use std::borrow::Cow;
 
+use unicode_width::UnicodeWidthChar;
+
 const HIDDEN: [char; 7] = ['*', '_', '~', '\\', '&', '<', ':'];
 const DISGUISES: [char; 7] =
     ['\u{fdd0}', '\u{fdd1}', '\u{fdd2}', '\u{fdd3}', '\u{fdd4}', '\u{fdd5}', '\u{fdd6}'];
+/// Stands for nothing, but the parser takes it for a letter.
+pub(super) const FILLER: char = '\u{fdd7}';
 /// Punctuation that belongs to the sentence when it follows an address.
 pub(super) const AFTER_URL: [char; 7] = ['.', ',', ':', ';', '!', '?', '\''];
 
@@ -19,13 +23,17 @@ pub(super) fn hide(markdown: &str) -> String {
         while at < word.len() {
             let (before, rest) = word.split_at(at);
             let (len, literal) = next_token(before, rest, is_path);
+            let filler =
+                (!literal && is_delimiter_in_cjk(before, &rest[..len], &rest[len..])).then_some(FILLER);
+            out.extend(filler);
             out.extend(rest[..len].chars().map(|c| match c {
-                _ if DISGUISES.contains(&c) => char::REPLACEMENT_CHARACTER,
+                _ if c == FILLER || DISGUISES.contains(&c) => char::REPLACEMENT_CHARACTER,
                 // An autolink needs its colon.
                 ':' if len > 1 => c,
                 _ if literal => swap(c, &HIDDEN, &DISGUISES),
                 _ => c,
             }));
+            out.extend(filler);
             at += len;
         }
     }
@@ -33,7 +41,23 @@ pub(super) fn hide(markdown: &str) -> String {
 }
 
 pub(super) fn reveal(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() { text.into() } else { text.chars().map(|c| swap(c, &DISGUISES, &HIDDEN)).collect() }
+    if text.is_ascii() {
+        return text.into();
+    }
+    text.chars().filter(|&c| c != FILLER).map(|c| swap(c, &DISGUISES, &HIDDEN)).collect()
+}
+
+/// CommonMark wants a space on one side of `**` when punctuation is on the other, as in `**天气：**明天`.
+/// Chinese, Japanese and Korean put none there, so such a delimiter is made to stand between letters.
+fn is_delimiter_in_cjk(before: &str, token: &str, after: &str) -> bool {
+    let neighbours = before.chars().next_back().zip(after.chars().next());
+    token.starts_with(['*', '~'])
+        && neighbours.is_some_and(|(left, right)| !right.is_whitespace() && (is_cjk(left) || is_cjk(right)))
+}
+
+/// Wide characters, and the half-width forms of kana and Hangul.
+fn is_cjk(c: char) -> bool {
+    c.width() == Some(2) || ('\u{ff61}'..='\u{ffdc}').contains(&c)
 }
 
 fn swap(c: char, from: &[char], to: &[char]) -> char {
@@ -96,15 +120,18 @@ fn starts_with_scheme(text: &str) -> bool {
     address.is_some_and(|address| address.starts_with(char::is_alphanumeric))
 }
 
-/// The web address that `text` begins with. It holds nothing that could end a link in any dialect.
+/// The web address that `text` begins with. It holds nothing that could end a link in any markup.
 pub(super) fn leading_url(text: &str) -> Option<&str> {
     if !starts_with_scheme(text) {
         return None;
     }
     let mut depth = 0_isize;
-    let end = text.find(|c: char| {
+    let end = text.char_indices().find(|&(at, c)| {
         depth += isize::from("([".contains(c)) - isize::from(")]".contains(c));
-        depth < 0 || !(c.is_alphanumeric() || c.is_ascii_graphic()) || "<>\"`|\\".contains(c)
+        depth < 0
+            || !(c.is_alphanumeric() || c.is_ascii_graphic())
+            || "<>\"`|\\".contains(c)
+            || text[at..].strip_prefix("**").is_some_and(|after| after.starts_with(is_cjk))
     });
-    Some(&text[..end.unwrap_or(text.len())])
+    Some(&text[..end.map_or(text.len(), |(at, _)| at)])
 }

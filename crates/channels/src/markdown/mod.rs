@@ -1,28 +1,23 @@
-//! The model's Markdown as messages in a platform's own markup.
+//! The model's Markdown as messages in a platform's own markup, in time and memory linear in its length.
 //!
 //! `literal` hides what only looks like Markdown, `parse` turns the rest into a flat `document`,
-//! `split` cuts that into ranges, and `write` spells each range in a `dialect`.
+//! `split` cuts that into ranges, and `write` spells each range in a platform's [`Markup`].
 
-mod dialect;
+mod cost;
 mod document;
 mod literal;
+mod markup;
 mod parse;
-mod slack_marks;
+mod signs;
 mod split;
 mod table;
 mod write;
 
-use crate::{Part, Platform};
-use dialect::Dialect;
+pub(crate) use document::Mark;
+pub(crate) use markup::{Limit, Markup, part_backticks, push_entities};
 
-/// The messages that carry `markdown`, in order. There are none only if it is blank.
-pub fn render(platform: Platform, markdown: &str) -> Vec<Part> {
-    let dialect = match platform {
-        _ if markdown.trim().is_empty() => return Vec::new(),
-        Platform::Terminal => return vec![Part { markup: markdown.to_owned(), plain: markdown.to_owned() }],
-        Platform::Telegram => Dialect::Telegram,
-        Platform::Discord => Dialect::Discord,
-        Platform::Slack => Dialect::Slack,
-    };
-    split::into_parts(&parse::parse(markdown, dialect), dialect)
+use crate::Part;
+
+pub(crate) fn render(markup: &dyn Markup, markdown: &str) -> Vec<Part> {
+    split::into_parts(&parse::parse(markdown, markup), markup)
 }

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, TextMergeWithOffset};
 
-use super::dialect::Dialect;
+use super::cost;
 use super::document::{Document, Mark};
-use super::literal::{self, AFTER_URL, leading_url, reveal};
-use super::table::Table;
+use super::literal::{self, AFTER_URL, FILLER, leading_url, reveal};
+use super::markup::Markup;
+use super::table::{Table, with_line_breaks};
 
 /// A longer target is shown as text, because a link has to fit one message even when escaped.
 const MAX_LINK_BYTES: usize = 500;
@@ -16,25 +17,27 @@ const MAX_INDENT_LEVELS: usize = 8;
 const LINE: usize = 1;
 const PARAGRAPH: usize = 2;
 
-pub(super) fn parse(markdown: &str, dialect: Dialect) -> Document {
+pub(super) fn parse(markdown: &str, markup: &dyn Markup) -> Document {
     let source = literal::hide(markdown);
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    let mut builder = Builder { source: &source, dialect, ..Builder::default() };
-    for (event, range) in TextMergeWithOffset::new(Parser::new_ext(&source, options).into_offset_iter()) {
-        builder.event(event, range);
+    let mut options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    options.set(Options::ENABLE_TABLES, !cost::has_sparse_tables(&source));
+    let mut builder = Builder::new(&source, markup);
+    if !cost::is_nested_too_deeply(&source) {
+        for (event, range) in TextMergeWithOffset::new(Parser::new_ext(&source, options).into_offset_iter()) {
+            builder.event(event, range);
+        }
     }
     let mut document = builder.document;
     if document.text().trim().is_empty() {
-        // Nothing but syntax, such as a lone `#`.
+        // It was not parsed, or is nothing but syntax, such as a lone `#`.
         document.push(markdown.trim(), &[]);
     }
     document
 }
 
-#[derive(Default)]
 struct Builder<'a> {
     source: &'a str,
-    dialect: Dialect,
+    markup: &'a dyn Markup,
     document: Document,
     marks: Vec<Mark>,
     /// For each open element, how many marks there were outside it.
@@ -51,7 +54,25 @@ struct Builder<'a> {
     cell_end: usize,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(source: &'a str, markup: &'a dyn Markup) -> Self {
+        Self {
+            source,
+            markup,
+            document: Document::default(),
+            marks: Vec::new(),
+            outer_marks: Vec::new(),
+            list_depth: 0,
+            gap: 0,
+            after_bullet: false,
+            link_depth: 0,
+            target: String::new(),
+            label: String::new(),
+            table: None,
+            cell_end: 0,
+        }
+    }
+
     fn event(&mut self, event: Event<'_>, range: Range<usize>) {
         match event {
             Event::Start(tag) => {
@@ -66,6 +87,7 @@ impl Builder<'_> {
                 Some(block @ Mark::Block { .. }) => {
                     self.block(&reveal(text.strip_suffix('\n').unwrap_or(&text)), block.clone());
                 }
+                _ if self.table.is_some() => self.prose(&with_line_breaks(&reveal(&text))),
                 _ => self.prose(&reveal(&text)),
             },
             Event::Html(text) | Event::InlineHtml(text) => self.prose(&reveal(&text)),
@@ -130,7 +152,7 @@ impl Builder<'_> {
             (TagEnd::TableHead | TagEnd::TableRow, Some(table)) => {
                 // The parser drops cells beyond the header's.
                 let surplus = self.source.get(self.cell_end..range.end).unwrap_or_default();
-                table.end_row(&reveal(surplus.trim().trim_matches('|').trim()));
+                table.end_row(&with_line_breaks(&reveal(surplus.trim().trim_matches('|').trim())));
             }
             (TagEnd::Table, _) => self.end_table(),
             (TagEnd::Paragraph | TagEnd::Heading(_), _) => self.separate(PARAGRAPH),
@@ -146,11 +168,12 @@ impl Builder<'_> {
     }
 
     fn emphasise(&mut self, mark: Mark, range: Range<usize>) {
-        let before = self.source[..range.start].chars().rev().take(3).find(|c| !"*_~".contains(*c));
-        let after = self.source[range.end..].chars().take(3).find(|c| !"*_~".contains(*c));
+        let is_shown = |c: &char| !['*', '_', '~', FILLER].contains(c);
+        let before = self.source[..range.start].chars().rev().take(4).find(is_shown);
+        let after = self.source[range.end..].chars().take(4).find(is_shown);
         let in_word = before.into_iter().chain(after).any(char::is_alphanumeric);
-        // Slack would show the marks instead of the style.
-        if in_word && self.dialect == Dialect::Slack {
+        // The signs would show instead of the style.
+        if in_word && self.markup.has_word_signs() {
             return;
         }
         self.mark(mark);
@@ -177,7 +200,7 @@ impl Builder<'_> {
     fn item(&mut self, range: Range<usize>) {
         let source = self.source[range].trim_start();
         let digits = source.bytes().take_while(u8::is_ascii_digit).count();
-        let bullet = if self.dialect == Dialect::Discord { "-" } else { "•" };
+        let bullet = self.markup.bullet();
         self.separate(LINE);
         self.put(source.get(..=digits).filter(|_| digits > 0).unwrap_or(bullet), None);
         self.put(" ", None);
@@ -241,7 +264,7 @@ impl Builder<'_> {
     fn close_gap(&mut self, indent_levels: usize) {
         let gap = std::mem::take(&mut self.gap);
         if gap > 0 && !self.document.text().is_empty() {
-            let indent = self.dialect.indent().repeat(indent_levels.min(MAX_INDENT_LEVELS));
+            let indent = self.markup.indent().repeat(indent_levels.min(MAX_INDENT_LEVELS));
             self.document.push(&("\n".repeat(gap) + &indent), &[]);
         }
     }

@@ -6,49 +6,50 @@ use std::ops::Range;
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::dialect::Dialect;
 use super::document::Document;
+use super::markup::Markup;
 use super::write;
 use crate::Part;
 
-pub(super) fn into_parts(document: &Document, dialect: Dialect) -> Vec<Part> {
+pub(super) fn into_parts(document: &Document, markup: &dyn Markup) -> Vec<Part> {
     let mut parts = Vec::new();
-    let mut start = 0;
+    let (mut start, mut guess) = (0, markup.limit().most_bytes());
     while start < document.text().len() {
-        let (end, part) = next_part(document, start, dialect);
+        let (end, part) = next_part(document, start, guess, markup);
         if !part.plain.trim().is_empty() {
             parts.push(part);
         }
-        start = end;
+        (start, guess) = (end, 2 * (end - start));
     }
     parts
 }
 
-fn next_part(document: &Document, start: usize, dialect: Dialect) -> (usize, Part) {
+/// The search begins `guess` bytes in, so that a run of short parts costs little for each.
+fn next_part(document: &Document, start: usize, guess: usize, markup: &dyn Markup) -> (usize, Part) {
     let text = document.text();
-    let up_to = |end| (end, write::part(document, start..end, dialect));
-    // No UTF-16 unit takes more than three bytes.
-    let furthest = text.floor_char_boundary(start + 3 * dialect.limit());
-    if furthest == text.len() {
-        let rest = up_to(furthest);
-        if dialect.fits(&rest.1) {
-            return rest;
-        }
-    }
+    let up_to = |end| (end, write::part(document, start..end, markup));
+    let furthest = text.floor_char_boundary(start.saturating_add(markup.limit().most_bytes()));
     // One character always fits, since link targets and language names are bounded.
     let (mut fitting, mut too_far) = (text.ceil_char_boundary(start + 1), furthest + 1);
     let mut probe_from = fitting;
-    while probe_from + 1 < too_far {
-        let middle = probe_from.midpoint(too_far);
-        let end = text.floor_char_boundary(middle);
-        if dialect.fits(&up_to(end).1) {
-            (fitting, probe_from) = (end, middle);
+    let mut probe = start.saturating_add(guess).clamp(fitting, furthest);
+    loop {
+        let (end, part) = up_to(text.floor_char_boundary(probe));
+        if !markup.fits(&part) {
+            too_far = probe;
+        } else if end == text.len() {
+            return (end, part);
         } else {
-            too_far = middle;
+            (fitting, probe_from) = (end, probe);
         }
+        if probe_from + 1 >= too_far {
+            break;
+        }
+        let doubled = probe + (probe - start);
+        probe = if too_far > furthest { doubled.min(furthest) } else { probe_from.midpoint(too_far) };
     }
     let natural = up_to(start + natural_length(document, start..fitting));
-    if dialect.fits(&natural.1) { natural } else { up_to(fitting) }
+    if markup.fits(&natural.1) { natural } else { up_to(fitting) }
 }
 
 /// How much of `room` to use so as to end where a reader expects it.

@@ -2,20 +2,23 @@
 
 use std::ops::Range;
 
-use super::dialect::Dialect;
 use super::document::{Document, Mark};
-use super::slack_marks::LiveSigns;
+use super::markup::{Markup, Plain};
+use super::signs::LiveSigns;
 use crate::Part;
 
-pub(super) fn part(document: &Document, range: Range<usize>, dialect: Dialect) -> Part {
-    Part { markup: write(document, range.clone(), dialect), plain: write(document, range, Dialect::Plain) }
+pub(super) fn part(document: &Document, range: Range<usize>, markup: &dyn Markup) -> Part {
+    Part { markup: write(document, range.clone(), markup), plain: write(document, range, &Plain) }
 }
 
-fn write(document: &Document, range: Range<usize>, dialect: Dialect) -> String {
-    let mut writer = Writer { dialect, out: String::with_capacity(range.len()), ..Writer::default() };
-    if dialect == Dialect::Slack {
-        writer.live_signs = LiveSigns::among(document.pieces(range.clone()));
-    }
+fn write(document: &Document, range: Range<usize>, markup: &dyn Markup) -> String {
+    let live_signs = if markup.has_word_signs() {
+        LiveSigns::among(document.pieces(range.clone()))
+    } else {
+        LiveSigns::default()
+    };
+    let out = String::with_capacity(range.len());
+    let mut writer = Writer { markup, live_signs, out, open: &[], space: String::new() };
     let mut pieces = document.pieces(range).peekable();
     while let Some((text, marks)) = pieces.next() {
         match marks.last() {
@@ -31,9 +34,8 @@ fn write(document: &Document, range: Range<usize>, dialect: Dialect) -> String {
     writer.out
 }
 
-#[derive(Default)]
 struct Writer<'a> {
-    dialect: Dialect,
+    markup: &'a dyn Markup,
     live_signs: LiveSigns,
     out: String,
     open: &'a [Mark],
@@ -47,7 +49,7 @@ impl<'a> Writer<'a> {
             return self.space.push_str(text);
         }
         self.switch_to(marks);
-        self.dialect.escape(&mut self.out, text, marks.last());
+        self.markup.escape(&mut self.out, text, marks.last());
         self.close_down_to(marks.len() - 1);
     }
 
@@ -60,7 +62,7 @@ impl<'a> Writer<'a> {
                 self.switch_to(marks);
                 let is_link = matches!(marks.last(), Some(Mark::Url | Mark::Link(_)));
                 let safe = if is_link { words.into() } else { self.live_signs.defuse(words) };
-                self.dialect.escape(&mut self.out, &safe, marks.last());
+                self.markup.escape(&mut self.out, &safe, marks.last());
                 self.space.push_str(&after[words.len()..]);
             }
         }
@@ -72,14 +74,14 @@ impl<'a> Writer<'a> {
         let kept = self.open.iter().zip(marks).take_while(stays).count();
         self.close_down_to(kept);
         if self.open.contains(&Mark::Quote) {
-            self.out.push_str(&self.space.replace('\n', &format!("\n{}", self.dialect.quote_prefix())));
+            self.out.push_str(&self.space.replace('\n', &format!("\n{}", self.markup.quote_prefix())));
         } else if !self.out.is_empty() {
             let begins_quote = marks.contains(&Mark::Quote);
             self.out.push_str(if begins_quote { self.space.trim_end_matches(' ') } else { &self.space });
         }
         self.space.clear();
         for mark in &marks[kept..] {
-            self.dialect.open(&mut self.out, mark);
+            self.enclose(self.markup.enclosure(mark).0, mark);
         }
         self.open = marks;
     }
@@ -87,8 +89,20 @@ impl<'a> Writer<'a> {
     fn close_down_to(&mut self, depth: usize) {
         let (kept, closing) = self.open.split_at(depth);
         for mark in closing.iter().rev() {
-            self.dialect.close(&mut self.out, mark);
+            self.enclose(self.markup.enclosure(mark).1, mark);
         }
         self.open = kept;
+    }
+
+    /// Writes one side of a mark's enclosure.
+    fn enclose(&mut self, template: &str, mark: &Mark) {
+        match (template.split_once('$'), mark) {
+            (Some((before, after)), Mark::Link(value) | Mark::Block { language: value }) => {
+                self.out.push_str(before);
+                self.markup.escape(&mut self.out, value, Some(&Mark::Url));
+                self.out.push_str(after);
+            }
+            _ => self.out.push_str(template),
+        }
     }
 }

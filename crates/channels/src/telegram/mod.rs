@@ -1,29 +1,35 @@
 //! Telegram, by long polling.
 
 mod api;
+mod content;
+mod failure;
+mod limits;
 mod poll;
+mod rich;
 mod update;
+mod window;
 
+use std::io::Cursor;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use reqwest::multipart::{Form, Part};
+use futures_util::TryStreamExt;
 use serde::Deserialize;
-use teloxide::payloads::{
-    DeleteMessage, EditMessageText, GetFile, GetMe, GetWebhookInfo, SendChatAction, SendMessage,
-    SetMyCommands,
-};
+use serde::de::IgnoredAny;
+use teloxide::requests::Requester;
 use teloxide::types::{
-    BotCommand, ChatAction, ChatId, File, FileId, InlineKeyboardButton, InlineKeyboardMarkup,
-    LinkPreviewOptions, MessageId, ParseMode, ThreadId, User, WebhookInfo,
+    BotCommand, ChatAction, ChatId, FileId, InlineKeyboardButton, InlineKeyboardMarkup, InputFile,
+    LinkPreviewOptions, MessageId, ParseMode, ThreadId, User,
 };
+use tokio_util::io::StreamReader;
 
 use self::api::Api;
+use self::limits::Cost;
 use crate::translate::parse_id;
 use crate::{
     Abilities, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry, Outbound,
-    Platform, Upload,
+    Platform, Tone, Upload,
 };
 
 const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
@@ -56,6 +62,16 @@ struct Sent {
     message_id: i64,
 }
 
+#[derive(Deserialize)]
+struct Webhook {
+    url: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Located {
+    file_path: String,
+}
+
 #[async_trait]
 impl Channel for Telegram {
     fn platform(&self) -> Platform {
@@ -70,19 +86,23 @@ impl Channel for Telegram {
         }
     }
 
+    fn edit_interval(&self, chat: &Chat) -> Duration {
+        chat_id(chat).map_or(self.abilities().edit_interval, limits::edit_interval)
+    }
+
     async fn identify(&self) -> Result<Identity, Error> {
-        let Me { user, .. } = self.api.call(&GetMe::new()).await?;
+        let Me { user, .. } = self.api.call(self.api.bot.get_me()).await?;
         let invite_url = user.username.as_ref().map(|name| format!("https://t.me/{name}"));
         Ok(Identity { id: user.id.to_string(), name: user.username.unwrap_or(user.first_name), invite_url })
     }
 
     async fn diagnose(&self) -> Result<Vec<Finding>, Error> {
-        let me: Me = self.api.call(&GetMe::new()).await?;
-        let webhook: WebhookInfo = self.api.call(&GetWebhookInfo::new()).await?;
-        let webhook = webhook.url.map(|_| Finding {
+        let me: Me = self.api.call(self.api.bot.get_me()).await?;
+        let webhook: Webhook = self.api.call(self.api.bot.get_webhook_info()).await?;
+        let webhook = webhook.url.filter(|url| !url.is_empty()).map(|_| Finding {
             fatal: true,
             problem: "a webhook is set, so Telegram hands out no messages".into(),
-            remedy: api::WEBHOOK_REMEDY.into(),
+            remedy: failure::WEBHOOK_REMEDY.into(),
         });
         let privacy = (!me.can_read_all_group_messages).then(|| Finding {
             fatal: false,
@@ -100,61 +120,67 @@ impl Channel for Telegram {
 
     async fn register_menu(&self, commands: &[MenuEntry]) -> Result<(), Error> {
         let commands = commands.iter().map(|entry| BotCommand::new(entry.name, entry.description));
-        self.api.run(&SetMyCommands::new(commands)).await
+        let request = self.api.bot.set_my_commands(commands);
+        self.api.call(request).await.map(|IgnoredAny| ())
     }
 
     async fn send(&self, chat: &Chat, message: &Outbound<'_>, _key: &str) -> Result<String, Error> {
-        let (text, parse_mode) = text(message);
-        let request = SendMessage {
-            message_thread_id: topic(chat)?,
-            parse_mode,
-            link_preview_options: Some(NO_PREVIEW),
-            reply_markup: keyboard(message.buttons).map(Into::into),
-            ..SendMessage::new(chat_id(chat)?, text)
-        };
-        Ok(self.api.call::<_, Sent>(&request).await?.message_id.to_string())
+        let (to, (text, parse_mode)) = (chat_id(chat)?, text(message));
+        let mut request = self.api.bot.send_message(to, text);
+        request.message_thread_id = topic(chat)?;
+        request.parse_mode = parse_mode;
+        request.link_preview_options = Some(NO_PREVIEW);
+        request.reply_markup = keyboard(message.buttons).map(Into::into);
+        let Sent { message_id } = self.api.call_in(to, cost(message), request).await?;
+        Ok(message_id.to_string())
     }
 
     async fn edit(&self, chat: &Chat, id: &str, message: &Outbound<'_>) -> Result<(), Error> {
-        let (text, parse_mode) = text(message);
-        let request = EditMessageText {
-            parse_mode,
-            link_preview_options: Some(NO_PREVIEW),
-            reply_markup: keyboard(message.buttons),
-            ..EditMessageText::new(chat_id(chat)?, MessageId(parse_id(id)?), text)
-        };
-        match self.api.run(&request).await {
+        let (to, (text, parse_mode)) = (chat_id(chat)?, text(message));
+        let mut request = self.api.bot.edit_message_text(to, MessageId(parse_id(id)?), text);
+        request.parse_mode = parse_mode;
+        request.link_preview_options = Some(NO_PREVIEW);
+        request.reply_markup = keyboard(message.buttons);
+        match self.api.call_in(to, cost(message), request).await {
             Err(Error::Refused(why)) if why.contains("message is not modified") => Ok(()),
-            other => other,
+            other => other.map(|IgnoredAny| ()),
         }
     }
 
     async fn delete(&self, chat: &Chat, id: &str) -> Result<(), Error> {
-        self.api.run(&DeleteMessage::new(chat_id(chat)?, MessageId(parse_id(id)?))).await
+        let to = chat_id(chat)?;
+        let request = self.api.bot.delete_message(to, MessageId(parse_id(id)?));
+        self.api.call_in(to, Cost::Free, request).await.map(|IgnoredAny| ())
     }
 
     async fn typing(&self, chat: &Chat) -> Result<(), Error> {
-        let action = SendChatAction::new(chat_id(chat)?, ChatAction::Typing);
-        self.api.run(&SendChatAction { message_thread_id: topic(chat)?, ..action }).await
+        let to = chat_id(chat)?;
+        let mut request = self.api.bot.send_chat_action(to, ChatAction::Typing);
+        request.message_thread_id = topic(chat)?;
+        self.api.call_in(to, Cost::Free, request).await.map(|IgnoredAny| ())
     }
 
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, _key: &str) -> Result<(), Error> {
-        if file.bytes.is_empty() {
+        if file.size() == 0 {
             return Err(Error::Refused("Telegram takes no empty file".into()));
         }
-        let mut form = Form::new().text("chat_id", chat.id.clone());
-        if let Some(topic) = &chat.thread {
-            form = form.text("message_thread_id", topic.clone());
-        }
+        let to = chat_id(chat)?;
+        let content = InputFile::read(StreamReader::new(file.chunks().map_ok(Cursor::new)));
         // Images go as documents too, since a photo is compressed again.
-        let document = Part::bytes(file.bytes.to_vec()).file_name(file.name.to_owned());
-        self.api.send_document(form.part("document", document)).await
+        let mut request = self.api.bot.send_document(to, content.file_name(file.name.to_owned()));
+        request.message_thread_id = topic(chat)?;
+        self.api.upload(to, request).await
     }
 
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {
-        let file: File = self.api.call(&GetFile::new(FileId(reference.to_owned()))).await?;
-        self.api.download(&file.path, max_bytes).await
+        let Located { file_path } =
+            self.api.call(self.api.bot.get_file(FileId(reference.to_owned()))).await?;
+        self.api.download(&file_path, max_bytes).await
     }
+}
+
+fn cost(message: &Outbound<'_>) -> Cost {
+    if message.tone == Tone::Preview { Cost::Preview } else { Cost::Message }
 }
 
 fn chat_id(chat: &Chat) -> Result<ChatId, Error> {

@@ -1,16 +1,22 @@
-//! Telegram's updates as events.
+//! Telegram's updates as events: who wrote, where, and in reply to what.
 //!
 //! Only the fields in use are read. teloxide's own `Message` loses its text to any unknown entity.
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::Value;
 use teloxide::types::{CallbackQueryId, User};
 
-use crate::translate::{after_mention, fileless, parse};
-use crate::{Attachment, AttachmentKind, Chat, Event, Identity, Message, Place, Press, Quote, Sender};
+use super::content::{Content, items, string};
+use crate::translate::parse;
+use crate::{AttachmentKind, Chat, Event, Identity, Message, Place, Press, Quote, Sender};
 
 /// Accounts that many share: anonymous admins, channels, and a group's linked channel.
 const STAND_INS: [u64; 3] = [1_087_968_824, 136_817_688, 777_000];
+const MAX_TEXT_UNITS: usize = 4_096;
+/// Clients cut a long paste at a break in the second half of a message.
+const SHORTEST_CUT_UNITS: usize = MAX_TEXT_UNITS / 2;
+/// The most by which the dates of two parts of a paste differ.
+pub(super) const MAX_PASTE_GAP_SECONDS: u64 = 1;
 
 #[derive(Deserialize)]
 pub(super) struct Update {
@@ -30,36 +36,26 @@ struct Query {
 #[derive(Deserialize)]
 struct Post {
     message_id: i64,
+    #[serde(default)]
+    date: u64,
     chat: Room,
     from: Option<User>,
     sender_chat: Option<Room>,
     message_thread_id: Option<i64>,
     #[serde(default)]
     is_topic_message: bool,
-    forum_topic_created: Option<IgnoredAny>,
     migrate_to_chat_id: Option<i64>,
     migrate_from_chat_id: Option<i64>,
-    #[serde(default, alias = "caption")]
-    text: String,
-    #[serde(default, alias = "caption_entities")]
-    entities: Vec<Entity>,
     reply_to_message: Option<Box<Post>>,
-    quote: Option<Excerpt>,
+    /// A message of another chat that this one replies to. Its words come only as `quote`.
+    external_reply: Option<Value>,
+    /// The passage that the sender picked from the message replied to.
+    quote: Option<Value>,
     forward_origin: Option<Origin>,
     media_group_id: Option<String>,
-    #[serde(default)]
-    photo: Vec<File>,
-    document: Option<File>,
-    audio: Option<File>,
-    #[serde(alias = "video_note")]
-    video: Option<File>,
-    voice: Option<File>,
-    sticker: Option<File>,
-    location: Option<IgnoredAny>,
-    contact: Option<IgnoredAny>,
-    poll: Option<IgnoredAny>,
-    #[serde(alias = "dice", alias = "game", alias = "checklist", alias = "paid_media")]
-    story: Option<IgnoredAny>,
+    /// All other fields, as an object.
+    #[serde(flatten)]
+    content: Value,
 }
 
 #[derive(Deserialize)]
@@ -71,33 +67,11 @@ struct Room {
 }
 
 #[derive(Deserialize)]
-struct Entity {
-    #[serde(rename = "type")]
-    kind: String,
-    offset: usize,
-    length: usize,
-    url: Option<String>,
-    user: Option<User>,
-}
-
-#[derive(Deserialize)]
-struct Excerpt {
-    text: String,
-}
-
-#[derive(Deserialize)]
 struct Origin {
     sender_user: Option<User>,
     sender_user_name: Option<String>,
     #[serde(alias = "sender_chat")]
     chat: Option<Room>,
-}
-
-#[derive(Deserialize)]
-struct File {
-    file_id: String,
-    file_name: Option<String>,
-    file_size: Option<u64>,
 }
 
 impl Update {
@@ -125,47 +99,52 @@ impl Update {
         Some(self.callback_query.as_ref()?.id.clone())
     }
 
-    fn event(self, bot: &Identity) -> Option<Event> {
-        if let Some(query) = self.callback_query {
-            return query.press().map(Event::Press);
-        }
-        let post = self.message?;
-        let moved =
-            |from: i64, to: i64| Some(Event::ChatMoved { from: from.to_string(), to: to.to_string() });
-        match (post.migrate_from_chat_id, post.migrate_to_chat_id) {
-            (Some(from), _) => moved(from, post.chat.id),
-            (_, Some(to)) => moved(post.chat.id, to),
-            _ => post.message(bot).map(Event::Message),
-        }
+    /// Whether it is long enough to be a part of a paste, with more to follow.
+    pub(super) fn may_be_cut(&self) -> bool {
+        self.message
+            .as_ref()
+            .and_then(|post| post.typed())
+            .is_some_and(|text| units(text) >= SHORTEST_CUT_UNITS)
+    }
+
+    /// Whether both are messages by the same person in the same chat and topic.
+    pub(super) fn has_source_of(&self, other: &Self) -> bool {
+        let source = |update: &Self| {
+            let post = update.message.as_ref()?;
+            Some((post.chat.id, post.topic(), post.from.as_ref()?.id))
+        };
+        source(self).is_some_and(|own| Some(own) == source(other))
+    }
+
+    /// Whether it is the next part of a paste, given the message before it from the same source.
+    pub(super) fn continues(&self, previous: &Self) -> bool {
+        let (Some(post), Some(before)) = (&self.message, &previous.message) else { return false };
+        let is_lone_command =
+            |text: &str| text.strip_prefix('/').is_some_and(|rest| rest.split('@').all(is_name));
+        let replied = |post: &Post| post.replied().map(|replied| replied.message_id);
+        previous.may_be_cut()
+            && post.typed().is_some_and(|text| !is_lone_command(text))
+            && post.message_id > before.message_id
+            && post.date.abs_diff(before.date) <= MAX_PASTE_GAP_SECONDS
+            && replied(post).is_none_or(|id| Some(id) == replied(before))
     }
 }
 
-/// The parts of an album become one message, under the id of the first.
-pub(super) fn events(updates: Vec<Update>, bot: &Identity) -> Vec<Event> {
-    let mut events = Vec::with_capacity(updates.len());
-    let mut albums = std::collections::HashMap::new();
-    for update in updates {
-        let album = update.chat().zip(update.album().map(str::to_owned));
-        let Some(event) = update.event(bot) else { continue };
-        let at = album.map_or(events.len(), |album| *albums.entry(album).or_insert(events.len()));
-        match (events.get_mut(at), event) {
-            (Some(Event::Message(first)), Event::Message(part)) => merge(first, part),
-            (_, event) => events.push(event),
-        }
+/// The parts of an album or a paste become one message, under the id of the first.
+pub(super) fn event(parts: Vec<Update>, bot: &Identity) -> Option<Event> {
+    let mut parts = parts.into_iter();
+    let first = parts.next()?;
+    if let Some(query) = first.callback_query {
+        return query.press().map(Event::Press);
     }
-    events
-}
-
-fn merge(album: &mut Message, part: Message) {
-    if !album.text.is_empty() && !part.text.is_empty() {
-        album.text.push('\n');
-    }
-    album.text.push_str(&part.text);
-    album.addressed |= part.addressed;
-    album.attachments.extend(part.attachments);
-    for quote in part.quotes {
-        if album.quotes.iter().all(|known| known.text != quote.text) {
-            album.quotes.push(quote);
+    let post = first.message?;
+    let moved = |from: i64, to: i64| Some(Event::ChatMoved { from: from.to_string(), to: to.to_string() });
+    match (post.migrate_from_chat_id, post.migrate_to_chat_id) {
+        (Some(from), _) => moved(from, post.chat.id),
+        (_, Some(to)) => moved(post.chat.id, to),
+        _ => {
+            let later: Vec<_> = parts.filter_map(|part| Some(*part.message?)).collect();
+            post.message(&later, bot).map(Event::Message)
         }
     }
 }
@@ -179,30 +158,84 @@ impl Query {
 }
 
 impl Post {
-    fn message(mut self: Box<Self>, bot: &Identity) -> Option<Message> {
-        let sender = person(self.from.take().filter(|_| self.sender_chat.is_none())?)?;
-        let attachments: Vec<_> = self.attachment().into_iter().collect();
-        if self.text.is_empty() && attachments.is_empty() {
+    fn message(&self, later_parts: &[Self], bot: &Identity) -> Option<Message> {
+        let sender = person(self.from.clone().filter(|_| self.sender_chat.is_none())?)?;
+        let is_forward = self.forward_origin.is_some();
+        let Content { text, mut attachments, mentions_bot } =
+            self.content_with(later_parts, (!is_forward).then_some(bot));
+        if text.is_empty() && attachments.is_empty() && !mentions_bot {
             return None;
         }
-        let (chat, place) = self.whereabouts();
-        let replied = self.replied();
-        let replies_to_bot = replied.and_then(|post| post.from.as_ref()).is_some_and(|user| is(user, bot));
-        let quoted = self.quote.as_ref().map(|excerpt| &excerpt.text).or(replied.map(|post| &post.text));
-        let author = replied.and_then(Self::author);
-        let mut quotes = Vec::from_iter(quoted.filter(|text| !text.is_empty()).map(|text| Quote {
-            forwarded: false,
-            author,
-            text: text.clone(),
-        }));
-        let (text, addressed) = if self.forward_origin.is_some() {
-            quotes.push(Quote { forwarded: true, author: self.author(), text: self.text });
+        let mut quotes = Vec::new();
+        if let Some((author, quoted)) = self.quoted() {
+            quotes.push(Quote { forwarded: false, author, text: quoted.text });
+            attachments.extend(quoted.attachments);
+        }
+        let (text, commands_bot) = if is_forward {
+            quotes.push(Quote { forwarded: true, author: self.author(), text });
             (String::new(), false)
         } else {
-            own_words(&self.text, &self.entities, bot)?
+            own_words(&text, bot)?
         };
-        let (id, addressed) = (self.message_id.to_string(), addressed || replies_to_bot);
+        let replies_to_bot = self
+            .replied()
+            .and_then(|post| post.from.as_ref())
+            .is_some_and(|user| bot.id.parse() == Ok(user.id.0));
+        let (id, addressed) = (self.message_id.to_string(), mentions_bot || commands_bot || replies_to_bot);
+        let (chat, place) = self.whereabouts();
         Some(Message { id, chat, place, sender, text, addressed, quotes, attachments, cursor: None })
+    }
+
+    fn content_with(&self, later_parts: &[Self], bot: Option<&Identity>) -> Content {
+        let mut whole = Content::of(&self.content, bot);
+        for (before, part) in [self].into_iter().chain(later_parts).zip(later_parts) {
+            let next = Content::of(&part.content, bot);
+            // A full message was cut wherever the limit fell. A shorter one lost the break at which it ends.
+            if before.typed().is_some_and(|text| units(text) >= MAX_TEXT_UNITS) {
+                whole.text.push_str(&next.text);
+            } else {
+                whole.push_line(&next.text);
+            }
+            whole.attachments.extend(next.attachments);
+            whole.mentions_bot |= next.mentions_bot;
+        }
+        whole
+    }
+
+    /// The author and the content of the message that this one replies to.
+    fn quoted(&self) -> Option<(Option<String>, Content)> {
+        let (author, message) = match (self.replied(), &self.external_reply) {
+            (Some(post), _) => (post.author(), &post.content),
+            (_, Some(reply)) => {
+                (Origin::deserialize(&reply["origin"]).ok().and_then(|origin| origin.name()), reply)
+            }
+            _ => (None, self.quote.as_ref()?),
+        };
+        let mut content = Content::of(message, None);
+        if let Some(passage) = &self.quote {
+            content.text = Content::of(passage, None).text;
+        }
+        for file in std::mem::take(&mut content.attachments) {
+            match file.kind {
+                AttachmentKind::Other if self.quote.is_some() => {}
+                AttachmentKind::Other => content.push_line("[A kind of message that cannot be read]"),
+                AttachmentKind::Sticker => {
+                    content.push_line(&format!("[Sticker {}]", string(&message["sticker"]["emoji"])))
+                }
+                _ => {
+                    if items(&message["rich_message"]["blocks"]).is_empty() {
+                        content.push_line(&format!("[File: {}]", file.name));
+                    }
+                    content.attachments.push(file);
+                }
+            }
+        }
+        (!content.text.is_empty()).then_some((author, content))
+    }
+
+    /// The sender's own text, if it is a plain text message.
+    fn typed(&self) -> Option<&str> {
+        self.content["text"].as_str().filter(|_| self.forward_origin.is_none())
     }
 
     fn topic(&self) -> Option<i64> {
@@ -218,41 +251,25 @@ impl Post {
     /// Every message in a topic looks like a reply to the one that opened it.
     fn replied(&self) -> Option<&Self> {
         let replied = self.reply_to_message.as_deref()?;
-        (replied.forum_topic_created.is_none() && self.topic() != Some(replied.message_id)).then_some(replied)
+        (replied.content["forum_topic_created"].is_null() && self.topic() != Some(replied.message_id))
+            .then_some(replied)
     }
 
     fn author(&self) -> Option<String> {
-        let (user, room, name) = match &self.forward_origin {
-            Some(origin) => (&origin.sender_user, &origin.chat, origin.sender_user_name.clone()),
-            None => (&self.from, &self.sender_chat, None),
-        };
-        name.or_else(|| room.as_ref()?.title.clone()).or_else(|| user.as_ref().map(User::full_name))
+        self.forward_origin
+            .as_ref()
+            .map_or_else(|| name(self.sender_chat.as_ref(), self.from.as_ref()), Origin::name)
     }
+}
 
-    fn attachment(&mut self) -> Option<Attachment> {
-        let files = [
-            (self.photo.pop(), AttachmentKind::File, "photo.jpg"),
-            (self.document.take(), AttachmentKind::File, "file"),
-            (self.audio.take(), AttachmentKind::File, "audio.mp3"),
-            (self.video.take(), AttachmentKind::File, "video.mp4"),
-            (self.voice.take(), AttachmentKind::Voice, "voice.ogg"),
-            (self.sticker.take(), AttachmentKind::Sticker, "sticker"),
-        ];
-        let file = files.into_iter().find_map(|(file, kind, unnamed)| {
-            let File { file_id, file_name, file_size } = file?;
-            let name = file_name.unwrap_or_else(|| unnamed.into());
-            Some(Attachment { kind, name, size: file_size, reference: file_id })
-        });
-        let others = [
-            (self.location, "location"),
-            (self.contact, "contact"),
-            (self.poll, "poll"),
-            (self.story, "message"),
-        ];
-        file.or_else(|| {
-            others.iter().find_map(|(sent, name)| sent.map(|_| fileless(AttachmentKind::Other, name)))
-        })
+impl Origin {
+    fn name(&self) -> Option<String> {
+        self.sender_user_name.clone().or_else(|| name(self.chat.as_ref(), self.sender_user.as_ref()))
     }
+}
+
+fn name(room: Option<&Room>, user: Option<&User>) -> Option<String> {
+    room.and_then(|room| room.title.clone()).or_else(|| user.map(User::full_name))
 }
 
 fn person(user: User) -> Option<Sender> {
@@ -263,60 +280,24 @@ fn person(user: User) -> Option<Sender> {
     })
 }
 
-fn is(user: &User, bot: &Identity) -> bool {
-    bot.id.parse() == Ok(user.id.0)
-}
-
-/// The text without the bot's name, and whether it had it. `None` for another bot's command.
-fn own_words(typed: &str, entities: &[Entity], bot: &Identity) -> Option<(String, bool)> {
-    let (text, mentioned) = apply_entities(typed, entities, bot);
+/// The text with `/cmd@bot` as `/cmd`, and whether it had that form. `None` for another bot's command.
+fn own_words(text: &str, bot: &Identity) -> Option<(String, bool)> {
     let text = text.trim();
     let (first, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
-    let is_name =
-        |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
     match first.strip_prefix('/').and_then(|command| command.split_once('@')) {
         Some((command, target)) if is_name(command) && is_name(target) => {
             target.eq_ignore_ascii_case(&bot.name).then(|| (format!("/{command}{rest}"), true))
         }
-        _ => Some((text.to_owned(), mentioned)),
+        _ => Some((text.to_owned(), false)),
     }
 }
 
-/// Removes mentions of the bot, and spells out addresses that hide behind a label.
-fn apply_entities(typed: &str, entities: &[Entity], bot: &Identity) -> (String, bool) {
-    let mut text = String::with_capacity(typed.len());
-    let (mut copied, mut mentioned) = (0, false);
-    for entity in entities.iter().filter(|entity| entity.kind.ends_with("mention") || entity.url.is_some()) {
-        let start = byte_offset(typed, entity.offset);
-        let end = byte_offset(typed, entity.offset.saturating_add(entity.length));
-        let Some(before) = typed.get(copied..start) else { continue };
-        let names_bot = match &entity.user {
-            Some(user) => is(user, bot),
-            None => {
-                typed[start..end].strip_prefix('@').is_some_and(|name| name.eq_ignore_ascii_case(&bot.name))
-            }
-        };
-        if let Some(url) = &entity.url {
-            text.extend([&typed[copied..end], " (", url, ")"]);
-            copied = end;
-        } else if names_bot {
-            text.push_str(before);
-            copied = typed.len() - after_mention(&text, &typed[end..]).len();
-            mentioned = true;
-        }
-    }
-    text.push_str(&typed[copied..]);
-    (text, mentioned)
+fn is_name(word: &str) -> bool {
+    !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-/// Entities count UTF-16 units. The result is always a character boundary.
-fn byte_offset(text: &str, units: usize) -> usize {
-    let mut passed = 0;
-    let reached = text.char_indices().find(|(_, character)| {
-        passed += character.len_utf16();
-        passed > units
-    });
-    reached.map_or(text.len(), |(at, _)| at)
+fn units(text: &str) -> usize {
+    text.encode_utf16().count()
 }
 
 #[cfg(test)]

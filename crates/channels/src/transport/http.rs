@@ -118,6 +118,12 @@ impl Http {
         Error::Outage(format!("the connection to {peer} failed: {}", causes(error)))
     }
 
+    /// The error for a request that ran past a deadline of the caller's own.
+    #[cfg(feature = "telegram")]
+    pub(crate) fn no_answer(&self) -> Error {
+        Error::Outage(format!("{} did not answer in time", self.peer(&self.origin)))
+    }
+
     /// The platform's name, and the proxy if `url` is reached through one.
     pub(super) fn peer(&self, url: &Url) -> String {
         match (self.proxy_for)(url) {

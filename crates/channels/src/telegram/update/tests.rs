@@ -1,7 +1,6 @@
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
+use super::super::window::assemble;
 use super::*;
 
 fn bot() -> Identity {
@@ -23,7 +22,8 @@ fn post(mut fields: Value) -> Value {
 
 fn translate(posts: &[Value]) -> Vec<Event> {
     let updates = posts.iter().map(|fields| json!({"update_id": 1, "message": post(fields.clone())}));
-    events(updates.map(|json| Update::parse(&json.to_string()).unwrap()).collect(), &bot())
+    let updates = updates.map(|json| Update::parse(&json.to_string()).unwrap()).collect();
+    assemble(updates).into_iter().filter_map(|parts| event(parts, &bot())).collect()
 }
 
 fn message(fields: Value) -> Option<Message> {
@@ -63,7 +63,7 @@ fn bots_stand_ins_service_messages_and_nonsense_are_dropped() {
         json!({"text": "hi", "from": user(777_000)}),
         json!({"text": "hi", "sender_chat": {"id": -7}}),
         json!({"new_chat_title": "x"}),
-        json!({"text": 3}),
+        json!({"text": "hi", "chat": 3}),
     ] {
         assert_eq!(translate(&[fields, json!({"text": "next"})]).len(), 1);
     }
@@ -113,7 +113,11 @@ fn things_that_are_no_files_keep_their_kind() {
     let kind = |fields| message(fields).unwrap().attachments[0].kind;
     assert_eq!(kind(json!({"voice": {"file_id": "v"}})), AttachmentKind::Voice);
     assert_eq!(kind(json!({"sticker": {"file_id": "s"}})), AttachmentKind::Sticker);
-    assert_eq!(kind(json!({"dice": {"value": 6}})), AttachmentKind::Other);
+    for unreadable in
+        [json!({"story": {"id": 6}}), json!({"hologram": {}, "caption": "look"}), json!({"text": 3})]
+    {
+        assert_eq!(kind(unreadable), AttachmentKind::Other);
+    }
 }
 
 #[test]
@@ -131,17 +135,83 @@ fn a_migration_is_heard_from_either_side() {
 fn a_press_comes_from_the_presser() {
     let query = json!({"id": "1", "from": user(6), "data": "yes", "message": post(json!({"from": user(9)}))});
     let update = Update::parse(&json!({"update_id": 1, "callback_query": query}).to_string()).unwrap();
-    let Some(Event::Press(press)) = update.event(&bot()) else { panic!("no press") };
+    let Some(Event::Press(press)) = event(vec![update], &bot()) else { panic!("no press") };
     assert_eq!((&*press.id, &*press.sender.id, &*press.payload), ("press:1", "6", "yes"));
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn misplaced_mentions_change_nothing(text in "[a 😀é@]{0,12}", spans in prop::collection::vec((0..20usize, 0..20usize), 0..4)) {
-        let mention = |&(offset, length)| Entity { kind: "mention".into(), offset, length, url: None, user: None };
-        let entities: Vec<_> = spans.iter().map(mention).collect();
-        prop_assert_eq!(apply_entities(&text, &entities, &bot()), (text, false));
+/// Checks the text of a message with these fields as it is sent, forwarded and quoted.
+#[track_caller]
+fn assert_reads(fields: Value, expected: &str) {
+    assert_eq!(message(fields.clone()).unwrap().text, expected);
+    let reply = json!({"text": "and this?", "reply_to_message": post(fields.clone())});
+    let mut forward = fields;
+    forward["forward_origin"] = json!({"sender_user_name": "Someone"});
+    for fields in [reply, forward] {
+        assert_eq!(message(fields).unwrap().quotes[0].text, expected);
     }
+}
+
+#[test]
+fn whatever_can_be_seen_becomes_text() {
+    let place = json!({"latitude": 1.5, "longitude": -2});
+    assert_reads(
+        json!({"location": place, "venue": {"title": "Inn", "address": "Quay 1", "location": place}}),
+        "[Venue: Inn, Quay 1, at latitude 1.5, longitude -2]",
+    );
+    assert_reads(
+        json!({"contact": {"first_name": "Al", "last_name": "Bo", "phone_number": "+1"}}),
+        "[Contact: Al Bo, +1]",
+    );
+    assert_reads(json!({"dice": {"emoji": "🎲", "value": 6}}), "[Dice 🎲: 6]");
+    assert_reads(
+        json!({"poll": {"question": "Tea?", "options": [{"text": "Yes", "voter_count": 2}]}}),
+        "[Poll: Tea?]\n- Yes (votes: 2)",
+    );
+    assert_reads(
+        json!({"checklist": {"title": "Trip", "tasks": [{"text": "Pack", "completion_date": 5}, {"text": "Go"}]}}),
+        "[Checklist: Trip]\n- [x] Pack\n- [ ] Go",
+    );
+    assert_reads(
+        json!({
+            "text": "see this", "entities": [{"type": "text_link", "offset": 0, "length": 3, "url": "https://a.test"}],
+            "reply_markup": {"inline_keyboard": [[{"text": "Open", "url": "https://b.test"}]]},
+        }),
+        "see (https://a.test) this\n[Button: Open (https://b.test)]",
+    );
+}
+
+#[test]
+fn every_block_of_a_rich_message_is_read() {
+    let paragraph = |text| json!([{"type": "paragraph", "text": text}]);
+    let (blocks, expected): (Vec<_>, Vec<_>) = [
+        (json!({"type": "heading", "size": 2, "text": ["a", {"type": "glitter", "text": "b"}]}), "## ab"),
+        (json!({"type": "pre", "language": "sh", "text": "ls"}), "```sh\nls\n```"),
+        (json!({"type": "mathematical_expression", "expression": "x^2"}), "$$x^2$$"),
+        (json!({"type": "list", "items": [{"label": "1.", "has_checkbox": true, "blocks": paragraph("c")}]}), "1. [ ] c"),
+        (json!({"type": "blockquote", "blocks": paragraph("d"), "credit": "e"}), "> d\ne"),
+        (json!({"type": "table", "cells": [[{"text": "f"}, {}]], "caption": "g"}), "| f |  |\ng"),
+        (json!({"type": "details", "summary": "h", "blocks": paragraph("i")}), "h\ni"),
+        (json!({"type": "photo", "photo": [{"file_id": "p"}], "caption": {"text": "j", "credit": "k"}}), "[File: photo.jpg]\nj\nk"),
+        (json!({"type": "hologram"}), "[A block of the kind \"hologram\", which cannot be read]"),
+    ]
+    .into_iter()
+    .unzip();
+    let fields = json!({"rich_message": {"blocks": blocks}});
+    assert_eq!(message(fields.clone()).unwrap().attachments[0].reference, "p");
+    assert_reads(fields, &expected.join("\n\n"));
+    let mention = json!([{"type": "mention", "text": "@our_bot", "username": "our_bot"}, " hi"]);
+    let fields = json!({"rich_message": {"blocks": [{"type": "paragraph", "text": mention}]}});
+    assert_eq!(words(fields), Some(("hi".into(), true)));
+}
+
+#[test]
+fn a_reply_to_another_chat_brings_its_passage_and_its_file() {
+    let reply =
+        json!({"origin": {"sender_user_name": "Al"}, "document": {"file_id": "d", "file_name": "a.pdf"}});
+    let message = message(json!({"text": "why?", "external_reply": reply, "quote": {"text": "so"}})).unwrap();
+    let (quote, file) = (&message.quotes[0], &message.attachments[0]);
+    assert_eq!(
+        (quote.author.as_deref(), &*quote.text, &*file.reference),
+        (Some("Al"), "so\n[File: a.pdf]", "d")
+    );
 }

@@ -1,4 +1,4 @@
-//! Slack has no escape for `*`, `_`, `~` or a backtick, so text that holds them needs another way.
+//! Some platforms have no escape for `*`, `_`, `~` or a backtick, so text that holds them needs another way.
 
 use std::borrow::Cow;
 
