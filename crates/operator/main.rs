@@ -1,16 +1,19 @@
 //! An AI agent with a sandboxed shell and files, in Telegram, Discord and Slack.
 //! docs/architecture.md is the map.
 
+mod backoff;
 mod budget;
+mod chat;
 mod cli;
 mod client;
 mod config;
+mod daemon;
 mod gate;
-mod gateway;
 mod history;
 mod http;
 mod metrics;
 mod models;
+mod scheduler;
 mod service;
 mod store;
 mod text;

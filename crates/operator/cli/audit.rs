@@ -7,7 +7,7 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use serde_json::{Value, json};
 
 use crate::config::redact;
-use crate::store::{AuditFilter, AuditRecord, Store};
+use crate::store::{AuditFilter, AuditId, AuditRecord, Store};
 use crate::text::reveal;
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub(super) async fn run(options: Audit, state_dir: &Path) -> anyhow::Result<()> 
     let Audit { json, since, sender, conversation, tool, verdict } = options;
     let filter =
         AuditFilter { since: since.map(Timestamp::as_millisecond), sender, conversation, tool, verdict };
-    let mut after = 0;
+    let mut after = AuditId::default();
     loop {
         let page = store.audit_page(filter.clone(), after).await?;
         let Some(last) = page.last().and_then(|record| record.id) else { return Ok(()) };

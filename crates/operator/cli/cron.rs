@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::ensure;
 
 use crate::config::{StoreLocation, redact};
-use crate::store::Store;
+use crate::store::{JobId, Store};
 use crate::tools::describe_job;
 
 #[derive(clap::Subcommand)]
@@ -15,7 +15,7 @@ pub(super) enum CronCommand {
     /// End a job
     Remove {
         /// The number that `operator cron list` shows
-        job_id: i64,
+        job_id: JobId,
     },
 }
 

@@ -21,7 +21,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::config::{Config, ConfigError, Role, Source, StoreLocation};
-use crate::gateway::{self, Request};
+use crate::daemon::{self, Request};
 use crate::{store, tools, worker};
 
 const EXIT_CONFIG: u8 = 78;
@@ -141,13 +141,13 @@ async fn run(command: Option<Command>, file: Option<PathBuf>) -> Result<ExitCode
             explain::run(&options, &config)?;
         }
         Command::Status { json } => status::print(
-            &gateway::ask_daemon(&locate_store(source)?.state_dir, Request::Status).await?,
+            &daemon::ask_daemon(&locate_store(source)?.state_dir, Request::Status).await?,
             json,
         )?,
         Command::Reload => {
             // The gateway judges the rest of the settings, so that a refusal is in its log too.
             let state_dir = source.locate_store()?.state_dir;
-            let status = gateway::ask_daemon(&state_dir, Request::Reload).await?;
+            let status = daemon::ask_daemon(&state_dir, Request::Reload).await?;
             status.warnings.iter().for_each(|warning| logging::print_warning(warning));
             writeln!(std::io::stdout(), "Reloaded.")?;
         }
@@ -195,7 +195,7 @@ async fn serve_gateway(source: &Source) -> Result<ExitCode> {
                    its token and allow_from, as with TELEGRAM_BOT_TOKEN and OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM";
         return Err(ConfigError::new(why).into());
     }
-    gateway::serve(config, source.clone()).await?;
+    daemon::serve(config, source.clone()).await?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -207,7 +207,7 @@ async fn chat(config: Config, message: Option<&str>) -> Result<ExitCode> {
             "Chatting in the terminal. /help lists the commands, Ctrl-C stops a turn, Ctrl-D leaves."
         );
     }
-    gateway::serve_terminal(config, message).await.map(exit_code)
+    daemon::serve_terminal(config, message).await.map(exit_code)
 }
 
 fn exit_code(succeeded: bool) -> ExitCode {

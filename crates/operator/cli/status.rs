@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::gateway::Status;
+use crate::daemon::Status;
 
 pub(super) fn print(status: &Status, json: bool) -> anyhow::Result<()> {
     let mut out = std::io::stdout().lock();

@@ -127,7 +127,7 @@ impl Gate {
             drop(slot);
             return Box::pin(successor.pass(caller, plan)).await;
         }
-        let turn = if let Caller::Turn { turn, .. } = caller { Some(turn.id) } else { None };
+        let turn = if let Caller::Turn { turn, .. } = caller { Some(turn) } else { None };
         record.id = Some(self.store.record_intent(record.clone(), turn).await?);
         metrics::TOOL_CALLS.add(1);
         // A turn closes its own records.

@@ -11,24 +11,40 @@ mod http;
 mod images;
 mod limits;
 mod markup;
-mod model;
+
 mod ollama;
+mod pool;
 mod responses;
 mod stream;
 mod wire;
 
+use async_trait::async_trait;
 use serde_json::value::RawValue;
 
 pub(crate) use self::check::{SmallWindow, check};
 use self::endpoint::Endpoint;
 pub(crate) use self::fault::{Fault, FaultKind};
 pub(crate) use self::images::{Image, ImageSource, Images, TOKENS_PER_IMAGE};
-pub(crate) use self::model::Model;
+use self::pool::Pool;
 use crate::config;
 use crate::history::{Call, Entry, Reasoning};
 
+/// What a name in `model_list` stands for. The turn loop's tests script one.
+#[async_trait]
+pub(crate) trait Model: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// The tokens that a request may have. An overflow can lower this.
+    fn room(&self) -> usize;
+
+    /// Brings `room` up to date for the servers that would not report an overflow.
+    async fn refresh_room(&self);
+
+    async fn ask(&self, request: Request<'_>, on_text: OnText<'_>) -> Result<Answer, Fault>;
+}
+
 pub(crate) struct Models {
-    models: Vec<Model>,
+    models: Vec<Box<dyn Model>>,
     default: Option<String>,
     fallbacks: Vec<String>,
 }
@@ -81,19 +97,25 @@ impl Usage {
 
 impl Models {
     pub(crate) fn new(settings: &config::Models) -> Self {
-        let mut models: Vec<Model> = Vec::new();
+        let mut models: Vec<Pool> = Vec::new();
         for entry in &settings.entries {
             let endpoint = Endpoint::new(entry.clone());
             match models.iter_mut().find(|model| model.name() == entry.name) {
                 Some(model) => model.add(endpoint),
-                None => models.push(Model::new(endpoint)),
+                None => models.push(Pool::new(endpoint)),
             }
         }
+        let models = models.into_iter().map(|pool| Box::new(pool) as _).collect();
         Self { models, default: settings.default.clone(), fallbacks: settings.fallbacks.clone() }
     }
 
+    #[cfg(test)]
+    pub(crate) fn only(model: Box<dyn Model>) -> Self {
+        Self { default: Some(model.name().into()), models: vec![model], fallbacks: Vec::new() }
+    }
+
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
-        self.models.iter().map(Model::name)
+        self.models.iter().map(|model| model.name())
     }
 
     /// A conversation's choice while that is still configured, else the default.
@@ -101,12 +123,12 @@ impl Models {
         chosen.filter(|name| self.named(name).is_some()).or(self.default.as_deref())
     }
 
-    pub(crate) fn named(&self, name: &str) -> Option<&Model> {
-        self.models.iter().find(|model| model.name() == name)
+    pub(crate) fn named(&self, name: &str) -> Option<&dyn Model> {
+        self.models.iter().find(|model| model.name() == name).map(|model| &**model)
     }
 
     /// The models to try, in order, after `model` has failed.
-    pub(crate) fn fallbacks_for(&self, model: &Model) -> Vec<&Model> {
+    pub(crate) fn fallbacks_for(&self, model: &dyn Model) -> Vec<&dyn Model> {
         self.fallbacks
             .iter()
             .filter(|name| *name != model.name())

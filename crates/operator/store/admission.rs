@@ -3,12 +3,13 @@
 use rusqlite::{Connection, params};
 
 use super::{
-    Address, Command, ConversationId, Input, Json, Person, Place, Queue, Result, Store, all, first, now,
-    place, run, scalar,
+    Address, Command, ConversationId, Holder, Input, Json, Person, Place, Queue, Result, Store, all, first,
+    now, place, run, scalar,
 };
 
 const MAX_WAITING: i64 = 100;
 
+#[derive(Clone)]
 pub(crate) struct Arrival {
     pub(crate) bot: String,
     pub(crate) message_id: String,
@@ -25,8 +26,11 @@ pub(crate) struct Arrival {
 impl Store {
     /// Makes a turn of each arrival that is new, and says where they went.
     pub(crate) async fn admit(&self, arrivals: Vec<Arrival>) -> Result<Vec<(ConversationId, Queue)>> {
-        self.milestone(|db| arrivals.into_iter().filter_map(|each| admit(db, each).transpose()).collect())
-            .await
+        let holder = self.shared.holder;
+        self.milestone(move |db| {
+            arrivals.into_iter().filter_map(|each| admit(db, holder, each).transpose()).collect()
+        })
+        .await
     }
 
     /// Keeps a message that was dealt with elsewhere from ever being admitted.
@@ -58,7 +62,11 @@ impl Store {
     }
 }
 
-fn admit(db: &Connection, arrival: Arrival) -> rusqlite::Result<Option<(ConversationId, Queue)>> {
+fn admit(
+    db: &Connection,
+    holder: Holder,
+    arrival: Arrival,
+) -> rusqlite::Result<Option<(ConversationId, Queue)>> {
     let Address { channel, chat, thread } = &arrival.address;
     let thread = thread.as_deref().unwrap_or_default();
     let find = "SELECT id FROM conversations WHERE channel = ? AND chat = ? AND thread = ?";
@@ -84,8 +92,10 @@ fn admit(db: &Connection, arrival: Arrival) -> rusqlite::Result<Option<(Conversa
         let create = "INSERT INTO conversations (channel, chat, thread, place, cursor, active_at)
                       VALUES (?, ?, ?, ?, ?, ?)";
         run(db, create, params![channel, chat, thread, Json(arrival.place), arrival.cursor, now()])?;
-        db.last_insert_rowid()
+        ConversationId(db.last_insert_rowid())
     };
+    // Taking the lease here spares the turn a commit.
+    holder.take(db, conversation)?;
     let count = "SELECT count(*) FROM turns WHERE conversation = ? AND urgent = 0";
     // The first turn is running, not waiting.
     let busy = arrival.queue == Queue::Ordinary && scalar::<i64>(db, count, [conversation])? > MAX_WAITING;

@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 
 use rusqlite::{Connection, params};
 
-use super::{AuditRecord, Millis, Result, Store, TurnId, all, lock, run, turns};
+use super::{AuditId, AuditRecord, CallState, Millis, Result, Store, Turn, TurnId, all, lock, run};
 
-/// The outcome of a call from its intent until its result.
-pub(super) const STARTED: &str = "started";
+/// What the trail shows as the outcome of a call from its intent until its result.
+const STARTED: &str = "started";
 
 const ABANDONED: &str = "interrupted: the daemon was killed, so the outcome is unknown";
 
@@ -30,18 +30,29 @@ pub(crate) struct AuditFilter {
 
 impl Store {
     /// Commits that the call is about to run, and uses up its approval. Returns the row's id.
-    pub(crate) async fn record_intent(&self, mut record: AuditRecord, turn: Option<TurnId>) -> Result<i64> {
+    pub(crate) async fn record_intent(
+        &self,
+        mut record: AuditRecord,
+        turn: Option<&Turn>,
+    ) -> Result<AuditId> {
         record.outcome = STARTED.into();
-        self.milestone(move |db| {
-            turn.map(|turn| turns::spend_approval(db, turn)).transpose()?;
-            put(db, &record, turn.or(DAEMON.get().map(|daemon| daemon.0)))
-        })
-        .await
+        let Some(fence) = turn.map(|turn| self.shared.holder.fence(turn)) else {
+            let open = DAEMON.get().map(|daemon| (daemon.0, CallState::Started));
+            return self.milestone(move |db| put(db, &record, None, open)).await;
+        };
+        let turn = fence.turn;
+        let change = move |db: &Connection| {
+            fence.guard(db, || {
+                spend_approval(db, turn)?;
+                put(db, &record, Some(turn), Some((turn.0, CallState::Started)))
+            })
+        };
+        Ok(self.milestone(change).await??)
     }
 
     /// For a call outside any turn; a turn's step carries its own record.
     pub(crate) async fn record_outcome(&self, record: AuditRecord) -> Result<()> {
-        self.write(move |db| put(db, &record, None).map(drop)).await
+        self.write(move |db| put(db, &record, None, None).map(drop)).await
     }
 
     /// Closes the rows that dead daemons left open outside any turn, and marks this daemon's rows from now on.
@@ -70,7 +81,7 @@ impl Store {
     }
 
     /// The next page of matching rows after the row `after`, oldest first.
-    pub(crate) async fn audit_page(&self, filter: AuditFilter, after: i64) -> Result<Vec<AuditRecord>> {
+    pub(crate) async fn audit_page(&self, filter: AuditFilter, after: AuditId) -> Result<Vec<AuditRecord>> {
         let sql = "SELECT * FROM audit WHERE id > ?1 AND (?2 IS NULL OR at >= ?2)
                    AND (?3 IS NULL OR ?3 IN (sender, substr(sender, instr(sender, ':') + 1)))
                    AND (?4 IS NULL OR instr(conversation || ':', ?4 || ':') = 1)
@@ -97,7 +108,18 @@ impl Store {
     }
 }
 
-pub(super) fn put(db: &Connection, record: &AuditRecord, open_turn: Option<TurnId>) -> rusqlite::Result<i64> {
+pub(super) fn spend_approval(db: &Connection, turn: TurnId) -> rusqlite::Result<usize> {
+    run(db, "DELETE FROM approvals WHERE turn = ?", [turn])
+}
+
+/// A call with no result yet is `open`, under the number of its turn or its daemon.
+pub(super) fn put(
+    db: &Connection,
+    record: &AuditRecord,
+    turn: Option<TurnId>,
+    open: Option<(i64, CallState)>,
+) -> rusqlite::Result<AuditId> {
+    let (open_turn, state) = open.unzip();
     let AuditRecord {
         id,
         at,
@@ -113,7 +135,7 @@ pub(super) fn put(db: &Connection, record: &AuditRecord, open_turn: Option<TurnI
     } = record;
     run(
         db,
-        "INSERT OR REPLACE INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             id,
             at,
@@ -126,8 +148,10 @@ pub(super) fn put(db: &Connection, record: &AuditRecord, open_turn: Option<TurnI
             approver,
             profile,
             outcome,
-            open_turn
+            open_turn,
+            turn,
+            state == Some(CallState::Started)
         ],
     )?;
-    Ok(db.last_insert_rowid())
+    Ok(AuditId(db.last_insert_rowid()))
 }

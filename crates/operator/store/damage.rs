@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{
-    Content, ConversationId, Decision, Input, Json, Outgoing, Person, Place, Repeat, Result, Store,
-    StoreError, Tone, all, json, now, outbox, run, scalar,
+    Content, ConversationId, Decision, Input, JobId, Json, OutboxId, Outgoing, Person, Place, Repeat, Result,
+    Store, StoreError, Tone, TurnId, all, json, now, outbox, run, scalar,
 };
 use crate::history::{self, Entry};
 use crate::metrics;
@@ -20,11 +20,11 @@ pub(super) enum Damaged {
     #[error("the history of conversation {0} is damaged")]
     History(ConversationId),
     #[error("turn {0} is damaged")]
-    Turn(i64),
+    Turn(TurnId),
     #[error("outbox entry {0} is damaged")]
-    OutboxEntry(i64),
+    OutboxEntry(OutboxId),
     #[error("job {0} is damaged")]
-    Job(i64),
+    Job(JobId),
 }
 
 impl Damaged {
@@ -69,6 +69,10 @@ impl Store {
     }
 }
 
+pub(super) fn place(row: &Row<'_>, conversation: ConversationId) -> rusqlite::Result<Place> {
+    Damaged::Conversation(conversation).unless(|| json(row, "place"))
+}
+
 fn set_aside(db: &Connection, row: Damaged) -> rusqlite::Result<()> {
     let remove = |table: &str, id: i64, notice: &str| {
         keep_copy(db, row, &format!("SELECT * FROM {table} WHERE id = ?"), [id])?;
@@ -95,15 +99,15 @@ fn set_aside(db: &Connection, row: Damaged) -> rusqlite::Result<()> {
             run(db, sql, [id])?;
             remove(
                 "turns",
-                id,
+                id.0,
                 "A message that I had stored was damaged. Please send it again if it got no answer.",
             )
         }
         Damaged::OutboxEntry(id) => {
-            remove("outbox", id, "A reply that I had stored was damaged, so I cannot send it.")
+            remove("outbox", id.0, "A reply that I had stored was damaged, so I cannot send it.")
         }
         Damaged::Job(id) => {
-            remove("jobs", id, "A scheduled job of this chat was damaged. Please add it again.")
+            remove("jobs", id.0, "A scheduled job of this chat was damaged. Please add it again.")
         }
     }
 }
@@ -148,7 +152,7 @@ fn columns(row: &Row<'_>) -> Map<String, Value> {
         Ok(ValueRef::Text(bytes)) => String::from_utf8_lossy(bytes).into(),
         _ => Value::Null,
     };
-    row.as_ref().column_names().into_iter().map(|name| (name.to_owned(), value(name))).collect()
+    row.as_ref().column_names().map(|name| (name.to_owned(), value(name))).collect()
 }
 
 /// `notice` has no character that any platform's markup would escape.

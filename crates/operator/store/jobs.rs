@@ -3,7 +3,7 @@
 use rusqlite::{Connection, Row, params};
 
 use super::{
-    ConversationId, Damaged, Input, Job, Json, Millis, Person, Queue, Repeat, Result, Store, address,
+    ConversationId, Damaged, Input, Job, JobId, Json, Millis, Person, Queue, Repeat, Result, Store, address,
     admission, all, clock, json, now, run, scalar,
 };
 
@@ -32,11 +32,11 @@ impl Store {
         message: String,
         repeat: Repeat,
         due_at: Millis,
-    ) -> Result<i64> {
+    ) -> Result<JobId> {
         let sql = "INSERT INTO jobs (conversation, creator, message, repeat, due_at, scheduled_at) VALUES (?, ?, ?, ?, ?, ?)";
         let added = self.write(move |db| {
             run(db, sql, params![conversation, Json(creator), message, Json(repeat), due_at, now()])?;
-            Ok(db.last_insert_rowid())
+            Ok(JobId(db.last_insert_rowid()))
         });
         added.await.inspect(|_| self.shared.timers_changed.notify_one())
     }
@@ -48,7 +48,7 @@ impl Store {
     }
 
     /// Returns whether there was such a job, in that conversation if one is given.
-    pub(crate) async fn remove_job(&self, id: i64, conversation: Option<ConversationId>) -> Result<bool> {
+    pub(crate) async fn remove_job(&self, id: JobId, conversation: Option<ConversationId>) -> Result<bool> {
         let sql = "DELETE FROM jobs WHERE id = ?1 AND (?2 IS NULL OR conversation = ?2)";
         self.write(move |db| Ok(run(db, sql, params![id, conversation])? > 0)).await
     }
@@ -84,7 +84,7 @@ impl Store {
         .await
     }
 
-    pub(crate) async fn reschedule_job(&self, id: i64, due_at: Millis) -> Result<()> {
+    pub(crate) async fn reschedule_job(&self, id: JobId, due_at: Millis) -> Result<()> {
         self.write(move |db| set_due(db, id, due_at).map(drop)).await
     }
 
@@ -96,7 +96,7 @@ impl Store {
                 None => run(db, "DELETE FROM jobs WHERE id = ?", [job.id])?,
             };
             let in_line = "SELECT count(*) FROM turns WHERE conversation = ? AND job = ?";
-            if exists == 0 || scalar::<i64>(db, in_line, [job.conversation, job.id])? > 0 {
+            if exists == 0 || scalar::<i64>(db, in_line, params![job.conversation, job.id])? > 0 {
                 return Ok(());
             }
             let input = Input::Scheduled { job: job.id, message: job.message };
@@ -106,8 +106,8 @@ impl Store {
     }
 }
 
-fn set_due(db: &Connection, id: i64, due_at: Millis) -> rusqlite::Result<usize> {
-    run(db, "UPDATE jobs SET due_at = ?, scheduled_at = ? WHERE id = ?", [due_at, now(), id])
+fn set_due(db: &Connection, id: JobId, due_at: Millis) -> rusqlite::Result<usize> {
+    run(db, "UPDATE jobs SET due_at = ?, scheduled_at = ? WHERE id = ?", params![due_at, now(), id])
 }
 
 fn read_job(row: &Row<'_>) -> rusqlite::Result<Job> {

@@ -6,12 +6,17 @@ mod clock;
 mod damage;
 mod facts;
 mod files;
+mod ids;
 mod jobs;
+mod lease;
 mod open;
 mod outbox;
 mod records;
+mod sql;
+mod steps;
 mod turns;
 mod upkeep;
+mod usage;
 mod writer;
 
 use std::fmt::Display;
@@ -19,19 +24,24 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use std::time::Duration;
+
 use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::admission::Arrival;
 pub(crate) use self::audit::AuditFilter;
-use self::damage::Damaged;
+use self::damage::{Damaged, place};
 pub(crate) use self::files::StoredFile;
+pub(crate) use self::ids::*;
+use self::lease::Holder;
 pub(crate) use self::open::{Condition, back_up, check, lock};
-pub(crate) use self::outbox::Parcel;
+pub(crate) use self::outbox::OutboxEntry;
 pub(crate) use self::records::*;
+use self::sql::{Json, address, all, first, json, run, scalar};
+pub(crate) use self::usage::Spending;
+
+/// The pause before work that the store failed is tried again.
+pub(crate) const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the store failed: {cause}")]
@@ -43,6 +53,12 @@ pub(crate) struct StoreError {
 impl StoreError {
     fn new(cause: impl Display) -> Self {
         Self { cause: cause.to_string(), damaged: None }
+    }
+}
+
+impl From<lease::Outdated> for StoreError {
+    fn from(_: lease::Outdated) -> Self {
+        Self::new("the turn has moved on, or another process has taken it over")
     }
 }
 
@@ -67,6 +83,7 @@ pub(crate) struct Store {
 #[derive(Default)]
 struct Shared {
     folder: PathBuf,
+    holder: Holder,
     writable: AtomicBool,
     timers_changed: Notify,
     damage_reported: Notify,
@@ -99,63 +116,4 @@ impl Store {
 
 pub(crate) fn now() -> Millis {
     jiff::Timestamp::now().as_millisecond()
-}
-
-/// A JSON column.
-struct Json<T>(T);
-
-impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
-        let json = serde_json::to_string(&self.0);
-        column.assign_transient_text(
-            json.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?,
-        )
-    }
-}
-
-impl<T: DeserializeOwned> FromSql for Json<T> {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Json).map_err(|error| FromSqlError::Other(error.into()))
-    }
-}
-
-fn json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> rusqlite::Result<T> {
-    row.get::<_, Json<T>>(column).map(|json| json.0)
-}
-
-fn place(row: &Row<'_>, conversation: ConversationId) -> rusqlite::Result<Place> {
-    Damaged::Conversation(conversation).unless(|| json(row, "place"))
-}
-
-fn address(row: &Row<'_>) -> rusqlite::Result<Address> {
-    let thread = Some(row.get::<_, String>("thread")?).filter(|thread| !thread.is_empty());
-    Ok(Address { channel: row.get("channel")?, chat: row.get("chat")?, thread })
-}
-
-// Statements are compiled once and kept.
-
-fn run(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<usize> {
-    db.prepare_cached(sql)?.execute(params)
-}
-
-fn first<T>(
-    db: &Connection,
-    sql: &str,
-    params: impl Params,
-    read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
-) -> rusqlite::Result<Option<T>> {
-    db.prepare_cached(sql)?.query_row(params, read).optional()
-}
-
-fn scalar<T: FromSql>(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<T> {
-    db.prepare_cached(sql)?.query_row(params, |row| row.get(0))
-}
-
-fn all<T>(
-    db: &Connection,
-    sql: &str,
-    params: impl Params,
-    read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
-) -> rusqlite::Result<Vec<T>> {
-    db.prepare_cached(sql)?.query_map(params, read)?.collect()
 }

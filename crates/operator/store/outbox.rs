@@ -1,26 +1,30 @@
-//! Replies that are committed and not yet sent, and the messages that stand in slots.
+//! Replies that are committed and not yet sent, and the slots that name sent messages which will be edited.
 
 use rusqlite::{Connection, params};
 
 use super::{
-    Address, Content, ConversationId, Damaged, FileBody, Json, Outgoing, Result, Store, address, files,
-    first, json, run,
+    Address, Content, ConversationId, Damaged, FileBody, Json, OutboxId, Outgoing, Result, Store, address,
+    files, first, json, run,
 };
 use crate::text::random_id;
 
 /// The first item of a conversation's outbox.
-pub(crate) struct Parcel {
-    pub(crate) id: i64,
+pub(crate) struct OutboxEntry {
+    id: OutboxId,
+    conversation: ConversationId,
     pub(crate) address: Address,
     pub(crate) key: String,
-    pub(crate) slot: Option<String>,
-    /// The platform's id of the message that stands in the slot.
-    pub(crate) standing: Option<String>,
+    slot: Option<String>,
+    /// The platform's id of the message that its slot holds.
+    pub(crate) message_in_slot: Option<String>,
     pub(crate) content: Content,
 }
 
 impl Store {
-    pub(crate) async fn next_parcel(&self, conversation: ConversationId) -> Result<Option<Parcel>> {
+    pub(crate) async fn next_outbox_entry(
+        &self,
+        conversation: ConversationId,
+    ) -> Result<Option<OutboxEntry>> {
         let sql = "SELECT o.*, c.channel, c.chat, c.thread, s.message
                    FROM outbox o JOIN conversations c ON c.id = o.conversation
                    LEFT JOIN slots s ON s.conversation = o.conversation AND s.name = o.slot
@@ -32,24 +36,28 @@ impl Store {
                 if let Content::File { body, .. } = &mut content {
                     *body = FileBody::Stored(files::find(db, &key)?);
                 }
-                Ok(Parcel { id, address: address(row)?, key, slot, standing: row.get("message")?, content })
+                Ok(OutboxEntry {
+                    id,
+                    address: address(row)?,
+                    key,
+                    slot,
+                    conversation,
+                    message_in_slot: row.get("message")?,
+                    content,
+                })
             })
         })
         .await
     }
 
-    /// Takes a parcel out of the outbox. Its slot now holds `standing`, or nothing.
-    pub(crate) async fn mark_sent(
-        &self,
-        conversation: ConversationId,
-        parcel: &Parcel,
-        standing: Option<String>,
-    ) -> Result<()> {
-        let (id, key, slot) = (parcel.id, parcel.key.clone(), parcel.slot.clone());
+    /// Takes an entry out of the outbox. Its slot now holds `message`, or nothing.
+    pub(crate) async fn mark_sent(&self, entry: &OutboxEntry, message: Option<String>) -> Result<()> {
+        let (id, conversation, key, slot) =
+            (entry.id, entry.conversation, entry.key.clone(), entry.slot.clone());
         self.milestone(move |db| {
             run(db, "DELETE FROM outbox WHERE id = ?", [id])?;
             files::remove(db, &key)?;
-            slot.map_or(Ok(()), |slot| set_slot(db, conversation, &slot, standing))
+            slot.map_or(Ok(()), |slot| set_slot(db, conversation, &slot, message))
         })
         .await
     }

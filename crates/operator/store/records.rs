@@ -2,11 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::StoredFile;
+use super::ids::{AuditId, ConversationId, JobId, TurnId};
+use super::{Spending, StoredFile};
 use crate::history::Entry;
 
-pub(crate) type ConversationId = i64;
-pub(crate) type TurnId = i64;
 /// Unix time in milliseconds.
 pub(crate) type Millis = i64;
 
@@ -68,13 +67,27 @@ pub(crate) enum Input {
         images: Vec<String>,
     },
     Scheduled {
-        job: i64,
+        job: JobId,
         message: String,
     },
     Run {
         command: String,
     },
+    /// The files of a message whose text is a chat command.
+    Files {
+        attachments: Vec<Attachment>,
+    },
     Command(Command),
+}
+
+impl Input {
+    /// Those not yet saved in the workspace.
+    pub(crate) fn attachments(&self) -> &[Attachment] {
+        match self {
+            Self::Message { attachments, .. } | Self::Files { attachments } => attachments,
+            _ => &[],
+        }
+    }
 }
 
 /// What is answered with neither the model nor a tool.
@@ -119,7 +132,7 @@ pub(crate) enum Source {
     },
 }
 
-/// Each conversation has two lines of turns, so that `stop` need not wait for what it stops.
+/// Each conversation has two queues of turns, so that `stop` need not wait for what it stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Queue {
     Ordinary,
@@ -136,6 +149,8 @@ pub(crate) struct Turn {
     pub(crate) at: Millis,
     pub(crate) sender: Person,
     pub(crate) input: Input,
+    /// How many steps it has committed.
+    pub(super) step: u32,
     pub(crate) progress: Progress,
     pub(crate) stopped: bool,
     pub(crate) recoveries: i64,
@@ -158,8 +173,15 @@ pub(crate) struct Progress {
 /// A call that is in the audit trail and has no result yet.
 #[derive(Clone, Copy)]
 pub(crate) struct OpenCall {
-    pub(crate) audit_id: i64,
-    pub(crate) started: bool,
+    pub(crate) audit_id: AuditId,
+    pub(crate) state: CallState,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CallState {
+    AwaitsApproval,
+    /// Its intent is committed, so it may have run, and must never start again.
+    Started,
 }
 
 #[derive(Clone)]
@@ -182,8 +204,7 @@ pub(crate) struct Decision {
 /// Everything that one step of a turn commits, at once.
 #[derive(Default)]
 pub(crate) struct Step {
-    /// None ends the turn.
-    pub(crate) progress: Option<Progress>,
+    pub(crate) ends_turn: bool,
     /// By position; None removes the entry.
     pub(crate) history: Vec<(i64, Option<Entry>)>,
     pub(crate) replies: Vec<Outgoing>,
@@ -196,11 +217,7 @@ pub(crate) enum Change {
     /// The open call ends with this outcome, without having passed the gate.
     CallAbandoned(String),
     CallWaits(AuditRecord, Approval),
-    Spent {
-        day: String,
-        sender: String,
-        tokens: u64,
-    },
+    Spent(Spending),
     Input(Input),
     ForgetHistory,
     Model(Option<String>),
@@ -214,7 +231,7 @@ pub(crate) enum Change {
 #[derive(Clone, Debug)]
 pub(crate) struct AuditRecord {
     /// None until it is stored.
-    pub(crate) id: Option<i64>,
+    pub(crate) id: Option<AuditId>,
     pub(crate) at: Millis,
     pub(crate) sender: String,
     pub(crate) conversation: String,
@@ -229,9 +246,15 @@ pub(crate) struct AuditRecord {
 }
 
 pub(crate) struct Outgoing {
-    /// If a message stands in this slot, it is edited or withdrawn.
+    /// If this slot holds a message that was sent earlier, that message is edited or deleted.
     pub(crate) slot: Option<String>,
     pub(crate) content: Content,
+}
+
+impl Outgoing {
+    pub(crate) fn file(name: &str, body: FileBody) -> Self {
+        Self { slot: None, content: Content::File { name: name.into(), body } }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -253,7 +276,9 @@ pub(crate) enum Content {
         #[serde(skip)]
         body: FileBody,
     },
-    Withdraw,
+    /// Deletes the message in its slot.
+    #[serde(rename = "withdraw")]
+    Delete,
 }
 
 #[derive(Debug)]
@@ -278,7 +303,7 @@ pub(crate) enum Tone {
 }
 
 pub(crate) struct Job {
-    pub(crate) id: i64,
+    pub(crate) id: JobId,
     pub(crate) conversation: ConversationId,
     pub(crate) address: Address,
     pub(crate) creator: Person,

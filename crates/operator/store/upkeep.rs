@@ -41,6 +41,10 @@ impl Store {
         self.write(move |db| {
             db.execute("DELETE FROM seen WHERE at < ?", [cutoff.min(now - MIN_SEEN_AGE)])?;
             db.execute("DELETE FROM damaged_rows WHERE at < ?", [cutoff])?;
+            db.execute(
+                "DELETE FROM model_requests WHERE day < date(? / 1000, 'unixepoch', '-1 day')",
+                [cutoff],
+            )?;
             db.execute("DELETE FROM usage WHERE day < date(? / 1000, 'unixepoch', '-1 day')", [cutoff])
                 .map(drop)
         })
@@ -57,7 +61,9 @@ fn prune_conversations(db: &rusqlite::Connection, from: i64, cutoff: Millis) -> 
          AND NOT EXISTS (SELECT 1 FROM jobs WHERE conversation = conversations.id)
          AND NOT EXISTS (SELECT 1 FROM history WHERE conversation = conversations.id)"
     );
-    [history, conversations]
+    let turns =
+        "DELETE FROM finished_turns WHERE conversation BETWEEN ?1 AND ?2 AND finished_at < ?3".to_owned();
+    [history, turns, conversations]
         .iter()
         .try_for_each(|sql| db.execute(sql, params![from, from + SWEEP - 1, cutoff]).map(drop))
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Job, Millis, Repeat};
+use crate::store::{Job, JobId, Millis, Repeat};
 
 const MIN_INTERVAL_SECONDS: u64 = 60;
 const MAX_SECONDS: u64 = 10 * 366 * 24 * 3600;
@@ -17,7 +17,7 @@ pub(crate) struct Cron {
     at_seconds: Option<u64>,
     every_seconds: Option<u64>,
     cron_expr: Option<String>,
-    pub(crate) job_id: Option<i64>,
+    pub(crate) job_id: Option<JobId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,10 +24,10 @@ enum Doing {
     Running(String),
 }
 
-/// A look at a running turn.
-pub(crate) struct Glimpse {
+/// What a running turn was doing at one moment.
+pub(crate) struct Snapshot {
     pub(crate) address: Address,
-    /// Where its preview stands, and its next reply will.
+    /// The slot of its preview, which its next reply takes over.
     pub(crate) slot: String,
     pub(crate) quiet: bool,
     /// The answer so far.
@@ -45,8 +45,8 @@ pub(super) fn preview_slot(turn: &Turn) -> String {
 }
 
 impl Activity {
-    pub(crate) fn glimpse(&self) -> Option<Glimpse> {
-        self.state().as_ref().map(|state| Glimpse {
+    pub(crate) fn snapshot(&self) -> Option<Snapshot> {
+        self.state().as_ref().map(|state| Snapshot {
             address: state.address.clone(),
             slot: state.slot.clone(),
             quiet: state.quiet,
@@ -57,12 +57,13 @@ impl Activity {
         })
     }
 
-    pub(crate) fn rest(&self) {
+    pub(super) fn clear(&self) {
         *self.state() = None;
     }
 
+    /// Does nothing if the turn has begun already.
     pub(super) fn begin(&self, turn: &Turn) {
-        *self.state() = Some(State {
+        self.state().get_or_insert_with(|| State {
             address: turn.address.clone(),
             slot: preview_slot(turn),
             quiet: matches!(turn.input, Input::Scheduled { .. }),

@@ -4,196 +4,138 @@ use std::ffi::OsStr;
 use std::fmt::Write;
 use std::path::Path;
 
-use super::{Agent, Next, Run, approval, voice};
+use super::agent::Agent;
+use super::approval;
+use super::state::{Next, TurnState};
 use crate::config::redact;
 use crate::gate::{Caller, Passage};
 use crate::history::{Call, Entry};
-use crate::store::{self, Change, Decision, FileBody, Input, Outgoing, StoreError, StoredFile, Tone};
+use crate::store::{AuditRecord, CallState, Change, FileBody, Outgoing, StoreError, Tone};
 use crate::text::{clip, code_block, code_span};
 use crate::tools::{self, ExecResult, Outcome, Plan};
 
 const UNKNOWN_OUTCOME: &str =
     "The call was interrupted, and its outcome is unknown: it may have run in whole or in part.";
 
-impl Run<'_> {
-    pub(super) fn open_calls(&self) -> Vec<Call> {
-        let Input::Run { command } = &self.turn.input else { return self.transcript.open_calls().to_vec() };
-        let arguments = serde_json::json!({"command": command}).to_string();
-        vec![Call { id: String::new(), name: "exec".into(), arguments }]
+pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -> Result<Next, StoreError> {
+    let plan = match &state.turn.approval {
+        // What was approved is the stored plan, whatever the call would mean now.
+        Some(approval) => serde_json::from_str(&approval.plan).map_err(|error| error.to_string()),
+        None if state.is_run_command() => tools::plan(&call.name, &call.arguments, tools::built_in()),
+        None => tools::plan(&call.name, &call.arguments, &agent.gate.tools().await),
+    };
+    let label = plan.as_ref().map_or_else(|_| call.name.clone(), label);
+    if state.turn.open_call.is_some_and(|open| open.state == CallState::Started) {
+        // The daemon ended between the call's intent and its result.
+        state.changes.push(Change::CallAbandoned("unknown: interrupted".into()));
+        let result = report_unknown_outcome(state, &label, None);
+        return Ok(settle(state, &call, &result));
     }
-
-    pub(super) async fn make_call(&mut self, agent: &Agent, call: Call) -> Result<Next, StoreError> {
-        let plan = match &self.turn.approval {
-            // What was approved is the stored plan, whatever the call would mean now.
-            Some(approval) => serde_json::from_str(&approval.plan).map_err(|error| error.to_string()),
-            None if self.is_command() => tools::plan(&call.name, &call.arguments, tools::built_in()),
-            None => tools::plan(&call.name, &call.arguments, &agent.gate.tools().await),
-        };
-        let label = plan.as_ref().map_or_else(|_| call.name.clone(), label);
-        if self.turn.open_call.is_some_and(|open| open.started) {
-            // The daemon ended between the call's intent and its result.
-            self.changes.push(Change::CallAbandoned("unknown: interrupted".into()));
-            return Ok(self.settle_unknown(agent, &call, &label, None).await);
-        }
-        if let Some(pending) = &self.turn.approval {
-            match &pending.decision {
-                Some(Decision { approved: true, .. }) => {}
-                Some(Decision { by, .. }) => {
-                    let outcome = format!("denied by {}", by.key());
-                    return Ok(self
-                        .forgo(agent, &call, &outcome, "the approver denied it", Vec::new())
-                        .await);
-                }
-                None if store::now() < pending.expires_at => return Ok(Next::Approval),
-                None => {
-                    let why = "the approval request expired";
-                    let replies =
-                        approval::close_prompt(self.voice, pending, "**Expired**, so it was not run");
-                    return Ok(self.forgo(agent, &call, why, why, replies).await);
-                }
-            }
-        }
-        let plan = match plan {
-            Ok(plan) => plan,
-            Err(why) => {
-                let record = agent.gate.record_unjudged(&self.turn, &call, "not run: an invalid call");
-                self.changes.push(Change::CallSettled(record));
-                return Ok(self.settle(agent, &call, format!("Error: {why}"), Vec::new()).await);
-            }
-        };
-        self.activity.running(label.clone());
-        let caller = Caller::Turn { turn: &self.turn, max_upload: self.voice.max_upload };
-        match agent.gate.pass(caller, &plan).await? {
-            Passage::Ask { why, record } => {
-                let (approval, replies) =
-                    approval::request(self.voice, &agent.config, &plan, &why, &record.rule);
-                self.changes.push(Change::CallWaits(record, approval));
-                Ok(self.commit(agent, replies, Next::Approval).await)
-            }
-            Passage::Done(outcome, mut record) => {
-                let (result, replies) = match (&plan, outcome) {
-                    (_, Outcome::Unknown { why }) => {
-                        self.changes.push(Change::CallSettled(record));
-                        return Ok(self.settle_unknown(agent, &call, &label, Some(&why)).await);
-                    }
-                    (Plan::SendFile { path }, Outcome::File { file, size }) => {
-                        let stored = agent.store.keep_file(file, size).await;
-                        if let Err(error) = &stored {
-                            record.outcome = format!("failed: {error}");
-                        }
-                        self.present_file(path, stored)
-                    }
-                    (_, outcome) => self.present(outcome),
-                };
-                self.changes.push(Change::CallSettled(record));
-                Ok(self.settle(agent, &call, result, replies).await)
-            }
-        }
+    if let Some(refusal) = approval::refusal(state) {
+        state.changes.push(Change::CallAbandoned(format!("not run: {}", refusal.for_audit)));
+        return Ok(settle(state, &call, &format!("Error: not run, since {}.", refusal.for_model)));
     }
-
-    /// Gives each call that is left a result, and voids a pending approval.
-    pub(super) fn abandon_calls(&mut self, agent: &Agent, why: &str) -> Vec<Outgoing> {
-        for call in self.open_calls() {
-            // Only the first can be in the audit trail already.
-            let open = self.turn.open_call.take();
-            let started = open.is_some_and(|open| open.started);
-            let (outcome, result) = match started {
-                true => (format!("interrupted: {why}"), format!("Error: {why}. {UNKNOWN_OUTCOME}")),
-                false => (format!("not run: {why}"), format!("Error: not run, since {why}.")),
+    let plan = match plan {
+        Ok(plan) => plan,
+        Err(why) => {
+            let record = agent.gate.record_unjudged(&state.turn, &call, "not run: an invalid call");
+            state.changes.push(Change::CallSettled(record));
+            return Ok(settle(state, &call, &format!("Error: {why}")));
+        }
+    };
+    state.conversation.activity.running(label.clone());
+    let caller = Caller::Turn { turn: &state.turn, max_upload: state.renderer().max_upload };
+    match agent.gate.pass(caller, &plan).await? {
+        Passage::Ask { why, record } => Ok(approval::ask(state, &agent.config, &plan, &why, record)),
+        Passage::Done(outcome, mut record) => {
+            let result = match (&plan, outcome) {
+                (_, Outcome::Unknown { why }) => report_unknown_outcome(state, &label, Some(&why)),
+                (Plan::SendFile { path }, Outcome::File { file, size }) => {
+                    send_file(agent, state, &mut record, path, (file, size)).await
+                }
+                (_, Outcome::Exec(result)) if state.is_run_command() => {
+                    let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };
+                    state.say_at_length(tone, &report(&result)).await;
+                    String::new()
+                }
+                (_, outcome) => outcome.into_text(),
             };
-            self.changes.push(match open {
-                Some(_) => Change::CallAbandoned(outcome),
-                None => Change::CallSettled(agent.gate.record_unjudged(&self.turn, &call, &outcome)),
-            });
-            self.add_result(&call, result);
+            state.changes.push(Change::CallSettled(record));
+            Ok(settle(state, &call, &result))
         }
-        let pending = self.turn.approval.take().filter(|approval| approval.decision.is_none());
-        pending
-            .map(|approval| approval::close_prompt(self.voice, &approval, "**Cancelled**, so it was not run"))
-            .unwrap_or_default()
     }
+}
 
-    /// Settles a call that got no approval. The audit trail is told `outcome`, and the model `why`.
-    async fn forgo(
-        &mut self,
-        agent: &Agent,
-        call: &Call,
-        outcome: &str,
-        why: &str,
-        replies: Vec<Outgoing>,
-    ) -> Next {
-        self.changes.push(Change::CallAbandoned(format!("not run: {outcome}")));
-        self.settle(agent, call, format!("Error: not run, since {why}."), replies).await
-    }
-
-    /// Settles a call that may have run. The person is told, and later effects of this turn need approval.
-    async fn settle_unknown(&mut self, agent: &Agent, call: &Call, label: &str, cause: Option<&str>) -> Next {
-        self.turn.progress.in_doubt = true;
-        let what_happened = if cause.is_some() { "I got no answer" } else { "I was interrupted" };
-        let notice = format!(
-            "{what_happened} while running {}, so its outcome is unknown. I have not run it again.",
-            code_span(label)
-        );
-        let cause = cause.map(|cause| format!(" Cause: {cause}")).unwrap_or_default();
-        let replies = self.voice.say(if self.is_command() { Tone::Failure } else { Tone::Notice }, &notice);
-        self.settle(
-            agent,
-            call,
-            format!("Error: {UNKNOWN_OUTCOME} Check before repeating it.{cause}"),
-            replies,
-        )
-        .await
-    }
-
-    /// What the model and the chat get of an outcome.
-    fn present(&self, outcome: Outcome) -> (String, Vec<Outgoing>) {
-        match outcome {
-            Outcome::Exec(result) if self.is_command() => {
-                let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };
-                (String::new(), self.voice.say(tone, &report(&result)))
+/// Gives each call that is left a result without running it, and cancels a pending approval.
+pub(super) fn abandon(agent: &Agent, state: &mut TurnState<'_>, why: &str) {
+    for call in state.open_calls().into_owned() {
+        // Only the first can be in the audit trail already.
+        let open = state.turn.open_call.take();
+        let (outcome, result) = match open.map(|open| open.state) {
+            Some(CallState::Started) => {
+                (format!("interrupted: {why}"), format!("Error: {why}. {UNKNOWN_OUTCOME}"))
             }
-            outcome => (outcome.into_text(), Vec::new()),
+            _ => (format!("not run: {why}"), format!("Error: not run, since {why}.")),
+        };
+        state.changes.push(match open {
+            Some(_) => Change::CallAbandoned(outcome),
+            None => Change::CallSettled(agent.gate.record_unjudged(&state.turn, &call, &outcome)),
+        });
+        add_result(state, &call, &result);
+    }
+    approval::cancel(state);
+}
+
+/// Tells the person, and makes the turn's later effects need approval. Returns the result for the model.
+fn report_unknown_outcome(state: &mut TurnState<'_>, label: &str, cause: Option<&str>) -> String {
+    state.turn.progress.in_doubt = true;
+    let what_happened = if cause.is_some() { "I got no answer" } else { "I was interrupted" };
+    let notice = format!(
+        "{what_happened} while running {}, so its outcome is unknown. I have not run it again.",
+        code_span(label)
+    );
+    state.say(if state.is_run_command() { Tone::Failure } else { Tone::Notice }, &notice);
+    let cause = cause.map(|cause| format!(" Cause: {cause}")).unwrap_or_default();
+    format!("Error: {UNKNOWN_OUTCOME} Check before repeating it.{cause}")
+}
+
+/// Copies the file into the outbox. Returns the result for the model.
+async fn send_file(
+    agent: &Agent,
+    state: &mut TurnState<'_>,
+    record: &mut AuditRecord,
+    path: &str,
+    (file, size): (std::fs::File, u64),
+) -> String {
+    let name = Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or(path);
+    match agent.store.keep_file(file, size).await {
+        Ok(stored) => {
+            state.replies.push(Outgoing::file(name, FileBody::Stored(stored)));
+            format!("Sent {name} to the chat.")
+        }
+        Err(error) => {
+            record.outcome = format!("failed: {error}");
+            state.say(Tone::Failure, &format!("I could not send {}: {error}.", code_span(name)));
+            format!("Error: {name} was not sent: {error}")
         }
     }
+}
 
-    fn present_file(&self, path: &str, stored: Result<StoredFile, StoreError>) -> (String, Vec<Outgoing>) {
-        let name = Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or(path);
-        match stored {
-            Ok(file) => {
-                (format!("Sent {name} to the chat."), vec![voice::file(name, FileBody::Stored(file))])
-            }
-            Err(error) => {
-                let notice = format!("I could not send {}: {error}.", code_span(name));
-                (format!("Error: {name} was not sent: {error}"), self.voice.say(Tone::Failure, &notice))
-            }
-        }
+fn settle(state: &mut TurnState<'_>, call: &Call, result: &str) -> Next {
+    (state.turn.open_call, state.turn.approval) = (None, None);
+    add_result(state, call, result);
+    if !state.is_run_command() {
+        return Next::Step;
     }
-
-    async fn settle(
-        &mut self,
-        agent: &Agent,
-        call: &Call,
-        result: String,
-        mut replies: Vec<Outgoing>,
-    ) -> Next {
-        (self.turn.open_call, self.turn.approval) = (None, None);
-        if self.is_command() && replies.is_empty() {
-            replies = self.voice.say(Tone::Failure, "The command was not run.");
-        }
-        self.add_result(call, result);
-        self.commit(agent, replies, if self.is_command() { Next::Nothing } else { Next::Step }).await
+    if state.replies.is_empty() {
+        state.say(Tone::Failure, "The command was not run.");
     }
+    Next::End
+}
 
-    fn add_result(&mut self, call: &Call, result: String) {
-        if !self.is_command() {
-            self.transcript
-                .push(Entry::Tool { call_id: call.id.clone(), text: redact(&result).into_owned() });
-        }
-    }
-
-    /// The chat command `run`: one call, with no model and no history.
-    fn is_command(&self) -> bool {
-        matches!(self.turn.input, Input::Run { .. })
+fn add_result(state: &mut TurnState<'_>, call: &Call, result: &str) {
+    if !state.is_run_command() {
+        state.transcript.push(Entry::Tool { call_id: call.id.clone(), text: redact(result).into_owned() });
     }
 }
 

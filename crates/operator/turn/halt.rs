@@ -1,13 +1,16 @@
 //! Ending a turn that must not go on.
 
-use super::{Agent, Next, Run};
+use super::agent::Agent;
+use super::calls;
+use super::state::{Next, TurnState};
+use crate::config::Config;
 use crate::store::Turn;
 
-/// A turn that takes the daemon down must not do so for ever.
+/// A turn that crashes the daemon must not do so for ever.
 const MAX_RECOVERIES: i64 = 3;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Halt {
+pub(super) enum Halt {
     Stopped,
     CrashedTooOften,
     /// The sender left `allow_from` while the turn waited.
@@ -16,43 +19,48 @@ pub(crate) enum Halt {
 
 impl Halt {
     /// For a turn that was just loaded. None if it may go on.
-    pub(crate) fn of(turn: &Turn, sender_is_heard: bool) -> Option<Self> {
+    pub(super) fn of(turn: &Turn, config: &Config) -> Option<Self> {
+        // The terminal has no settings, and a channel that has just lost them has removed nobody.
+        let is_allowed = config.channel(&turn.address.channel).is_none_or(|settings| {
+            settings.allow_from.admits(&turn.sender.id, turn.sender.username.as_deref())
+        });
         if turn.stopped {
             Some(Self::Stopped)
-        } else if !sender_is_heard {
+        } else if !is_allowed {
             Some(Self::SenderRemoved)
         } else {
             (turn.recoveries >= MAX_RECOVERIES).then_some(Self::CrashedTooOften)
         }
     }
+
+    fn cause(self) -> &'static str {
+        match self {
+            Self::Stopped => "the turn was stopped",
+            Self::CrashedTooOften => "the turn was interrupted too often",
+            Self::SenderRemoved => "its sender is no longer allowed",
+        }
+    }
 }
 
-impl Run<'_> {
-    pub(crate) async fn halt(&mut self, agent: &Agent, halt: Halt) -> Next {
-        let (cause, explanation) = match halt {
-            // The command `stop` has answered already.
-            Halt::Stopped => ("the turn was stopped", Vec::new()),
-            Halt::CrashedTooOften => {
-                let why = format!(
-                    "I gave up: I was interrupted {MAX_RECOVERIES} times while working on this. My log may say why."
+pub(super) fn end_turn(agent: &Agent, state: &mut TurnState<'_>, halt: Halt) -> Next {
+    state.add_opening(&agent.config);
+    calls::abandon(agent, state, halt.cause());
+    match halt {
+        // The command `stop` has answered already.
+        Halt::Stopped => {}
+        Halt::CrashedTooOften => state.say_failure(&format!(
+            "I gave up: I was interrupted {MAX_RECOVERIES} times while working on this. My log may say why."
+        )),
+        Halt::SenderRemoved => {
+            tracing::warn!("dropping a turn of {}, who is no longer in allow_from", state.turn.sender.key());
+            state.forget_unanswered();
+            // A job would repeat this each time that it is due.
+            if !state.is_scheduled() {
+                state.say_failure(
+                    "I dropped a request, since its sender is no longer allowed to use me (`allow_from`).",
                 );
-                ("the turn was interrupted too often", self.failure(&why))
             }
-            Halt::SenderRemoved => {
-                let (sender, address) = (self.turn.sender.key(), &self.turn.address);
-                tracing::warn!("{address}: dropping a turn of {sender}, who is no longer in allow_from");
-                self.forget_unanswered();
-                // A job would repeat this each time that it is due.
-                let why =
-                    "I dropped a request, since its sender is no longer allowed to use me (`allow_from`).";
-                (
-                    "its sender is no longer allowed",
-                    if self.is_scheduled() { Vec::new() } else { self.failure(why) },
-                )
-            }
-        };
-        let mut replies = self.abandon_calls(agent, cause);
-        replies.extend(explanation);
-        self.end(agent, &format!("({cause})"), replies).await
+        }
     }
+    state.end_with_note(&format!("({})", halt.cause()))
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::Agent;
+use super::agent::Agent;
 use crate::budget;
 use crate::history::Entry;
 use crate::models::{Image, ImageSource, Images};
@@ -16,7 +16,7 @@ const MAX_EARLIER: usize = 3;
 const MAX_SHOWN: usize = 10;
 
 /// The media type of an image that a model can be shown, judged by its content.
-pub(crate) fn showable_image(bytes: &[u8]) -> Option<&'static str> {
+pub(super) fn showable_image(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         _ if bytes.len() > MAX_BYTES => None,
         [0x89, b'P', b'N', b'G', ..] => Some("image/png"),

@@ -1,172 +1,105 @@
-//! A turn: load, step, commit, again. Recovery after a crash or a stop is the same loop.
+//! The agent loop. A turn is loaded, takes a step, commits it, and goes round again.
+//!
+//! Everything that matters is in the store, so a turn can be dropped at any await, and recovering from a crash is this
+//! same loop. A turn that waits for an approval is a row and has no task.
 
 mod activity;
+mod agent;
 mod answer;
 mod approval;
+mod attachments;
 mod calls;
+mod chat;
+pub(crate) mod commands;
 mod compaction;
+mod conversation;
 mod halt;
 mod images;
 mod prompt;
+mod renderer;
+mod state;
+#[cfg(test)]
+mod tests;
 mod transcript;
-mod voice;
 
-use std::sync::Arc;
+use tracing::Instrument;
 
-pub(crate) use self::activity::{Activity, Glimpse};
-pub(crate) use self::approval::close_prompt;
-pub(crate) use self::halt::Halt;
-pub(crate) use self::images::showable_image;
-use self::prompt::Context;
-use self::transcript::Transcript;
-pub(crate) use self::voice::Voice;
-use crate::config::{Config, Role};
-use crate::gate::{Gate, Standby};
-use crate::history::Entry;
-use crate::models::Models;
-use crate::store::{Change, Input, Outgoing, Step, Store, StoreError, Tone, Turn};
-use crate::text::{clip, code_span};
+pub(crate) use self::activity::Snapshot;
+pub(crate) use self::agent::{Agent, CurrentAgent};
+pub(crate) use self::approval::{button_payload, parse_button};
 
-/// What turns work with, under one version of the settings.
-pub(crate) struct Agent {
-    pub(crate) config: Arc<Config>,
-    pub(crate) gate: Arc<Gate>,
-    pub(crate) models: Models,
-    pub(crate) store: Store,
+pub(crate) use self::chat::{Chat, DownloadError};
+pub(crate) use self::conversation::Conversation;
+use self::halt::Halt;
+pub(crate) use self::renderer::Renderer;
+use self::state::{Next, TurnState};
+use crate::store::{Input, Queue, StoreError};
+
+/// Works on the first turn in a conversation's queue until it ends or waits for an approval.
+/// Returns whether to look at the queue again.
+pub(crate) async fn run_first(
+    agent: &CurrentAgent,
+    conversation: &Conversation,
+    chat: &dyn Chat,
+    queue: Queue,
+) -> Result<bool, StoreError> {
+    let Some(turn) = agent.get().store.next_turn(conversation.id, queue).await? else { return Ok(false) };
+    let (id, was_stopped) = (turn.id, turn.stopped);
+    let span = tracing::info_span!("turn", %id, conversation = %turn.address);
+    let mut state = TurnState::new(turn, conversation, chat);
+    if matches!(state.turn.input, Input::Command(_)) {
+        return run_chat_command(&agent.get(), &mut state).instrument(span).await.map(|()| true);
+    }
+    let next = tokio::select! {
+        biased;
+        // Dropping the turn ends its request or its processes. When it is loaded again, it is marked as stopped.
+        () = conversation.stopped(id), if !was_stopped => Ok(Next::End),
+        next = run(agent, &mut state).instrument(span) => next,
+    };
+    conversation.activity.clear();
+    Ok(next? != Next::Approval)
 }
 
-impl Agent {
-    pub(crate) fn new(config: Config, role: Role, store: Store, previous: Option<&Self>) -> Self {
-        let config = Arc::new(config);
-        let gate = Gate::new(Arc::clone(&config), role, store.clone(), previous.map(|agent| &*agent.gate));
-        Self { models: Models::new(&config.models), gate, config, store }
+async fn run(current: &CurrentAgent, state: &mut TurnState<'_>) -> Result<Next, StoreError> {
+    let halt = Halt::of(&state.turn, &current.get().config);
+    if halt.is_none() && approval::is_pending(&state.turn) {
+        return Ok(Next::Approval);
     }
-
-    /// The day that tokens are counted against.
-    pub(crate) fn today(&self) -> String {
-        jiff::Timestamp::now().to_zoned_datetime(self.config.agent.timezone.clone()).date().to_string()
-    }
-}
-
-/// A turn in memory. It can be dropped at any await: whatever matters is in the store.
-pub(crate) struct Run<'a> {
-    turn: Turn,
-    transcript: Transcript,
-    /// Gathered before the first request to the model, and the same for all of them.
-    context: Option<Context>,
-    /// What the next commit carries besides the history.
-    changes: Vec<Change>,
-    _standby: Option<Standby>,
-    voice: &'a Voice,
-    activity: &'a Activity,
-    wake_outbox: &'a (dyn Fn() + Sync),
-}
-
-/// What a turn needs after a step.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Next {
-    Step,
-    Approval,
-    Nothing,
-}
-
-impl<'a> Run<'a> {
-    pub(crate) fn new(
-        config: &Config,
-        mut turn: Turn,
-        voice: &'a Voice,
-        activity: &'a Activity,
-        wake_outbox: &'a (dyn Fn() + Sync),
-    ) -> Self {
-        let mut transcript = Transcript::new(std::mem::take(&mut turn.history));
-        // It is stored with the first answer; until then the turn's own row holds it.
-        if turn.progress.rounds == 0
-            && let Some(opening) = prompt::opening(config, &turn)
-        {
-            transcript.close_lost_calls();
-            transcript.push(opening);
-        }
-        activity.begin(&turn);
-        Self {
-            turn,
-            transcript,
-            context: None,
-            changes: Vec::new(),
-            _standby: None,
-            voice,
-            activity,
-            wake_outbox,
-        }
-    }
-
-    pub(crate) async fn step(&mut self, agent: &Agent) -> Result<Next, StoreError> {
-        match self.open_calls().into_iter().next() {
-            Some(call) => Box::pin(self.make_call(agent, call)).await,
-            None => self.ask_model(agent).await,
-        }
-    }
-
-    fn is_scheduled(&self) -> bool {
-        matches!(self.turn.input, Input::Scheduled { .. })
-    }
-
-    /// Why there is no answer. Nobody has just asked for a scheduled turn, so it also says what was due.
-    fn failure(&self, why: &str) -> Vec<Outgoing> {
-        let Input::Scheduled { message, .. } = &self.turn.input else {
-            return self.voice.say(Tone::Failure, why);
+    let mut _prewarmed = None;
+    loop {
+        // Each step has the settings of its moment, so a reload reaches a running turn.
+        let agent = &*current.get();
+        state.conversation.activity.begin(&state.turn);
+        let next = match (halt, state.open_calls().first().cloned()) {
+            (Some(halt), _) => halt::end_turn(agent, state, halt),
+            _ if state.has_attachments() => Box::pin(attachments::save(agent, state)).await,
+            (None, Some(call)) => Box::pin(calls::make(agent, state, call)).await?,
+            (None, None) => answer::ask_model(agent, state).await?,
         };
-        let due = code_span(&clip(message, 200));
-        self.voice.say(Tone::Failure, &format!("I could not carry out the scheduled job {due}.\n{why}"))
-    }
+        state.replace_preview(next);
 
-    /// Takes the opening back out of the history, unless the model has answered it.
-    fn forget_unanswered(&mut self) {
-        if self.turn.progress.rounds == 0 {
-            self.transcript.remove(self.transcript.turn_start()..self.transcript.entries().len());
+        // A command's launcher can start while the commit waits for the disk.
+        let coming = state.open_calls().first().filter(|_| next == Next::Step).map(|call| call.name.clone());
+        let committed;
+        (committed, _prewarmed) =
+            tokio::join!(state.commit(agent, next), async { agent.gate.expect(&coming?) });
+        committed?;
+        if next != Next::Step {
+            return Ok(next);
         }
     }
+}
 
-    /// Ends a turn that the model did not end, with a `note` in its place: providers want the roles to alternate.
-    async fn end(&mut self, agent: &Agent, note: &str, replies: Vec<Outgoing>) -> Next {
-        if self.transcript.awaits_answer() {
-            self.transcript.push(Entry::said(note));
-        }
-        self.commit(agent, replies, Next::Nothing).await
+/// A chat command has one step. It may run beside the conversation's turn, so it leaves the preview alone.
+async fn run_chat_command(agent: &Agent, state: &mut TurnState<'_>) -> Result<(), StoreError> {
+    let mut stopped = None;
+    match Halt::of(&state.turn, &agent.config) {
+        Some(halt) => drop(halt::end_turn(agent, state, halt)),
+        None => stopped = Box::pin(commands::run(agent, state)).await?,
     }
-
-    async fn commit(&mut self, agent: &Agent, mut replies: Vec<Outgoing>, next: Next) -> Next {
-        if !replies.is_empty() || next == Next::Nothing {
-            // The preview must not come back after the reply has taken its place.
-            self.activity.rest();
-            voice::replace_preview(&mut replies, activity::preview_slot(&self.turn));
-            self.turn.progress.replies += 1;
-        }
-        if next == Next::Nothing {
-            let Turn { id, address, sender, progress, at, .. } = &self.turn;
-            let (sender, rounds, ms) = (sender.key(), progress.rounds, crate::store::now() - at);
-            tracing::info!(turn = id, conversation = %address, sender, rounds, ms, "a turn has ended");
-        }
-        let replied = !replies.is_empty();
-        let step = Step {
-            progress: (next != Next::Nothing).then_some(self.turn.progress),
-            history: self.transcript.take_changes(),
-            changes: std::mem::take(&mut self.changes),
-            replies,
-        };
-        if replied {
-            // Its look at the store then queues right behind the commit, and is answered with it.
-            (self.wake_outbox)();
-        }
-        let coming = self.transcript.open_calls().first().filter(|_| next == Next::Step);
-        let get_ready = async { agent.gate.expect(&coming?.name) };
-        ((), self._standby) = tokio::join!(agent.store.commit_step(&self.turn, step), get_ready);
-        if replied {
-            // That look came too early if the commit had to be repeated.
-            (self.wake_outbox)();
-            if next == Next::Step {
-                self.activity.begin(&self.turn);
-            }
-        }
-        next
+    state.commit(agent, Next::End).await?;
+    if let Some(turn) = stopped {
+        state.conversation.stop(turn);
     }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use operator_guard::Preset;
 
-use super::Agent;
+use super::agent::Agent;
 use crate::config::Config;
 use crate::history::Entry;
 use crate::store::{Input, Place, Turn};
@@ -57,7 +57,7 @@ pub(super) fn opening(config: &Config, turn: &Turn) -> Option<Entry> {
             );
             Some(Entry::User { text: format!("[{head}: {how}] {message}"), images: Vec::new() })
         }
-        Input::Run { .. } | Input::Command(_) => None,
+        Input::Run { .. } | Input::Files { .. } | Input::Command(_) => None,
     }
 }
 

@@ -9,7 +9,7 @@ use rustix::fs::{Access, access};
 
 use super::{Check, Finding};
 use crate::config::Config;
-use crate::gateway::{self, Request};
+use crate::daemon::{self, Request};
 use crate::{service, store};
 
 /// Whether files can be made in `folder`, which may itself have to be made first.
@@ -97,7 +97,7 @@ pub(super) async fn sandbox(config: &Config) -> Vec<Finding> {
 
 pub(super) async fn gateway(config: &Config) -> Finding {
     let (check, address) = (Check("gateway"), config.gateway.address);
-    match gateway::ask_daemon(&config.gateway.state_dir, Request::Status).await {
+    match daemon::ask_daemon(&config.gateway.state_dir, Request::Status).await {
         Ok(status) if status.ready => check.ok(format!("running as process {}, and ready", status.pid)),
         Ok(status) => check.failure(
             format!("running as process {}, but not ready", status.pid),

@@ -6,8 +6,8 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 
 use super::{Check, Finding};
+use crate::chat::setup::Bot;
 use crate::config::{ChannelSettings, Config, ModelEntry, Secret};
-use crate::gateway::setup::Bot;
 use crate::models::{self, FaultKind, SmallWindow, Tool};
 use crate::{client, text, tools};
 

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::Onboarding;
 use super::dialogue::{Dialogue, say};
+use crate::chat::setup::{Bot, SLACK_MANIFEST};
 use crate::config::{Config, ConfigError, Connection, Role, is_id};
-use crate::gateway::setup::{Bot, SLACK_MANIFEST};
 
 const CODE_LIFETIME: Duration = Duration::from_secs(600);
 

@@ -33,6 +33,13 @@ pub(crate) struct Config {
     pub(crate) warnings: Vec<String>,
 }
 
+impl Config {
+    /// None for the terminal, and for a channel that is off.
+    pub(crate) fn channel(&self, name: &str) -> Option<&ChannelSettings> {
+        self.channels.iter().find(|settings| settings.connection.tokens.channel_name() == name)
+    }
+}
+
 pub(crate) struct Agent {
     pub(crate) workspace: PathBuf,
     pub(crate) workspace_per_user: bool,

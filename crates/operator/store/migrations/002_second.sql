@@ -33,3 +33,38 @@ CREATE TABLE file_chunks (
 ) STRICT;
 INSERT INTO file_chunks SELECT key, 0, 0, file FROM outbox WHERE file IS NOT NULL;
 ALTER TABLE outbox DROP COLUMN file;
+
+-- Every commit of a turn checks that its process holds the lease, and that the step is the next one.
+ALTER TABLE conversations ADD COLUMN lease_holder INTEGER;
+ALTER TABLE turns ADD COLUMN step INTEGER NOT NULL DEFAULT 0;
+
+-- A turn that ends moves here under the same id, unless it was a chat command.
+CREATE TABLE finished_turns (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    at INTEGER NOT NULL,
+    finished_at INTEGER NOT NULL,
+    sender TEXT NOT NULL -- JSON
+) STRICT;
+CREATE INDEX finished_turns_in_order ON finished_turns (conversation, id);
+
+-- The turn, finished or not, that made the row. Rows from format 1 have none.
+ALTER TABLE history ADD COLUMN turn INTEGER;
+ALTER TABLE audit ADD COLUMN turn INTEGER;
+
+-- Whether the intent to run the call is committed. It matters only while open_turn is set.
+ALTER TABLE audit ADD COLUMN started INTEGER NOT NULL DEFAULT 0;
+UPDATE audit SET started = 1, turn = open_turn WHERE open_turn IS NOT NULL AND outcome = 'started';
+
+-- The tokens of each request to a model. The table usage keeps the daily totals that the caps read.
+CREATE TABLE model_requests (
+    id INTEGER PRIMARY KEY,
+    turn INTEGER NOT NULL,
+    day TEXT NOT NULL,
+    sender TEXT NOT NULL,
+    model TEXT NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    cached_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL
+) STRICT;
+CREATE INDEX model_requests_by_day ON model_requests (day);

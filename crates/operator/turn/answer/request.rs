@@ -1,12 +1,13 @@
 //! Getting one answer: the history is made to fit the chosen model, and then each fallback in turn.
 
-use crate::models::{Answer, Fault, FaultKind, Model, Request, Tool};
+use crate::models::{Answer, Fault, FaultKind, Model, Request, Tool, Usage};
 use crate::store::Turn;
 use crate::turn::activity::Activity;
+use crate::turn::agent::Agent;
+use crate::turn::compaction;
 use crate::turn::images::ShownImages;
 use crate::turn::prompt::Context;
 use crate::turn::transcript::Transcript;
-use crate::turn::{Agent, compaction};
 
 use super::silence;
 
@@ -22,13 +23,13 @@ pub(super) struct Requester<'a> {
     pub(super) transcript: &'a mut Transcript,
     pub(super) context: &'a mut Context,
     pub(super) activity: &'a Activity,
-    /// The tokens that summaries have cost.
-    pub(super) summary_tokens: u64,
+    /// The model and the cost of each summary that was written.
+    pub(super) summaries: Vec<(String, Usage)>,
 }
 
 impl Requester<'_> {
     /// If all the models fail, the fault is that of `model`.
-    pub(super) async fn ask_with_fallbacks(&mut self, model: &Model) -> Result<Answer, Fault> {
+    pub(super) async fn ask_with_fallbacks(&mut self, model: &dyn Model) -> Result<Answer, Fault> {
         let mut uncompacted = None;
         let fault = match self.ask(model, &mut uncompacted).await {
             Err(fault) if fault.kind != FaultKind::Overflow => fault,
@@ -54,7 +55,11 @@ impl Requester<'_> {
     }
 
     /// If the history has to be compacted, `uncompacted` gets a copy of it first.
-    async fn ask(&mut self, model: &Model, uncompacted: &mut Option<Transcript>) -> Result<Answer, Fault> {
+    async fn ask(
+        &mut self,
+        model: &dyn Model,
+        uncompacted: &mut Option<Transcript>,
+    ) -> Result<Answer, Fault> {
         let specs = self.agent.gate.tools().await;
         let tools: Vec<_> = specs
             .iter()
@@ -103,7 +108,7 @@ impl Requester<'_> {
         model_room.saturating_sub(fixed).max(MIN_ROOM)
     }
 
-    async fn send(&self, model: &Model, tools: &[Tool<'_>]) -> Result<Answer, Fault> {
+    async fn send(&self, model: &dyn Model, tools: &[Tool<'_>]) -> Result<Answer, Fault> {
         let history = self.transcript.entries();
         let images = ShownImages::of(self.agent, self.turn, history);
         let request = Request { system: &self.context.system, tools, history, images: Some(&images) };
@@ -111,7 +116,7 @@ impl Requester<'_> {
         model.ask(request, &|text| self.activity.writing(&silence::preview(text))).await
     }
 
-    async fn compact(&mut self, model: &Model, room: usize) {
+    async fn compact(&mut self, model: &dyn Model, room: usize) {
         let old = compaction::shorten(self.transcript, room);
         if old == 0 {
             return;
@@ -124,7 +129,7 @@ impl Requester<'_> {
         };
         let summary = match model.ask(request, &|_| ()).await {
             Ok(answer) => {
-                self.summary_tokens = self.summary_tokens.saturating_add(answer.usage.total());
+                self.summaries.push((answer.model, answer.usage));
                 Some(answer.text).filter(|text| !text.trim().is_empty())
             }
             Err(fault) => {

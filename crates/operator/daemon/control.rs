@@ -15,8 +15,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::timeout;
 
-use super::Gateway;
-use super::link::Health;
+use super::gateway::Gateway;
+use crate::chat::Health;
 use crate::config::{ConfigError, Source, redact};
 
 const SOCKET: &str = "control.sock";
@@ -91,57 +91,58 @@ fn socket_path(state_dir: &Path) -> std::io::Result<(PathBuf, File)> {
     ))
 }
 
-impl Gateway {
-    pub(super) async fn serve_control(self: Arc<Self>, listener: UnixListener, source: Source) {
-        let started = Instant::now();
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                continue;
-            };
-            tokio::spawn(timeout(DEADLINE, Arc::clone(&self).answer(stream, source.clone(), started)));
-        }
-    }
-
-    async fn answer(
-        self: Arc<Self>,
-        mut stream: UnixStream,
-        source: Source,
-        started: Instant,
-    ) -> anyhow::Result<()> {
-        let mut line = String::new();
-        BufReader::new((&mut stream).take(100)).read_line(&mut line).await?;
-        let done = match serde_json::from_str(&line)? {
-            Request::Status => Ok(()),
-            Request::Reload => self.reload(&source).map_err(|error| error.to_string()),
+pub(super) async fn serve(gateway: Arc<Gateway>, listener: UnixListener, source: Source) {
+    let started = Instant::now();
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            continue;
         };
-        let status = self.status(started).await;
-        Ok(stream.write_all(redact(&serde_json::to_string(&done.map(|()| status))?).as_bytes()).await?)
+        tokio::spawn(timeout(DEADLINE, answer(Arc::clone(&gateway), stream, source.clone(), started)));
     }
+}
 
-    async fn status(&self, started: Instant) -> Status {
-        let agent = self.agent();
-        let channels = self.all_links().into_iter().map(|link| ChannelStatus {
-            name: link.name.clone(),
-            state: link.health().name().into(),
-            bot: link.bot().map(|bot| bot.name),
-            open_to_everyone: link.settings(&agent.config).is_some_and(|it| it.allow_from.admits_everyone()),
-            error: match link.health() {
-                Health::Reconnecting(why) | Health::TokenRejected(why) => Some(why),
-                Health::Connecting | Health::Connected => None,
-            },
-        });
-        Status {
-            version: env!("CARGO_PKG_VERSION").into(),
-            pid: std::process::id(),
-            uptime_seconds: started.elapsed().as_secs(),
-            ready: self.is_ready(),
-            store_writable: self.store.is_writable(),
-            model: agent.models.in_use(None).map(str::to_owned),
-            busy_conversations: self.lanes.count(),
-            channels: channels.collect(),
-            warnings: agent.config.warnings.clone(),
-            sandbox: agent.gate.confinement().await,
-        }
+async fn answer(
+    gateway: Arc<Gateway>,
+    mut stream: UnixStream,
+    source: Source,
+    started: Instant,
+) -> anyhow::Result<()> {
+    let mut line = String::new();
+    BufReader::new((&mut stream).take(100)).read_line(&mut line).await?;
+    let done = match serde_json::from_str(&line)? {
+        Request::Status => Ok(()),
+        Request::Reload => gateway.reload(&source).map_err(|error| error.to_string()),
+    };
+    let status = status(&gateway, started).await;
+    Ok(stream.write_all(redact(&serde_json::to_string(&done.map(|()| status))?).as_bytes()).await?)
+}
+
+async fn status(gateway: &Gateway, started: Instant) -> Status {
+    let agent = gateway.agent.get();
+    let channels = gateway.connections.all().into_iter().map(|connection| ChannelStatus {
+        name: connection.name.clone(),
+        state: connection.health().name().into(),
+        bot: connection.bot().map(|bot| bot.name),
+        open_to_everyone: agent
+            .config
+            .channel(&connection.name)
+            .is_some_and(|it| it.allow_from.admits_everyone()),
+        error: match connection.health() {
+            Health::Reconnecting(why) | Health::TokenRejected(why) => Some(why),
+            Health::Connecting | Health::Connected => None,
+        },
+    });
+    Status {
+        version: env!("CARGO_PKG_VERSION").into(),
+        pid: std::process::id(),
+        uptime_seconds: started.elapsed().as_secs(),
+        ready: gateway.is_ready(),
+        store_writable: gateway.store.is_writable(),
+        model: agent.models.in_use(None).map(str::to_owned),
+        busy_conversations: gateway.scheduler.busy_conversations(),
+        channels: channels.collect(),
+        warnings: agent.config.warnings.clone(),
+        sandbox: agent.gate.confinement().await,
     }
 }

@@ -11,8 +11,8 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use super::Gateway;
-use super::link::Health;
+use super::gateway::Gateway;
+use crate::chat::Health;
 use crate::http::Server;
 use crate::{metrics, worker};
 
@@ -29,23 +29,18 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
         .route("/metrics", get(prometheus))
         .with_state(Arc::clone(gateway))
         .merge(worker::api_routes(move || {
-            let agent = current.agent();
+            let agent = current.agent.get();
             (Arc::clone(&agent.config), Arc::clone(&agent.gate))
         }))
 }
 
-impl Gateway {
-    pub(super) fn is_ready(&self) -> bool {
-        !self.is_closing()
-            && !self.links.is_empty()
-            && self.store.is_writable()
-            && self.links.iter().all(|link| link.health() == Health::Connected)
-    }
-}
-
 async fn ready(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
-    let channels: Value =
-        gateway.all_links().iter().map(|link| (link.name.clone(), link.health().name())).collect();
+    let channels: Value = gateway
+        .connections
+        .all()
+        .iter()
+        .map(|connection| (connection.name.clone(), connection.health().name()))
+        .collect();
     let store = if gateway.store.is_writable() { "writable" } else { "failing" };
     let status = if gateway.is_ready() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     (status, Json(json!({"ready": status.is_success(), "channels": channels, "store": store})))
@@ -63,10 +58,10 @@ async fn prometheus(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
     for counter in metrics::ALL {
         family(counter.name, "counter", counter.help, &one(counter.get()));
     }
-    let links = gateway.all_links();
-    let connected = links
-        .iter()
-        .map(|link| (format!("{{channel=\"{}\"}}", link.name), (link.health() == Health::Connected).into()));
+    let connections = gateway.connections.all();
+    let connected = connections.iter().map(|connection| {
+        (format!("{{channel=\"{}\"}}", connection.name), (connection.health() == Health::Connected).into())
+    });
     family("channel_connected", "gauge", "Whether the channel is connected.", &connected.collect::<Vec<_>>());
     family(
         "store_writable",
@@ -78,7 +73,7 @@ async fn prometheus(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
         "busy_conversations",
         "gauge",
         "Conversations with a turn or a reply under way.",
-        &one(gateway.lanes.count() as u64),
+        &one(gateway.scheduler.busy_conversations() as u64),
     );
     ([("content-type", "text/plain; version=0.0.4; charset=utf-8")], text)
 }

@@ -12,8 +12,8 @@ pub(crate) use operator_channels::{Finding, Identity, SLACK_MANIFEST};
 use tokio::sync::{Notify, SetOnce};
 use tokio::time::sleep;
 
-use super::Backoff;
-use super::link::open_channel;
+use super::open::open_channel;
+use crate::backoff::Backoff;
 use crate::config::Connection;
 use crate::store::{Person, Store};
 use crate::text::random_id;
@@ -57,12 +57,12 @@ impl Bot {
         show: impl Fn(),
         complain: impl Fn(&str),
     ) -> anyhow::Result<Person> {
-        let lookout =
-            Arc::new(Lookout { code: code.into(), heard: SetOnce::new(), listening: Notify::new() });
+        let inbox =
+            Arc::new(CodeInbox { code: code.into(), heard: SetOnce::new(), listening: Notify::new() });
         let welcome = async {
-            lookout.listening.notified().await;
+            inbox.listening.notified().await;
             show();
-            let Message { id, chat, sender, .. } = lookout.heard.wait().await.clone();
+            let Message { id, chat, sender, .. } = inbox.heard.wait().await.clone();
             // Discord chats that a gateway knows are read back, acknowledged or not.
             if let Some(store) = Store::open_existing(state_dir)? {
                 store.mark_seen(self.name, &self.identity.id, chat.id.clone(), id).await?;
@@ -81,14 +81,14 @@ impl Bot {
         };
         tokio::select! {
             owner = welcome => owner,
-            error = self.keep_listening(Arc::clone(&lookout), &complain) => Err(error.into()),
+            error = self.keep_listening(Arc::clone(&inbox), &complain) => Err(error.into()),
         }
     }
 
-    async fn keep_listening(&self, lookout: Arc<Lookout>, complain: impl Fn(&str)) -> BotError {
+    async fn keep_listening(&self, inbox: Arc<CodeInbox>, complain: impl Fn(&str)) -> BotError {
         let mut backoff = Backoff::up_to(Duration::from_secs(30));
         loop {
-            let wait = match self.channel.listen(lookout.clone()).await {
+            let wait = match self.channel.listen(inbox.clone()).await {
                 Err(error @ Error::TokenRejected(_)) => return error.into(),
                 Err(Error::RateLimited { wait, .. }) => wait,
                 Err(error) => {
@@ -109,13 +109,13 @@ impl Bot {
     }
 }
 
-struct Lookout {
+struct CodeInbox {
     code: String,
     heard: SetOnce<Message>,
     listening: Notify,
 }
 
-impl Lookout {
+impl CodeInbox {
     fn has_code(&self, message: &Message) -> bool {
         // A Telegram link sends `/start CODE`.
         let text = message.text.trim().trim_start_matches("/start");
@@ -124,7 +124,7 @@ impl Lookout {
 }
 
 #[async_trait]
-impl Inbox for Lookout {
+impl Inbox for CodeInbox {
     fn connected(&self, _: &Identity) {
         self.listening.notify_one();
     }

@@ -10,7 +10,7 @@ use operator_channels::Error;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
-use crate::gateway::link::Link;
+use crate::chat::connection::Connection;
 
 /// Names change hands, so they are looked up again after this long.
 const MEMORY: Duration = Duration::from_secs(60);
@@ -18,7 +18,7 @@ const RETRY: Duration = Duration::from_secs(3);
 const MAX_NAMES: usize = 1000;
 
 pub(super) struct Names {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     state: Mutex<State>,
 }
 
@@ -39,8 +39,8 @@ enum Entry {
 pub(super) struct Unknown;
 
 impl Names {
-    pub(super) fn new(link: Arc<Link>) -> Arc<Self> {
-        Arc::new(Self { link, state: Mutex::default() })
+    pub(super) fn new(connection: Arc<Connection>) -> Arc<Self> {
+        Arc::new(Self { connection, state: Mutex::default() })
     }
 
     pub(super) fn get(&self, id: &str) -> Result<Option<String>, Unknown> {
@@ -76,13 +76,13 @@ impl Names {
     }
 
     async fn look_up(self: Arc<Self>, id: String) {
-        let answer = timeout(RETRY, self.link.channel.username(&id)).await;
+        let answer = timeout(RETRY, self.connection.channel.username(&id)).await;
         let entry = match answer.unwrap_or_else(|_| Err(Error::Outage("no answer came in time".into()))) {
             Ok(name) => Entry::Known(name),
             Err(error) => {
                 if !self.failed_lately() {
                     self.state().failed_at = Some(Instant::now());
-                    tracing::warn!("{}: cannot look up the name of {id}: {error}", self.link.name);
+                    tracing::warn!("{}: cannot look up the name of {id}: {error}", self.connection.name);
                 }
                 let may_pass = matches!(error, Error::Outage(_) | Error::RateLimited { .. });
                 if may_pass { Entry::Failed } else { Entry::Known(None) }

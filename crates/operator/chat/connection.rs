@@ -1,0 +1,229 @@
+//! One channel with the state of its connection, and the set of them that a process serves.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use dashmap::DashMap;
+use operator_channels::{Channel, Error, Identity, Platform};
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::backoff::Backoff;
+use crate::config;
+use crate::store::Address;
+use crate::turn::{self, DownloadError, Renderer};
+
+/// A file goes through the store, so this holds whatever the platform would take.
+const MAX_UPLOAD_BYTES: u64 = 50 << 20;
+const DOWNLOAD_ATTEMPTS: u32 = 5;
+const LONGEST_DOWNLOAD_WAIT: Duration = Duration::from_secs(30);
+
+pub(crate) struct Connection {
+    /// The channel's name in the store.
+    pub(crate) name: String,
+    pub(super) channel: Box<dyn Channel>,
+    pub(super) renderer: Renderer,
+    /// What it was opened with. None for the terminal.
+    pub(super) opened_with: Option<config::Connection>,
+    state: Mutex<State>,
+    health_changed: Arc<Notify>,
+}
+
+#[derive(Default)]
+struct State {
+    health: Health,
+    bot: Option<Identity>,
+    connected_at: Option<Instant>,
+    /// The end of a rate limit that covers all chats.
+    paused_until: Option<Instant>,
+    listener: Option<AbortHandle>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) enum Health {
+    #[default]
+    Connecting,
+    Connected,
+    Reconnecting(String),
+    TokenRejected(String),
+}
+
+impl Health {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Connecting => "connecting",
+            Self::Connected => "connected",
+            Self::Reconnecting(_) => "reconnecting",
+            Self::TokenRejected(_) => "token_rejected",
+        }
+    }
+}
+
+pub(super) fn platform_chat(address: &Address) -> operator_channels::Chat {
+    operator_channels::Chat::new(address.chat.clone(), address.thread.clone())
+}
+
+impl Connection {
+    pub(crate) fn health(&self) -> Health {
+        self.state().health.clone()
+    }
+
+    pub(crate) fn is_rejected(&self) -> bool {
+        matches!(self.state().health, Health::TokenRejected(_))
+    }
+
+    pub(crate) fn bot(&self) -> Option<Identity> {
+        self.state().bot.clone()
+    }
+
+    /// Stops listening. Replies can still be sent.
+    pub(crate) fn disconnect(&self) {
+        self.state().listener.take().inspect(AbortHandle::abort);
+    }
+
+    /// Whoever has the terminal is the owner, so it has no settings and no access lists.
+    pub(super) fn is_terminal(&self) -> bool {
+        self.opened_with.is_none()
+    }
+
+    pub(super) fn set_listener(&self, task: AbortHandle) {
+        self.state().listener = Some(task);
+    }
+
+    /// Returns whether this is the first time.
+    pub(super) fn mark_connected(&self, bot: &Identity) -> bool {
+        self.set_health(Health::Connected);
+        let mut state = self.state();
+        state.connected_at = Some(Instant::now());
+        state.bot.replace(bot.clone()).is_none()
+    }
+
+    /// Returns how long it had been connected.
+    pub(super) fn mark_lost(&self, why: &Error) -> Duration {
+        self.set_health(Health::Reconnecting(why.to_string()));
+        self.state().connected_at.take().map_or(Duration::ZERO, |at| at.elapsed())
+    }
+
+    pub(super) fn mark_rejected(&self, why: &str) {
+        tracing::error!("{}: the token was rejected: {why}. It is not tried again until a reload", self.name);
+        self.set_health(Health::TokenRejected(why.into()));
+        self.disconnect();
+    }
+
+    /// Holds back what would be sent to any chat.
+    pub(super) fn pause(&self, wait: Duration) {
+        let mut state = self.state();
+        state.paused_until = state.paused_until.max(Some(Instant::now() + wait));
+    }
+
+    pub(super) fn pause_end(&self) -> Option<Instant> {
+        self.state().paused_until.filter(|&end| end > Instant::now())
+    }
+
+    pub(super) async fn wait_while_paused(&self) {
+        while let Some(end) = self.pause_end() {
+            sleep_until(end).await;
+        }
+    }
+
+    fn set_health(&self, health: Health) {
+        self.state().health = health;
+        self.health_changed.notify_one();
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl turn::Chat for Connection {
+    fn renderer(&self) -> &Renderer {
+        &self.renderer
+    }
+
+    async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, DownloadError> {
+        let (mut backoff, mut attempt) = (Backoff::up_to(LONGEST_DOWNLOAD_WAIT), 1);
+        loop {
+            let may_retry = attempt < DOWNLOAD_ATTEMPTS;
+            let wait = match self.channel.download(reference, max_bytes).await {
+                Ok(bytes) => return Ok(bytes),
+                Err(Error::Outage(_)) if may_retry => backoff.next(),
+                Err(Error::RateLimited { wait, .. }) if may_retry && wait <= LONGEST_DOWNLOAD_WAIT => wait,
+                Err(Error::TooLarge) => return Err(DownloadError::TooLarge),
+                Err(error) => return Err(DownloadError::Failed(error.to_string())),
+            };
+            attempt += 1;
+            sleep(wait).await;
+        }
+    }
+}
+
+/// The connections of this process, by name.
+#[derive(Default)]
+pub(crate) struct Connections {
+    by_name: DashMap<String, Arc<Connection>>,
+    changed: Arc<Notify>,
+}
+
+impl Connections {
+    /// In the order of their names.
+    pub(crate) fn all(&self) -> Vec<Arc<Connection>> {
+        let mut all: Vec<_> = self.by_name.iter().map(|connection| Arc::clone(&connection)).collect();
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all
+    }
+
+    /// Returns once a connection's health has changed, or a connection was removed.
+    pub(crate) async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<Arc<Connection>> {
+        self.by_name.get(name).map(|connection| Arc::clone(&connection))
+    }
+
+    /// Adds a channel, in place of the one of the same name.
+    pub(super) fn add(
+        &self,
+        name: &str,
+        channel: Box<dyn Channel>,
+        opened_with: Option<config::Connection>,
+    ) -> Arc<Connection> {
+        self.remove(name);
+        let (renderer, health_changed) = (renderer(&*channel), Arc::clone(&self.changed));
+        let connection = Connection {
+            name: name.into(),
+            channel,
+            renderer,
+            opened_with,
+            state: Mutex::default(),
+            health_changed,
+        };
+        self.by_name.entry(name.into()).insert(Arc::new(connection)).clone()
+    }
+
+    pub(super) fn remove(&self, name: &str) {
+        if let Some((_, connection)) = self.by_name.remove(name) {
+            connection.disconnect();
+            self.changed.notify_one();
+        }
+    }
+}
+
+fn renderer(channel: &dyn Channel) -> Renderer {
+    let platform = channel.platform();
+    let render = move |markdown: &str| {
+        operator_channels::render(platform, markdown)
+            .into_iter()
+            .map(|part| (part.markup, part.plain))
+            .collect()
+    };
+    Renderer {
+        render: Arc::new(render),
+        max_upload: channel.abilities().max_upload_bytes.min(MAX_UPLOAD_BYTES),
+        command_prefix: if platform == Platform::Slack { '!' } else { '/' },
+    }
+}

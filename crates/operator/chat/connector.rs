@@ -1,0 +1,117 @@
+//! Opens the channels that the settings name, and keeps each one connected.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use operator_channels::{Channel, Error};
+use tracing::Instrument;
+
+use super::connection::{Connection, Connections};
+use super::intake::Intake;
+use super::open::open_channel;
+use crate::backoff::Backoff;
+use crate::config::{self, Config, ConfigError};
+use crate::metrics;
+use crate::scheduler::Scheduler;
+use crate::turn::CurrentAgent;
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(90);
+/// A connection that held this long starts the backoff afresh.
+const STABLE: Duration = Duration::from_secs(30);
+const TERMINAL_CHAT: &str = "local";
+
+pub(crate) struct Connector {
+    agent: CurrentAgent,
+    connections: Arc<Connections>,
+    scheduler: Arc<Scheduler>,
+}
+
+/// Channels that are ready to connect. Opening them first lets a reload fail before it has changed anything.
+pub(crate) struct Opened(Vec<(config::Connection, Box<dyn Channel>)>);
+
+impl Connector {
+    pub(crate) fn new(agent: CurrentAgent, connections: Arc<Connections>, scheduler: Arc<Scheduler>) -> Self {
+        Self { agent, connections, scheduler }
+    }
+
+    /// Opens the channels that are new in `config`, whose connection settings changed, or whose token was rejected.
+    pub(crate) fn open_changed(&self, config: &Config) -> Result<Opened, ConfigError> {
+        let mut opened = Vec::new();
+        for settings in config.channels.iter().map(|channel| &channel.connection) {
+            let name = settings.tokens.channel_name();
+            let is_current =
+                |old: Arc<Connection>| old.opened_with.as_ref() == Some(settings) && !old.is_rejected();
+            if !self.connections.get(name).is_some_and(is_current) {
+                let channel = open_channel(settings)
+                    .map_err(|error| ConfigError::new(format!("channels.{name}: {error}")));
+                opened.push((settings.clone(), channel?));
+            }
+        }
+        Ok(Opened(opened))
+    }
+
+    /// Connects the opened channels, and drops those that the current settings lack.
+    pub(crate) fn connect(&self, opened: Opened) {
+        let config = &self.agent.get().config;
+        for connection in self.connections.all().iter().filter(|each| config.channel(&each.name).is_none()) {
+            self.connections.remove(&connection.name);
+        }
+        for (settings, channel) in opened.0 {
+            let connection = self.connections.add(settings.tokens.channel_name(), channel, Some(settings));
+            let span = tracing::info_span!("connection", channel = connection.name);
+            let listener = stay_connected(Arc::clone(&connection), self.intake(&connection));
+            connection.set_listener(tokio::spawn(listener.instrument(span)).abort_handle());
+        }
+    }
+
+    /// Adds the terminal as the channel `name`. The future answers `message`, or chats until the input ends, and
+    /// returns whether all went well. The chat has shown what did not.
+    pub(crate) fn connect_terminal(
+        &self,
+        name: &str,
+        message: Option<&str>,
+        history_file: &Path,
+    ) -> impl Future<Output = anyhow::Result<bool>> + use<> {
+        let channel = match message {
+            Some(text) => operator_channels::terminal_once(TERMINAL_CHAT, text),
+            None => operator_channels::terminal(TERMINAL_CHAT, history_file),
+        };
+        let connection = self.connections.add(name, channel, None);
+        let intake = self.intake(&connection);
+        async move {
+            match connection.channel.listen(intake).await {
+                Err(Error::Refused(why)) if why.is_empty() => Ok(false),
+                ended => Ok(ended.map(|()| true)?),
+            }
+        }
+    }
+
+    fn intake(&self, connection: &Arc<Connection>) -> Arc<Intake> {
+        Arc::new(Intake::new(self.agent.clone(), Arc::clone(connection), Arc::clone(&self.scheduler)))
+    }
+}
+
+async fn stay_connected(connection: Arc<Connection>, intake: Arc<Intake>) {
+    let mut backoff = Backoff::up_to(LONGEST_BACKOFF);
+    loop {
+        let error =
+            connection.channel.listen(intake.clone()).await.err().unwrap_or(Error::Outage("it ended".into()));
+        metrics::RECONNECTS.add(1);
+        let named_wait = match &error {
+            Error::TokenRejected(why) => return connection.mark_rejected(why),
+            Error::RateLimited { wait, .. } => *wait,
+            _ => Duration::ZERO,
+        };
+        if connection.mark_lost(&error) > STABLE {
+            backoff.reset();
+        }
+        let wait = backoff.next().max(named_wait);
+        tracing::warn!(
+            "{}: no connection: {error}; reconnecting in {:.1} s",
+            connection.name,
+            wait.as_secs_f32()
+        );
+        tokio::time::sleep(wait).await;
+    }
+}

@@ -1,0 +1,63 @@
+//! Getting what a conversation has to say into its chat.
+
+mod outbox;
+mod preview;
+mod send;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::time::timeout;
+
+use self::preview::Preview;
+use super::connection::Connections;
+use crate::scheduler::Channels;
+use crate::store::StoreError;
+use crate::turn::{Chat, Conversation, CurrentAgent};
+
+pub(crate) struct Delivery {
+    agent: CurrentAgent,
+    connections: Arc<Connections>,
+}
+
+impl Delivery {
+    pub(crate) fn new(agent: CurrentAgent, connections: Arc<Connections>) -> Self {
+        Self { agent, connections }
+    }
+}
+
+#[async_trait]
+impl Channels for Delivery {
+    fn names(&self) -> Vec<String> {
+        self.connections.all().iter().map(|connection| connection.name.clone()).collect()
+    }
+
+    fn chat(&self, channel: &str) -> Option<Arc<dyn Chat>> {
+        Some(self.connections.get(channel)?)
+    }
+
+    /// Replies and previews go out from this one task, so a preview can never overtake a reply.
+    async fn deliver(&self, conversation: &Conversation) -> Result<(), StoreError> {
+        let (store, mut preview) = (self.agent.get().store.clone(), Preview::default());
+        loop {
+            let is_last_round = !conversation.is_busy();
+            while let Some(entry) = store.next_outbox_entry(conversation.id).await? {
+                if entry.message_in_slot.is_some() {
+                    preview.wait_until_replaceable().await;
+                }
+                if !Box::pin(outbox::deliver(&store, &self.connections, entry)).await? {
+                    // It stays in the outbox until the channel connects again.
+                    return Ok(());
+                }
+            }
+            let Some(connection) = self.connections.get(&conversation.channel).filter(|_| !is_last_round)
+            else {
+                return Ok(());
+            };
+            let interval = connection.channel.abilities().edit_interval / 2;
+            while timeout(interval, conversation.outbox_changed()).await.is_err() {
+                Box::pin(preview.show(&self.agent.get(), &connection, conversation)).await?;
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Sending one outbox entry, through rate limits and outages.
+
+use std::time::Duration;
+
+use operator_channels::Error;
+use tokio::time::sleep;
+
+use super::send;
+use crate::backoff::Backoff;
+use crate::chat::connection::Connections;
+use crate::metrics;
+use crate::store::{self, Content, OutboxEntry, Store, StoreError, Tone};
+use crate::text::code_span;
+use crate::turn::Renderer;
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
+const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(24 * 3600);
+
+/// Returns whether the entry has left the outbox, which it does not while its channel is gone or its token rejected.
+pub(super) async fn deliver(
+    store: &Store,
+    connections: &Connections,
+    mut entry: OutboxEntry,
+) -> Result<bool, StoreError> {
+    let (mut backoff, mut as_plain, mut was_refused) = (Backoff::up_to(LONGEST_BACKOFF), false, false);
+    let message = loop {
+        let Some(connection) = connections.get(&entry.address.channel).filter(|each| !each.is_rejected())
+        else {
+            return Ok(false);
+        };
+        connection.wait_while_paused().await;
+        let error = match send::entry(store, &*connection.channel, &entry, as_plain).await {
+            Ok(message) => break message,
+            Err(error) => error,
+        };
+        tracing::warn!("{}: a reply was not sent yet: {error}", entry.address);
+        match error {
+            Error::RateLimited { wait, all_chats: true } => connection.pause(wait.min(LONGEST_RATE_LIMIT)),
+            Error::RateLimited { wait, .. } => sleep(wait.min(LONGEST_RATE_LIMIT)).await,
+            Error::Outage(_) => sleep(backoff.next()).await,
+            Error::TokenRejected(why) => connection.mark_rejected(&why),
+            Error::BadMarkup(_) if !as_plain => as_plain = true,
+            Error::ChatMoved(to) if to != entry.address.chat => {
+                let from = std::mem::replace(&mut entry.address.chat, to.clone());
+                store.move_chat(connection.name.clone(), from, to).await?;
+                entry.message_in_slot = None;
+            }
+            // What cannot be edited is sent as a new message.
+            _ if entry.message_in_slot.is_some() => entry.message_in_slot = None,
+            // Even the notice of the refusal was refused.
+            _ if was_refused => break None,
+            error => {
+                tracing::error!("{}: a reply was refused for good and is dropped: {error}", entry.address);
+                metrics::MESSAGES_REFUSED.add(1);
+                (entry.content, was_refused) =
+                    (refusal_notice(&connection.renderer, &entry.content, &error), true);
+            }
+        }
+    };
+    // Only a prompt is edited again.
+    let kept = message.filter(|_| matches!(entry.content, Content::Prompt { .. }));
+    // Giving up here would send the entry a second time.
+    while store.mark_sent(&entry, kept.clone()).await.is_err() {
+        sleep(store::RETRY_INTERVAL).await;
+    }
+    Ok(true)
+}
+
+/// What is sent in place of content that the platform will never take.
+fn refusal_notice(renderer: &Renderer, content: &Content, error: &Error) -> Content {
+    let what = match content {
+        Content::File { name, .. } => &code_span(name),
+        Content::Prompt { .. } => "a request for approval",
+        Content::Text { .. } | Content::Delete => "a reply",
+    };
+    let why = format!("I could not send {what}: {}", code_span(&error.to_string()));
+    let (markup, plain) = renderer.parts(&why).into_iter().next().unwrap_or_default();
+    Content::Text { markup, plain, tone: Tone::Failure }
+}

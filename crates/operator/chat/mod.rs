@@ -1,0 +1,12 @@
+//! The only user of the channels library: connections, intake and delivery.
+
+mod connection;
+mod connector;
+mod delivery;
+mod intake;
+mod open;
+pub(crate) mod setup;
+
+pub(crate) use self::connection::{Connections, Health};
+pub(crate) use self::connector::Connector;
+pub(crate) use self::delivery::Delivery;

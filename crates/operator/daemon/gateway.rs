@@ -1,0 +1,91 @@
+//! The parts of a gateway, wired together.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::chat::{Connections, Connector, Delivery, Health};
+use crate::config::{Config, ConfigError, Role, Source};
+use crate::scheduler::Scheduler;
+use crate::store::Store;
+use crate::turn::{Agent, CurrentAgent};
+
+/// How long running turns get after SIGTERM.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub(super) struct Gateway {
+    pub(super) agent: CurrentAgent,
+    pub(super) store: Store,
+    pub(super) connections: Arc<Connections>,
+    pub(super) scheduler: Arc<Scheduler>,
+    pub(super) connector: Connector,
+}
+
+impl Gateway {
+    pub(super) fn new(config: Config, role: Role) -> anyhow::Result<Self> {
+        let store = Store::open(&config.gateway.state_dir)?;
+        let agent = CurrentAgent::new(Agent::new(config, role, store.clone(), None));
+        let connections = Arc::<Connections>::default();
+        let delivery = Delivery::new(agent.clone(), Arc::clone(&connections));
+        let scheduler = Scheduler::new(agent.clone(), Box::new(delivery));
+        let connector = Connector::new(agent.clone(), Arc::clone(&connections), Arc::clone(&scheduler));
+        Ok(Self { agent, store, connections, scheduler, connector })
+    }
+
+    pub(super) async fn start(&self) -> Result<(), ConfigError> {
+        let config = &self.agent.get().config;
+        let opened = self.connector.open_changed(config)?;
+        for channel in &config.channels {
+            // If the disk is full, the store has said so, and work resumes when there is room.
+            let _ = self.store.count_recovery(channel.connection.tokens.channel_name().into(), 1).await;
+        }
+        self.connector.connect(opened);
+        self.warm_up();
+        Ok(())
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        let connections = self.connections.all();
+        !self.scheduler.is_closing()
+            && self.store.is_writable()
+            && !connections.is_empty()
+            && connections.iter().all(|connection| connection.health() == Health::Connected)
+    }
+
+    pub(super) fn reload(&self, source: &Source) -> Result<(), ConfigError> {
+        let applied = source.load(Role::Gateway).and_then(|config| self.apply(config));
+        applied.inspect_err(|error| tracing::error!("the reload failed; the old settings stay:\n{error}"))
+    }
+
+    pub(super) async fn close(&self) {
+        let connections = self.connections.all();
+        connections.iter().for_each(|connection| connection.disconnect());
+        self.scheduler.close(GRACE).await;
+        for connection in connections {
+            let _ = self.store.count_recovery(connection.name.clone(), -1).await;
+        }
+    }
+
+    fn apply(&self, config: Config) -> Result<(), ConfigError> {
+        let (old, opened) = (self.agent.get(), self.connector.open_changed(&config)?);
+        if self.scheduler.is_closing() {
+            return Ok(());
+        }
+        let (before, after) = (&old.config.gateway, &config.gateway);
+        if (before.address, &before.state_dir) != (after.address, &after.state_dir) {
+            return Err(ConfigError::new(
+                "gateway.host, gateway.port and gateway.state_dir change only with a restart",
+            ));
+        }
+        config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        self.agent.replace(Agent::new(config, Role::Gateway, self.store.clone(), Some(&old)));
+        self.connector.connect(opened);
+        self.warm_up();
+        tracing::info!("reloaded the settings");
+        Ok(())
+    }
+
+    fn warm_up(&self) {
+        let gate = Arc::clone(&self.agent.get().gate);
+        tokio::spawn(async move { gate.warm_up().await });
+    }
+}

@@ -1,0 +1,40 @@
+//! What is due: scheduled jobs, and the expiry of approvals.
+
+use std::time::Duration;
+
+use crate::store::{self, ConversationId, StoreError};
+use crate::tools::next_due;
+use crate::turn::Agent;
+
+/// A sleep does not follow the wall clock when that is set, or when the machine was suspended.
+const LONGEST_SLEEP: Duration = Duration::from_secs(15);
+
+/// Fires what is due in `channels` and wakes its conversations. Returns how long nothing more will be due.
+pub(super) async fn fire_due(
+    agent: &Agent,
+    channels: Vec<String>,
+    wake: impl Fn(ConversationId, &str),
+) -> Result<Duration, StoreError> {
+    let (now, zone) = (store::now(), &agent.config.agent.timezone);
+    let due = agent.store.due(channels, now).await?;
+    for (conversation, channel) in due.expired_approvals {
+        wake(conversation, &channel);
+    }
+    let mut soonest = due.next_at;
+    for job in due.postponed_jobs {
+        let same_delay = now.saturating_add(job.due_at.saturating_sub(job.scheduled_at));
+        let due_at = next_due(&job, now, zone).unwrap_or(same_delay);
+        tracing::warn!("job {} was scheduled while the clock was ahead, and is rescheduled", job.id);
+        soonest = soonest.into_iter().chain([due_at]).min();
+        agent.store.reschedule_job(job.id, due_at).await?;
+    }
+    for job in due.jobs {
+        let (conversation, channel) = (job.conversation, job.address.channel.clone());
+        let next_at = next_due(&job, now, zone);
+        soonest = soonest.into_iter().chain(next_at).min();
+        agent.store.fire_job(job, next_at).await?;
+        wake(conversation, &channel);
+    }
+    let until = |at: i64| Duration::from_millis((at - store::now()).max(0).unsigned_abs() + 1);
+    Ok(soonest.map_or(LONGEST_SLEEP, until).min(LONGEST_SLEEP))
+}

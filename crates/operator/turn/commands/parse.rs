@@ -1,0 +1,63 @@
+//! The list of chat commands, and reading one from a message.
+
+use crate::store::{Command, Input, Queue};
+
+/// A command as `help` and the platforms' menus list it.
+pub(crate) struct Listing {
+    pub(crate) name: &'static str,
+    /// The name of its one optional argument.
+    pub(crate) argument: Option<&'static str>,
+    pub(crate) description: &'static str,
+}
+
+const fn listing(name: &'static str, argument: Option<&'static str>, description: &'static str) -> Listing {
+    Listing { name, argument, description }
+}
+
+pub(crate) const MENU: &[Listing] = &[
+    listing("help", None, "Show what I can do"),
+    listing("start", None, "The same as help"),
+    listing("new", None, "Start a fresh history"),
+    listing("stop", None, "Stop what I am doing"),
+    listing("status", None, "Show the model, the sandbox and what is running"),
+    listing("usage", None, "Show the tokens used today"),
+    listing("model", Some("name"), "Show or switch this conversation's model"),
+    listing("run", Some("command"), "Run a shell command, without the model"),
+    listing("approve", None, "Approve the pending request"),
+    listing("deny", None, "Deny the pending request"),
+];
+
+/// None for any other text, which may well begin with a slash, as a path does.
+pub(crate) fn parse(text: &str) -> Option<Input> {
+    let text = text.trim().strip_prefix(['/', '!'])?;
+    let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    let argument = Some(argument.trim()).filter(|argument| !argument.is_empty()).map(str::to_owned);
+    let decline = |why: &str| Command::Decline { why: why.into() };
+    Some(Input::Command(match (name.to_ascii_lowercase().as_str(), argument) {
+        ("help" | "start", _) => Command::Help,
+        ("new", None) => Command::New,
+        ("new", Some(_)) => decline("`new` takes nothing after it. Send it alone, and then your message."),
+        ("stop", _) => Command::Stop,
+        ("status", _) => Command::Status,
+        ("usage", _) => Command::Usage,
+        ("model", name) => Command::Model { name },
+        ("run", Some(command)) => return Some(Input::Run { command }),
+        ("run", None) => decline("`run` needs a command, as in `!run ls`."),
+        ("approve", None) => Command::Decide { approve: true, token: None },
+        ("approve", Some(_)) => {
+            decline("Nothing was approved. To approve, send `approve` with no other words.")
+        }
+        ("deny", _) => Command::Decide { approve: false, token: None },
+        _ => return None,
+    }))
+}
+
+/// The queue in which an input waits for its turn.
+pub(crate) fn queue_for(input: &Input) -> Queue {
+    match input {
+        Input::Command(
+            Command::Stop | Command::Status | Command::Decide { .. } | Command::Decline { .. },
+        ) => Queue::Urgent,
+        _ => Queue::Ordinary,
+    }
+}

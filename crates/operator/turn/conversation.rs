@@ -1,0 +1,56 @@
+//! What a conversation's turn, its urgent commands and its outbox share while they have work. None of it is stored.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tokio::sync::{Notify, watch};
+
+use super::activity::Activity;
+use crate::store::{ConversationId, TurnId};
+
+pub(crate) struct Conversation {
+    pub(crate) id: ConversationId,
+    pub(crate) channel: String,
+    pub(crate) activity: Activity,
+    /// The latest turn that was stopped. Turns are stopped in order, so it stands for the earlier ones too.
+    stopped: watch::Sender<Option<TurnId>>,
+    /// How many of its queues are being worked through.
+    busy_queues: AtomicUsize,
+    outbox_changed: Notify,
+}
+
+impl Conversation {
+    pub(crate) fn new(id: ConversationId, channel: String) -> Self {
+        let (activity, stopped, busy_queues, outbox_changed) = Default::default();
+        Self { id, channel, activity, stopped, busy_queues, outbox_changed }
+    }
+
+    /// Marks the conversation as busy while `work` runs.
+    pub(crate) async fn while_busy<T>(&self, work: impl Future<Output = T>) -> T {
+        self.busy_queues.fetch_add(1, Ordering::Relaxed);
+        let result = work.await;
+        self.busy_queues.fetch_sub(1, Ordering::Relaxed);
+        self.notify_outbox();
+        result
+    }
+
+    /// Whether more replies may come without a new message.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.busy_queues.load(Ordering::Relaxed) > 0
+    }
+
+    pub(crate) fn notify_outbox(&self) {
+        self.outbox_changed.notify_one();
+    }
+
+    pub(crate) async fn outbox_changed(&self) {
+        self.outbox_changed.notified().await;
+    }
+
+    pub(super) fn stop(&self, turn: TurnId) {
+        self.stopped.send_replace(Some(turn));
+    }
+
+    pub(super) async fn stopped(&self, turn: TurnId) {
+        let _ = self.stopped.subscribe().wait_for(|&stopped| stopped >= Some(turn)).await;
+    }
+}

@@ -1,0 +1,148 @@
+//! A turn in memory, with all that its next commit will carry.
+
+use std::borrow::Cow;
+use std::mem::take;
+
+use super::activity::preview_slot;
+use super::agent::Agent;
+use super::chat::Chat;
+use super::conversation::Conversation;
+use super::prompt::{self, Context};
+use super::renderer::Renderer;
+use super::transcript::Transcript;
+use crate::config::Config;
+use crate::history::{Call, Entry};
+use crate::store::{self, Change, Content, Input, Outgoing, Step, StoreError, Tone, Turn};
+use crate::text::{clip, code_span};
+
+/// What a turn needs after a step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Next {
+    Step,
+    Approval,
+    End,
+}
+
+pub(super) struct TurnState<'a> {
+    pub(super) turn: Turn,
+    pub(super) transcript: Transcript,
+    /// Gathered before the first request to the model, and the same for all of them.
+    pub(super) context: Option<Context>,
+    pub(super) changes: Vec<Change>,
+    pub(super) replies: Vec<Outgoing>,
+    pub(super) conversation: &'a Conversation,
+    pub(super) chat: &'a dyn Chat,
+}
+
+impl<'a> TurnState<'a> {
+    pub(super) fn new(mut turn: Turn, conversation: &'a Conversation, chat: &'a dyn Chat) -> Self {
+        let transcript = Transcript::new(take(&mut turn.history));
+        Self { turn, transcript, context: None, changes: Vec::new(), replies: Vec::new(), conversation, chat }
+    }
+
+    /// Commits the step as one transaction. Only after that may its replies be sent, or its calls be made.
+    pub(super) async fn commit(&mut self, agent: &Agent, next: Next) -> Result<(), StoreError> {
+        let has_replies = !self.replies.is_empty();
+        let step = Step {
+            ends_turn: next == Next::End,
+            history: self.transcript.take_changes(),
+            changes: take(&mut self.changes),
+            replies: take(&mut self.replies),
+        };
+        agent.store.commit_step(&mut self.turn, step).await?;
+        if has_replies {
+            self.conversation.notify_outbox();
+        }
+        if next == Next::End {
+            let (rounds, ms) = (self.turn.progress.rounds, store::now() - self.turn.at);
+            tracing::info!(sender = self.turn.sender.key(), rounds, ms, "a turn has ended");
+        }
+        Ok(())
+    }
+
+    pub(super) fn renderer(&self) -> &'a Renderer {
+        self.chat.renderer()
+    }
+
+    pub(super) fn is_scheduled(&self) -> bool {
+        matches!(self.turn.input, Input::Scheduled { .. })
+    }
+
+    /// Whether this is the chat command `run`: one call, with no model and no history.
+    pub(super) fn is_run_command(&self) -> bool {
+        matches!(self.turn.input, Input::Run { .. })
+    }
+
+    pub(super) fn has_attachments(&self) -> bool {
+        !self.turn.input.attachments().is_empty()
+    }
+
+    /// The calls that have no result yet, in order.
+    pub(super) fn open_calls(&self) -> Cow<'_, [Call]> {
+        match &self.turn.input {
+            Input::Run { command } => {
+                let arguments = serde_json::json!({"command": command}).to_string();
+                vec![Call { id: String::new(), name: "exec".into(), arguments }].into()
+            }
+            _ if self.turn.progress.rounds == 0 => Cow::default(),
+            _ => self.transcript.open_calls().into(),
+        }
+    }
+
+    /// Adds the turn's message to the history. It is stored with the first answer; until then the turn's row holds it.
+    pub(super) fn add_opening(&mut self, config: &Config) {
+        if self.turn.progress.rounds == 0
+            && let Some(opening) = prompt::opening(config, &self.turn)
+        {
+            self.transcript.close_lost_calls();
+            self.transcript.push(opening);
+        }
+    }
+
+    /// Takes the opening back out of the history, unless the model has answered it.
+    pub(super) fn forget_unanswered(&mut self) {
+        if self.turn.progress.rounds == 0 {
+            self.transcript.remove(self.transcript.turn_start()..self.transcript.entries().len());
+        }
+    }
+
+    /// Adds a short reply.
+    pub(super) fn say(&mut self, tone: Tone, markdown: &str) {
+        self.replies.extend(self.chat.renderer().replies(tone, markdown));
+    }
+
+    /// Adds a reply of any length, such as a model's answer or a command's output.
+    pub(super) async fn say_at_length(&mut self, tone: Tone, markdown: &str) {
+        self.replies.extend(self.chat.renderer().long_replies(tone, markdown).await);
+    }
+
+    /// Says why there is no answer. Nobody has just asked for a scheduled turn, so it also says what was due.
+    pub(super) fn say_failure(&mut self, why: &str) {
+        let Input::Scheduled { message, .. } = &self.turn.input else { return self.say(Tone::Failure, why) };
+        let due = code_span(&clip(message, 200));
+        self.say(Tone::Failure, &format!("I could not carry out the scheduled job {due}.\n{why}"));
+    }
+
+    /// Ends a turn that the model did not end. `note` takes the answer's place, since providers want roles to alternate.
+    pub(super) fn end_with_note(&mut self, note: &str) -> Next {
+        if self.transcript.awaits_answer() {
+            self.transcript.push(Entry::said(note));
+        }
+        Next::End
+    }
+
+    /// Lets the step's replies take the place of a preview: a text is edited into it, and anything else deletes it.
+    pub(super) fn replace_preview(&mut self, next: Next) {
+        if self.replies.is_empty() && next != Next::End {
+            return;
+        }
+        // Otherwise the preview could come back after the reply has replaced it.
+        self.conversation.activity.clear();
+        let preview = Some(preview_slot(&self.turn));
+        match self.replies.first_mut() {
+            Some(Outgoing { slot: slot @ None, content: Content::Text { .. } }) => *slot = preview,
+            _ => self.replies.insert(0, Outgoing { slot: preview, content: Content::Delete }),
+        }
+        self.turn.progress.replies += 1;
+    }
+}
