@@ -228,3 +228,13 @@ fn a_file_that_the_store_cannot_take_ends_in_an_error() {
     world.chat.post_with(&world.direct, "could not send");
     assert_has(&world.cli(&["audit", "--json"]).stdout, "failed: ");
 }
+
+on_every_platform!(a_file_whose_caption_is_a_command_is_saved_first);
+
+fn a_file_whose_caption_is_a_command_is_saved_first(mut world: World) {
+    world.start(json!({}));
+    let file = Some(File::new("tides.txt", "text/plain", "high at noon"));
+    world.chat.send(Message { file, ..world.message("!run cat inbox/tides.txt") });
+    world.chat.post_with(&world.direct, "high at noon");
+    assert_eq!(world.chat.count(&world.direct, "Saved"), 1);
+}

@@ -280,3 +280,17 @@ mod full_disk {
         assert_eq!(world.read("count"), "ran\n");
     }
 }
+
+#[test]
+fn a_step_is_not_committed_after_the_lease_has_moved() {
+    let world = World::started(json!({}));
+    let job = world.begin([exec("echo ran >> count").held()]);
+    world.model.asked(&job);
+    let store = rusqlite::Connection::open(world.state.join("operator.db")).unwrap();
+    store.execute("UPDATE conversations SET lease_holder = 0", []).unwrap();
+    world.model.release();
+    world.logged("another process has taken it over");
+    world.done(&job);
+    assert_eq!(world.model.requests_for(&job).len(), 3, "the first answer must have been dropped");
+    assert_eq!(world.read("count"), "ran\n");
+}

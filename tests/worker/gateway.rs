@@ -55,6 +55,31 @@ fn files_larger_than_a_public_body_cross_both_ways() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_file_that_goes_to_several_chats_is_never_in_memory() {
+    let worker = Worker::started(json!({}));
+    for settings in [json!({}), worker.for_gateway(json!({}))] {
+        let mut world = World::started(settings);
+        world.write("out.bin", vec![9; 45_000_000]);
+        worker.write("default/out.bin", vec![9; 45_000_000]);
+        let status = format!("/proc/{}/status", world.daemon().pid().as_raw_nonzero());
+        let peak_kib = || -> u64 {
+            let status = std::fs::read_to_string(&status).unwrap();
+            status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+        };
+        world.ping();
+        let (before, groups) = (peak_kib(), [1, 2].map(|n| world.chat.group(n)));
+        for group in &groups {
+            world.begin_as(&world.owner, group, [call("send_file", json!({"path": "out.bin"}))]);
+        }
+        for group in &groups {
+            world.chat.post_where(group, "the file", |post| post.file.is_some());
+        }
+        assert!(peak_kib() - before < 30_000, "from {before} KiB to {} KiB", peak_kib());
+    }
+}
+
+#[test]
 fn stop_ends_the_remote_command() {
     let (world, _worker) = pair(json!({}));
     let sleep = unique_sleep();

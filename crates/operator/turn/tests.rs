@@ -91,7 +91,9 @@ impl Fixture {
             input,
         };
         let conversation = Conversation::new(store.admit(vec![arrival]).await.unwrap()[0].0, "test".into());
-        let render = Arc::new(|text: &str| vec![(text.to_owned(), text.to_owned())]);
+        let render = Arc::new(|text: &str| {
+            Vec::from_iter((!text.is_empty()).then(|| (text.to_owned(), text.to_owned())))
+        });
         let chat = Renderer { render, max_upload: 0, command_prefix: '/' };
         for queue in [Queue::Urgent, Queue::Ordinary] {
             while run_first(&self.agent, &conversation, &chat, queue).await.unwrap() {}
