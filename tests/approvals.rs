@@ -83,7 +83,9 @@ fn with_no_approvers_only_the_requester_decides() {
 
 #[test]
 fn commands_answer_too_and_later_messages_wait() {
-    let world = World::started(asking(json!({})));
+    let mut world = World::new();
+    world.queue_follow_ups();
+    world.start(asking(json!({})));
     for answer in ["/approve", "!deny"] {
         let (job, prompt) = request(&world);
         let later = world.begin([]);

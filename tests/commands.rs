@@ -150,11 +150,13 @@ fn on_slack_advice_names_commands_as_they_can_be_typed_there() {
 fn stop_passes_over_commands_and_turns_that_are_stopped_already() {
     let mut world = World::new();
     world.chat.send(world.message("/new"));
+    world.queue_follow_ups();
     for _ in 0..2 {
         world.begin([say("too late").held()]);
     }
+    // The owner's own `stop` would drop the second turn as well.
     for _ in 0..2 {
-        world.chat.send(world.message("/stop"));
+        world.chat.send(Message::new(&world.friend, &world.direct, "/stop"));
     }
     world.start(json!({}));
     world.ping();

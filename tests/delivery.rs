@@ -13,6 +13,7 @@ on_every_platform!(
 );
 
 fn a_redelivery_is_ignored_also_after_a_restart(mut world: World) {
+    world.queue_follow_ups();
     world.start(json!({}));
     let (group, job) = (world.chat.group(1), world.model.script([exec("echo ran >> count")]));
     let id = world.chat.send(Message { mention: true, ..Message::new(&world.owner, &group, &job) });
@@ -26,6 +27,7 @@ fn a_redelivery_is_ignored_also_after_a_restart(mut world: World) {
 }
 
 fn a_message_sent_while_the_daemon_is_down_is_answered(mut world: World) {
+    world.queue_follow_ups();
     world.start(json!({}));
     world.ping();
     assert!(world.stop(Signal::TERM).success());
@@ -36,6 +38,7 @@ fn a_message_sent_while_the_daemon_is_down_is_answered(mut world: World) {
 }
 
 fn replies_outlast_failures_in_order(mut world: World) {
+    world.queue_follow_ups();
     world.start(json!({}));
     world.chat.change(|scene| scene.faults = [Fault::ServerError, Fault::RateLimit, Fault::HangUp].into());
     let jobs = [(); 3].map(|()| world.begin([]));
@@ -64,6 +67,7 @@ fn a_reply_that_is_refused_for_good_leaves_a_visible_error(mut world: World) {
 }
 
 fn an_unsent_reply_survives_a_crash(mut world: World) {
+    world.queue_follow_ups();
     world.start(json!({}));
     world.chat.change(|scene| scene.faults = [Fault::ServerError; 100].into());
     let job = world.begin([]);
@@ -78,6 +82,7 @@ fn an_unsent_reply_survives_a_crash(mut world: World) {
 #[test]
 fn discord_reads_back_a_gap_of_several_pages() {
     let mut world = World::on(Platform::Discord);
+    world.queue_follow_ups();
     world.start(json!({}));
     let group = world.chat.group(1);
     world.turn_as(&world.owner, &group, []);
@@ -95,6 +100,7 @@ fn discord_reads_back_a_gap_of_several_pages() {
 #[test]
 fn discord_reads_back_a_thread_once_its_history_can_be_had() {
     let mut world = World::on(Platform::Discord);
+    world.queue_follow_ups();
     world.start(json!({}));
     let thread = world.chat.thread(&world.chat.group(1), 1);
     world.turn_as(&world.owner, &thread, []);
@@ -111,7 +117,9 @@ fn discord_reads_back_a_thread_once_its_history_can_be_had() {
 
 #[test]
 fn beyond_100_waiting_messages_the_sender_is_told() {
-    let world = World::started(json!({}));
+    let mut world = World::new();
+    world.queue_follow_ups();
+    world.start(json!({}));
     world.model.asked(&world.begin([say("at last").held()]));
     let waiting: Vec<_> = (0..100).map(|_| world.begin([])).collect();
     assert_mentions(&world.ask("one too many"), &["busy"]);

@@ -40,3 +40,18 @@ fn a_store_of_format_1_opens_whole() {
         assert_has(&request.raw, remembered);
     }
 }
+
+#[test]
+fn a_store_is_not_upgraded_beneath_a_running_gateway() {
+    let world = World::on(Platform::Slack);
+    std::fs::create_dir(&world.state).unwrap();
+    let store = rusqlite::Connection::open(world.state.join("operator.db")).unwrap();
+    store.execute_batch(include_str!("formats/1.sql")).unwrap();
+    world.configure(json!({}));
+    let older_gateway = std::fs::File::create(world.state.join("gateway.lock")).unwrap();
+    older_gateway.lock().unwrap();
+    assert_has(&world.cli(&["audit"]).stderr, "restart that first");
+    assert_eq!(store.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).unwrap(), 1);
+    older_gateway.unlock().unwrap();
+    assert_has(&world.cli(&["audit"]).stdout, "tides.txt");
+}

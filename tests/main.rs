@@ -30,6 +30,7 @@ mod replies;
 mod sandbox;
 mod schedules;
 mod slack;
+mod steering;
 mod telegram;
 mod terminal;
 mod threads;

@@ -8,6 +8,7 @@ use crate::support::*;
 on_every_platform!(twenty_people_are_each_answered_once_after_a_crash);
 
 fn twenty_people_are_each_answered_once_after_a_crash(mut world: World) {
+    world.queue_follow_ups();
     let people: Vec<_> = (10..30).map(|n| world.chat.user(n)).collect();
     world.start(json!({"channel.allow_from": people}));
     let begin = |person: &String| world.begin_as(person, &world.chat.direct(person), [say("yours").held()]);
@@ -90,7 +91,9 @@ fn a_preview_is_reused_after_a_crash() {
 
 #[test]
 fn sigterm_lets_a_short_turn_finish_stops_a_long_one_and_leaves_the_rest_for_later() {
-    let mut world = World::started(json!({}));
+    let mut world = World::new();
+    world.queue_follow_ups();
+    world.start(json!({}));
     let (sleep, friends) = (unique_sleep(), world.chat.direct(&world.friend));
     let long = world.begin([exec(&format!("echo ran >> count; {sleep}"))]);
     let queued = world.begin([]);

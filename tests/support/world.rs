@@ -88,6 +88,11 @@ impl World {
         world
     }
 
+    /// Makes each message a turn of its own, for tests of their order.
+    pub(crate) fn queue_follow_ups(&mut self) {
+        self.set_env("OPERATOR_AGENTS_DEFAULTS_FOLLOW_UPS", "queue");
+    }
+
     pub(crate) fn set_env(&mut self, name: &str, value: impl ToString) {
         self.env.insert(name.into(), value.to_string());
     }
@@ -280,8 +285,11 @@ impl World {
     #[track_caller]
     pub(crate) fn shown(&self, steps: impl IntoIterator<Item = Step>) -> Vec<Message> {
         let first = self.chat.send(self.message(&self.model.script(steps)));
-        let last = self.done(&self.begin([])).id;
-        self.chat.posts(&self.direct).into_iter().filter(|post| (first..last).contains(&post.id)).collect()
+        // This command waits for the turn without joining it, so its answer marks the end.
+        self.chat.send(self.message("!model"));
+        let is_end = |post: &Message| post.id > first && post.text.starts_with("Model: ");
+        let end = self.chat.post_where(&self.direct, "the end of the turn", is_end).id;
+        self.chat.posts(&self.direct).into_iter().filter(|post| (first..end).contains(&post.id)).collect()
     }
 
     /// The words of [`Self::shown`].

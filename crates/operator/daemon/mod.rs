@@ -20,13 +20,15 @@ use crate::store;
 pub(crate) async fn serve(config: Config, source: Source) -> anyhow::Result<()> {
     let mut signals = Signals::new()?;
     let (state_dir, address) = (config.gateway.state_dir.clone(), config.gateway.address);
+    // Opening the store comes first, since upgrading its format takes the same lock.
+    let gateway = Arc::new(Gateway::new(config, Role::Gateway)?);
     let _lock = store::lock(&state_dir, "gateway")?.with_context(|| {
         format!("another gateway is already running on the state folder {}", state_dir.display())
     })?;
     let port = service::listen(address).await?;
     let control =
         control::bind(&state_dir).context("cannot create the control socket in the state folder")?;
-    let gateway = Arc::new(Gateway::new(config, Role::Gateway)?);
+
     gateway.store.close_abandoned_calls(&state_dir).await;
     gateway.start().await?;
     tracing::info!("operator {} is listening on {}", env!("CARGO_PKG_VERSION"), port.local_addr()?);

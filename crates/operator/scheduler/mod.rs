@@ -100,8 +100,10 @@ impl Scheduler {
     fn start(self: &Arc<Self>, id: ConversationId, channel: &str, work: Work) {
         match self.tasks.claim(id, channel, work) {
             (conversation, true) => drop(tokio::spawn(Arc::clone(self).run_task(conversation, work))),
-            (conversation, false) if matches!(work, Work::Outbox) => conversation.notify_outbox(),
-            _ => {}
+            (conversation, false) => match work {
+                Work::Outbox => conversation.notify_outbox(),
+                Work::Turns(_) => conversation.notify_turn(),
+            },
         }
     }
 
@@ -116,6 +118,9 @@ impl Scheduler {
             match worked {
                 Ok(()) if self.tasks.release(conversation.id, work) => return,
                 Ok(()) => {}
+                Err(error) if error.is_outdated() => {
+                    tracing::info!(conversation = %conversation.id, "a turn is loaded again, since it has changed or another process has taken it over")
+                }
                 Err(error) => {
                     tracing::warn!(conversation = %conversation.id, "{error}; trying again");
                     tokio::time::sleep(store::RETRY_INTERVAL).await;

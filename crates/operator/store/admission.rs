@@ -3,8 +3,8 @@
 use rusqlite::{Connection, params};
 
 use super::{
-    Address, Command, ConversationId, Holder, Input, Json, Person, Place, Queue, Result, Store, all, first,
-    now, place, run, scalar,
+    Address, Command, ConversationId, Damaged, Holder, Input, Json, Person, Place, Queue, Result, Store, all,
+    first, json, now, run, scalar,
 };
 
 const MAX_WAITING: i64 = 100;
@@ -50,7 +50,10 @@ impl Store {
         let sql = "SELECT chat, place, cursor, id FROM conversations
                    WHERE channel = ? AND cursor IS NOT NULL ORDER BY active_at DESC";
         self.read_past_damage(move |db| {
-            all(db, sql, [channel], |row| Ok((row.get(0)?, place(row, row.get("id")?)?, row.get(2)?)))
+            all(db, sql, [channel], |row| {
+                Damaged::Conversation(row.get("id")?)
+                    .unless(|| Ok((row.get(0)?, json(row, "place")?, row.get(2)?)))
+            })
         })
         .await
     }
@@ -107,6 +110,18 @@ fn admit(
         (arrival.input, arrival.queue)
     };
     enqueue(db, conversation, queue, &arrival.sender, &input)?;
+    let pending = "SELECT EXISTS (SELECT 1 FROM approvals a JOIN turns t ON t.id = a.turn
+                   WHERE t.conversation = ? AND a.decision IS NULL AND NOT t.stopped)";
+    if queue == Queue::Ordinary && !arrival.follow_up && scalar(db, pending, [conversation])? {
+        enqueue(
+            db,
+            conversation,
+            Queue::Urgent,
+            &arrival.sender,
+            &Input::Command(Command::RemindOfApproval),
+        )?;
+        return Ok(Some((conversation, Queue::Urgent)));
+    }
     Ok(Some((conversation, queue)))
 }
 

@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 
 use rusqlite::{Connection, params};
 
-use super::{AuditId, AuditRecord, CallState, Millis, Result, Store, Turn, TurnId, all, lock, run};
+use super::lease::Outdated;
+use super::{AuditId, AuditRecord, CallState, Millis, Result, Store, Turn, TurnId, all, lock, run, waiting};
 
 /// What the trail shows as the outcome of a call from its intent until its result.
 const STARTED: &str = "started";
@@ -36,12 +37,19 @@ impl Store {
         turn: Option<&Turn>,
     ) -> Result<AuditId> {
         record.outcome = STARTED.into();
-        let Some(fence) = turn.map(|turn| self.shared.holder.fence(turn)) else {
+        let Some(turn) = turn else {
             let open = DAEMON.get().map(|daemon| (daemon.0, CallState::Started));
             return self.milestone(move |db| put(db, &record, None, open)).await;
         };
-        let turn = fence.turn;
+        let steered_by = turn.can_be_steered.then(|| turn.sender.id.clone());
+        let (fence, conversation, turn) = (self.shared.holder.fence(turn), turn.conversation, turn.id);
         let change = move |db: &Connection| {
+            // A message can come while a call is judged, or waits for other commands to end.
+            if let Some(sender) = steered_by
+                && !waiting::follow_ups(db, conversation, turn, &sender)?.is_empty()
+            {
+                return Ok(Err(Outdated));
+            }
             fence.guard(db, || {
                 spend_approval(db, turn)?;
                 put(db, &record, Some(turn), Some((turn.0, CallState::Started)))
@@ -89,18 +97,24 @@ impl Store {
         let AuditFilter { since, sender, conversation, tool, verdict } = filter;
         self.read(move |db| {
             all(db, sql, params![after, since, sender, conversation, tool, verdict], |row| {
+                // One damaged row must not hide the trail.
+                let text = |column| {
+                    row.get_ref(column).map(|value| {
+                        String::from_utf8_lossy(value.as_bytes().unwrap_or_default()).into_owned()
+                    })
+                };
                 Ok(AuditRecord {
                     id: row.get("id")?,
                     at: row.get("at")?,
-                    sender: row.get("sender")?,
-                    conversation: row.get("conversation")?,
-                    tool: row.get("tool")?,
-                    arguments: row.get("arguments")?,
-                    verdict: row.get("verdict")?,
-                    rule: row.get("rule")?,
-                    approver: row.get("approver")?,
-                    profile: row.get("profile")?,
-                    outcome: row.get("outcome")?,
+                    sender: text("sender")?,
+                    conversation: text("conversation")?,
+                    tool: text("tool")?,
+                    arguments: text("arguments")?,
+                    verdict: text("verdict")?,
+                    rule: text("rule")?,
+                    approver: Some(text("approver")?).filter(|name| !name.is_empty()),
+                    profile: text("profile")?,
+                    outcome: text("outcome")?,
                 })
             })
         })

@@ -17,6 +17,7 @@ mod steps;
 mod turns;
 mod upkeep;
 mod usage;
+mod waiting;
 mod writer;
 
 use std::fmt::Display;
@@ -39,6 +40,7 @@ pub(crate) use self::outbox::OutboxEntry;
 pub(crate) use self::records::*;
 use self::sql::{Json, address, all, first, json, run, scalar};
 pub(crate) use self::usage::Spending;
+pub(crate) use self::waiting::WaitingTurn;
 
 /// The pause before work that the store failed is tried again.
 pub(crate) const RETRY_INTERVAL: Duration = Duration::from_secs(1);
@@ -48,17 +50,23 @@ pub(crate) const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 pub(crate) struct StoreError {
     cause: String,
     damaged: Option<Damaged>,
+    is_outdated: bool,
 }
 
 impl StoreError {
     fn new(cause: impl Display) -> Self {
-        Self { cause: cause.to_string(), damaged: None }
+        Self { cause: cause.to_string(), damaged: None, is_outdated: false }
+    }
+
+    /// Whether the store works, and only the turn in memory has to be loaded again.
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.is_outdated
     }
 }
 
 impl From<lease::Outdated> for StoreError {
     fn from(_: lease::Outdated) -> Self {
-        Self::new("the turn has moved on, or another process has taken it over")
+        Self { is_outdated: true, ..Self::new("the turn has moved on, or another process has taken it over") }
     }
 }
 

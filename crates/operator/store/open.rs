@@ -21,6 +21,8 @@ const MIGRATIONS: &[&str] =
 const OLDEST_COMPATIBLE_FORMAT: u32 = 2;
 const EMPTIED: &str =
     "the store's file was found empty, so everything that it held is gone unless a backup is restored";
+const OLDER_GATEWAY: &str =
+    "it has to be upgraded, but a gateway of an older release is using it; restart that first";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn connect(state_dir: &Path) -> Result<Connection> {
@@ -42,6 +44,9 @@ pub(super) fn connect(state_dir: &Path) -> Result<Connection> {
              PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY;",
         )?;
         if version < MIGRATIONS.len() {
+            // A gateway of the older release could not go on with the new format.
+            let _no_gateway =
+                (version > 0).then(|| lock(state_dir, "gateway")?.context(OLDER_GATEWAY)).transpose()?;
             migrate(&mut db)?;
         }
         if was_emptied {

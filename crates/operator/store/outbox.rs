@@ -31,19 +31,21 @@ impl Store {
                    WHERE o.conversation = ? ORDER BY o.id LIMIT 1";
         self.read_past_damage(move |db| {
             first(db, sql, [conversation], |row| {
-                let (id, key, slot): (_, String, _) = (row.get("id")?, row.get("key")?, row.get("slot")?);
-                let mut content = Damaged::OutboxEntry(id).unless(|| json(row, "content"))?;
-                if let Content::File { body, .. } = &mut content {
-                    *body = FileBody::Stored(files::find(db, &key)?);
-                }
-                Ok(OutboxEntry {
-                    id,
-                    address: address(row)?,
-                    key,
-                    slot,
-                    conversation,
-                    message_in_slot: row.get("message")?,
-                    content,
+                Damaged::OutboxEntry(row.get("id")?).unless(|| {
+                    let (id, key, slot): (_, String, _) = (row.get("id")?, row.get("key")?, row.get("slot")?);
+                    let mut content = json(row, "content")?;
+                    if let Content::File { body, .. } = &mut content {
+                        *body = FileBody::Stored(files::find(db, &key)?);
+                    }
+                    Ok(OutboxEntry {
+                        id,
+                        address: address(row)?,
+                        key,
+                        slot,
+                        conversation,
+                        message_in_slot: row.get("message")?,
+                        content,
+                    })
                 })
             })
         })

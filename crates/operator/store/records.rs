@@ -106,7 +106,11 @@ pub(crate) enum Command {
     Decide {
         approve: bool,
         token: Option<String>,
+        /// Why the request is denied, for the model.
+        reason: Option<String>,
     },
+    /// Tells someone who has just written that an approval is pending.
+    RemindOfApproval,
     /// A message that could not be taken; the sender is told why.
     Decline {
         why: String,
@@ -139,6 +143,7 @@ pub(crate) enum Queue {
     Urgent,
 }
 
+#[derive(Clone)]
 pub(crate) struct Turn {
     pub(crate) id: TurnId,
     pub(crate) conversation: ConversationId,
@@ -146,6 +151,7 @@ pub(crate) struct Turn {
     pub(crate) place: Place,
     /// The conversation's choice, if it made one.
     pub(crate) model: Option<String>,
+    /// When its newest message came.
     pub(crate) at: Millis,
     pub(crate) sender: Person,
     pub(crate) input: Input,
@@ -154,20 +160,24 @@ pub(crate) struct Turn {
     pub(crate) progress: Progress,
     pub(crate) stopped: bool,
     pub(crate) recoveries: i64,
+    /// Not stored. While it is set, no call of the turn starts if its sender has written again.
+    pub(crate) can_be_steered: bool,
     pub(crate) open_call: Option<OpenCall>,
     pub(crate) approval: Option<Approval>,
-    /// The conversation's entries with their positions, oldest first, if the model has a part in this turn.
+    /// The conversation's entries with their positions, oldest first, unless this turn is a chat command.
     pub(crate) history: Vec<(i64, Entry)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Progress {
-    /// Answers of the model so far.
+    /// Answers of the model to the newest message. While there is none, that message is not in the history yet.
     pub(crate) rounds: u32,
     /// Steps that sent something so far; it numbers the preview's slot.
     pub(crate) replies: u32,
     /// A call's outcome is unknown, so later effects need approval.
     pub(crate) in_doubt: bool,
+    /// The time that calls have taken since the last reply.
+    pub(crate) tool_ms: u32,
 }
 
 /// A call that is in the audit trail and has no result yet.
@@ -199,6 +209,7 @@ pub(crate) struct Approval {
 pub(crate) struct Decision {
     pub(crate) approved: bool,
     pub(crate) by: Person,
+    pub(crate) reason: Option<String>,
 }
 
 /// Everything that one step of a turn commits, at once.
@@ -218,10 +229,12 @@ pub(crate) enum Change {
     CallAbandoned(String),
     CallWaits(AuditRecord, Approval),
     Spent(Spending),
-    Input(Input),
+    Input(Input, Millis),
     ForgetHistory,
     Model(Option<String>),
     Stop(TurnId),
+    /// Takes a waiting turn out of its queue. One that has begun is stopped instead.
+    DropTurn(TurnId),
     Decide {
         token: String,
         decision: Decision,

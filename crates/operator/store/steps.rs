@@ -65,9 +65,10 @@ fn commit(
         run(db, keep, params![now(), turn])?;
         return run(db, "DELETE FROM turns WHERE id = ?", [turn]).map(drop);
     }
-    let Progress { rounds, replies, in_doubt } = progress;
-    let sql = "UPDATE turns SET step = step + 1, rounds = ?, replies = ?, in_doubt = ? WHERE id = ?";
-    run(db, sql, params![rounds, replies, in_doubt, turn]).map(drop)
+    let Progress { rounds, replies, in_doubt, tool_ms } = progress;
+    let sql =
+        "UPDATE turns SET step = step + 1, rounds = ?, replies = ?, in_doubt = ?, tool_ms = ? WHERE id = ?";
+    run(db, sql, params![rounds, replies, in_doubt, tool_ms, turn]).map(drop)
 }
 
 fn apply(
@@ -95,14 +96,19 @@ fn apply(
             run(db, sql, params![turn, token, plan, prompt, asked_at, expires_at])
         }
         Change::Spent(spending) => usage::add(db, turn, spending),
-        Change::Input(input) => {
-            run(db, "UPDATE turns SET input = ? WHERE id = ?", params![Json(input), turn])
+        Change::Input(input, at) => {
+            run(db, "UPDATE turns SET input = ?, at = ? WHERE id = ?", params![Json(input), at, turn])
         }
         Change::ForgetHistory => run(db, "DELETE FROM history WHERE conversation = ?", [conversation]),
         Change::Model(name) => {
             run(db, "UPDATE conversations SET model = ? WHERE id = ?", params![name, conversation])
         }
         Change::Stop(other) => run(db, "UPDATE turns SET stopped = 1 WHERE id = ?", [other]),
+        Change::DropTurn(other) => {
+            let sql = "DELETE FROM turns WHERE id = ?1 AND step = 0 AND NOT EXISTS (SELECT 1 FROM audit WHERE open_turn = ?1)";
+            run(db, sql, [other])?;
+            apply(db, turn, conversation, &Change::Stop(*other))
+        }
         Change::Decide { token, decision } => {
             let sql = "UPDATE approvals SET decision = ? WHERE token = ? AND decision IS NULL";
             run(db, sql, params![Json(decision), token])

@@ -1,11 +1,12 @@
 //! Loading turns, and finding those that have work left.
 
-use rusqlite::{Row, params};
+use rusqlite::{Connection, Row, params};
 
 use super::{
     Approval, CallState, ConversationId, Damaged, Input, Json, OpenCall, Progress, Queue, Result, Store,
-    Turn, TurnId, address, all, first, json, place, scalar,
+    Turn, address, all, first, json, place,
 };
+use crate::history::Entry;
 
 /// The turns that a channel's process is working on: first in their queue, and waiting for no one.
 const RUNNING: &str = "id IN (SELECT min(t.id) FROM turns t JOIN conversations c ON c.id = t.conversation
@@ -22,19 +23,15 @@ impl Store {
     /// Loads the first turn in a queue to work on it, and takes the conversation's lease if this process lacks it.
     pub(crate) async fn next_turn(&self, conversation: ConversationId, queue: Queue) -> Result<Option<Turn>> {
         let holder = self.shared.holder;
-        let load = move |db: &rusqlite::Connection| {
+        let load = move |db: &Connection| {
             let read = |row: &Row<'_>| {
                 Ok((read_turn(row)?, row.get::<_, Option<i64>>("lease_holder")? == Some(holder.0)))
             };
             let mut found = first(db, FIRST_TURN, params![conversation, queue == Queue::Urgent], read)?;
-            if let Some((
-                Turn { input: Input::Message { .. } | Input::Scheduled { .. }, history, .. },
-                true,
-            )) = &mut found
+            if let Some((turn, true)) = &mut found
+                && !matches!(turn.input, Input::Command(_))
             {
-                let sql = "SELECT position, entry FROM history WHERE conversation = ? ORDER BY position";
-                let entry = |row: &Row<'_>| Damaged::History(conversation).unless(|| json(row, "entry"));
-                *history = all(db, sql, [conversation], |row| Ok((row.get(0)?, entry(row)?)))?;
+                turn.history = history(db, conversation)?;
             }
             Ok(found)
         };
@@ -54,17 +51,8 @@ impl Store {
         Ok(turn.await?.filter(|turn| turn.id < command.id))
     }
 
-    /// The first turn before the command `stop` that is neither stopped already nor a mere chat command.
-    pub(crate) async fn turn_to_stop(&self, stop: &Turn) -> Result<Option<TurnId>> {
-        let sql = "SELECT min(id) FROM turns
-                   WHERE conversation = ? AND urgent = 0 AND id < ? AND NOT stopped AND NOT is_command";
-        let params = (stop.conversation, stop.id);
-        self.read(move |db| scalar(db, sql, params)).await
-    }
-
-    pub(crate) async fn unfinished_turns(&self, conversation: ConversationId) -> Result<i64> {
-        let sql = "SELECT count(*) FROM turns WHERE conversation = ? AND urgent = 0";
-        self.read(move |db| scalar(db, sql, [conversation])).await
+    pub(crate) async fn history(&self, conversation: ConversationId) -> Result<Vec<(i64, Entry)>> {
+        self.read_past_damage(move |db| history(db, conversation)).await
     }
 
     /// Counts a recovery against each running turn at a start, or takes it back in advance at a clean stop.
@@ -89,6 +77,12 @@ impl Store {
                    CROSS JOIN conversations ON id = conversation WHERE channel = ?";
         self.read(move |db| all(db, sql, [channel], |row| row.get(0))).await
     }
+}
+
+fn history(db: &Connection, conversation: ConversationId) -> rusqlite::Result<Vec<(i64, Entry)>> {
+    let sql = "SELECT position, entry FROM history WHERE conversation = ? ORDER BY position";
+    let entry = |row: &Row<'_>| Damaged::History(conversation).unless(|| json(row, "entry"));
+    all(db, sql, [conversation], |row| Ok((row.get(0)?, entry(row)?)))
 }
 
 fn read_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
@@ -123,11 +117,13 @@ fn decode_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
             rounds: row.get("rounds")?,
             replies: row.get("replies")?,
             in_doubt: row.get("in_doubt")?,
+            tool_ms: row.get("tool_ms")?,
         },
         stopped: row.get("stopped")?,
         recoveries: row.get("recoveries")?,
         open_call: row.get::<_, Option<_>>("audit_id")?.map(|audit_id| OpenCall { audit_id, state }),
         approval,
+        can_be_steered: false,
         history: Vec::new(),
     })
 }

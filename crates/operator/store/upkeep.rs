@@ -35,8 +35,7 @@ impl Store {
         for from in (1..=last).step_by(SWEEP as usize) {
             self.write(move |db| prune_conversations(db, from, cutoff)).await?;
         }
-        let audit = "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE open_turn IS NULL ORDER BY id LIMIT ?2)
-                     AND at < ?1";
+        let audit = "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE open_turn IS NULL AND at < ?1 ORDER BY id LIMIT ?2)";
         while self.write(move |db| db.execute(audit, [cutoff, SWEEP])).await? > 0 {}
         self.write(move |db| {
             db.execute("DELETE FROM seen WHERE at < ?", [cutoff.min(now - MIN_SEEN_AGE)])?;

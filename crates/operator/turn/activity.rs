@@ -5,12 +5,15 @@ use std::time::{Duration, Instant};
 
 use crate::store::{Address, Input, Turn};
 
+const SLOW_WORK_MS: u32 = 5000;
+
 #[derive(Default)]
 pub(crate) struct Activity(Mutex<Option<State>>);
 
 struct State {
     address: Address,
-    slot: String,
+    slots: Slots,
+    has_shown_text: bool,
     /// A scheduled turn may end in silence, so it shows nothing on the way.
     quiet: bool,
     doing: Doing,
@@ -40,15 +43,30 @@ pub(crate) struct Snapshot {
     pub(crate) turn_elapsed: Duration,
 }
 
-pub(super) fn preview_slot(turn: &Turn) -> String {
-    format!("preview:{}.{}", turn.id, turn.progress.replies)
+/// The slots of a turn's previews.
+pub(super) struct Slots {
+    /// Shows the call that is running.
+    pub(super) call: String,
+    /// Shows the growing answer. After slow work it is another message, because an edit makes no phone ring.
+    pub(super) text: String,
+}
+
+impl Slots {
+    pub(super) fn of(turn: &Turn) -> Self {
+        let call = format!("preview:{}.{}", turn.id, turn.progress.replies);
+        Self {
+            text: if turn.progress.tool_ms > SLOW_WORK_MS { format!("{call}.answer") } else { call.clone() },
+            call,
+        }
+    }
 }
 
 impl Activity {
     pub(crate) fn snapshot(&self) -> Option<Snapshot> {
         self.state().as_ref().map(|state| Snapshot {
             address: state.address.clone(),
-            slot: state.slot.clone(),
+            slot: if let Doing::Writing(_) = state.doing { &state.slots.text } else { &state.slots.call }
+                .clone(),
             quiet: state.quiet,
             text: if let Doing::Writing(text) = &state.doing { Some(text.clone()) } else { None },
             call: if let Doing::Running(call) = &state.doing { Some(call.clone()) } else { None },
@@ -61,16 +79,30 @@ impl Activity {
         *self.state() = None;
     }
 
-    /// Does nothing if the turn has begun already.
+    /// Call it before the growing answer is sent to the chat.
+    pub(crate) fn mark_text_shown(&self) {
+        if let Some(state) = &mut *self.state() {
+            state.has_shown_text = true;
+        }
+    }
+
+    pub(super) fn has_shown_text(&self) -> bool {
+        self.state().as_ref().is_some_and(|state| state.has_shown_text)
+    }
+
+    /// Called before each step. The clocks run on from the turn's last reply.
     pub(super) fn begin(&self, turn: &Turn) {
-        self.state().get_or_insert_with(|| State {
+        let mut state = self.state();
+        let state = state.get_or_insert_with(|| State {
             address: turn.address.clone(),
-            slot: preview_slot(turn),
+            slots: Slots::of(turn),
+            has_shown_text: false,
             quiet: matches!(turn.input, Input::Scheduled { .. }),
             doing: Doing::Thinking,
             since: Instant::now(),
             began: Instant::now(),
         });
+        state.slots = Slots::of(turn);
     }
 
     /// `text` is the whole answer so far.

@@ -16,7 +16,7 @@ const HEADING: &str = "**Approval needed**";
 /// Why a call that was asked about does not run.
 pub(super) struct Refusal {
     pub(super) for_audit: String,
-    pub(super) for_model: &'static str,
+    pub(super) for_model: String,
 }
 
 /// Stores the plan and posts it under buttons.
@@ -60,7 +60,7 @@ pub(crate) fn button_payload(approve: bool, token: &str) -> String {
 pub(crate) fn parse_button(payload: &str) -> Option<Command> {
     let (choice, token) =
         payload.split_once(':').filter(|(choice, _)| ["approve", "deny"].contains(choice))?;
-    Some(Command::Decide { approve: choice == "approve", token: Some(clip(token, 64).into()) })
+    Some(Command::Decide { approve: choice == "approve", token: Some(clip(token, 64).into()), reason: None })
 }
 
 pub(super) fn is_pending(turn: &Turn) -> bool {
@@ -76,6 +76,7 @@ pub(super) fn decide(
     waiting: Option<&Turn>,
     approved: bool,
     token: Option<&str>,
+    reason: Option<String>,
 ) -> Result<(), &'static str> {
     let not_pending = match token {
         Some(_) => {
@@ -102,8 +103,20 @@ pub(super) fn decide(
     let ending =
         format!("**{}** by {}", if approved { "Approved" } else { "Denied" }, code_span(&by.label()));
     state.replies.extend(close_prompt(state.renderer(), approval, &ending));
-    state.changes.push(Change::Decide { token: approval.token.clone(), decision: Decision { approved, by } });
+    state
+        .changes
+        .push(Change::Decide { token: approval.token.clone(), decision: Decision { approved, by, reason } });
     Ok(())
+}
+
+pub(super) fn remind(state: &mut TurnState<'_>, waiting: Option<&Turn>) {
+    if waiting.is_some_and(is_pending) {
+        let [approve, deny] = ["approve", "deny"].map(|word| state.renderer().command(word));
+        let notice = format!(
+            "An approval is pending, so your message waits until it is answered with {approve} or {deny}."
+        );
+        state.say(Tone::Notice, &notice);
+    }
 }
 
 /// For a turn whose approval is no longer pending. None if the call may run.
@@ -111,14 +124,17 @@ pub(super) fn refusal(state: &mut TurnState<'_>) -> Option<Refusal> {
     let approval = state.turn.approval.as_ref()?;
     match &approval.decision {
         Some(Decision { approved: true, .. }) => None,
-        Some(Decision { by, .. }) => Some(Refusal {
+        Some(Decision { by, reason, .. }) => Some(Refusal {
             for_audit: format!("denied by {}", by.key()),
-            for_model: "the approver denied it",
+            for_model: match reason {
+                Some(reason) => format!("the approver denied it and said {reason:?}"),
+                None => "the approver denied it".into(),
+            },
         }),
         None => {
             state.replies.extend(close_prompt(state.renderer(), approval, "**Expired**, so it was not run"));
             let why = "the approval request expired";
-            Some(Refusal { for_audit: why.into(), for_model: why })
+            Some(Refusal { for_audit: why.into(), for_model: why.into() })
         }
     }
 }

@@ -11,7 +11,7 @@ use super::images::showable_image;
 use super::state::{Next, TurnState};
 use crate::budget::{self, Reservation};
 use crate::gate::Caller;
-use crate::store::{Attachment, Change, Input, Source, Tone};
+use crate::store::{Attachment, Input, Source, Tone};
 use crate::text::{clip, code_span};
 use crate::tools::{FailureKind, Outcome, Plan};
 
@@ -72,8 +72,7 @@ pub(super) async fn save(agent: &Agent, state: &mut TurnState<'_>) -> Next {
     match &state.turn.input {
         Input::Message { text, .. } if !text.is_empty() || !paths.is_empty() => {
             let text = format!("{text}{told}").trim().into();
-            state.turn.input = Input::Message { text, attachments: Vec::new(), images };
-            state.changes.push(Change::Input(state.turn.input.clone()));
+            state.set_input(Input::Message { text, attachments: Vec::new(), images });
             return Next::Step;
         }
         _ if paths.is_empty() => {}

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::agent::Agent;
-use super::approval;
 use super::state::{Next, TurnState};
+use super::{approval, compaction};
 use crate::config::redact;
 use crate::gate::{Caller, Passage};
 use crate::history::{Call, Entry};
@@ -14,6 +14,8 @@ use crate::store::{AuditRecord, CallState, Change, FileBody, Outgoing, StoreErro
 use crate::text::{clip, code_block, code_span};
 use crate::tools::{self, ExecResult, Outcome, Plan};
 
+/// How much the model is told of what the chat command `run` printed.
+const MAX_RUN_OUTPUT_BYTES: usize = 8000;
 const UNKNOWN_OUTCOME: &str =
     "The call was interrupted, and its outcome is unknown: it may have run in whole or in part.";
 
@@ -55,7 +57,14 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
                 }
                 (_, Outcome::Exec(result)) if state.is_run_command() => {
                     let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };
-                    state.say_at_length(tone, &report(&result)).await;
+                    let report = report(&result);
+                    state.say_at_length(tone, &report).await;
+                    state.inform_model(&format!(
+                        "[{} ran {} with the chat command run. It printed:]\n{}",
+                        state.turn.sender.label(),
+                        code_span(&label),
+                        compaction::ends(&report, MAX_RUN_OUTPUT_BYTES)
+                    ));
                     String::new()
                 }
                 (_, outcome) => outcome.into_text(),

@@ -196,7 +196,7 @@ fn fit(mut text: String, room: usize) -> String {
 }
 
 /// The beginning and the end of `text`, in `max_bytes`.
-fn ends(text: &str, max_bytes: usize) -> String {
+pub(super) fn ends(text: &str, max_bytes: usize) -> String {
     if text.len() <= max_bytes {
         return text.to_owned();
     }

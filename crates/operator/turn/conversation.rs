@@ -16,12 +16,13 @@ pub(crate) struct Conversation {
     /// How many of its queues are being worked through.
     busy_queues: AtomicUsize,
     outbox_changed: Notify,
+    message_arrived: Notify,
 }
 
 impl Conversation {
     pub(crate) fn new(id: ConversationId, channel: String) -> Self {
-        let (activity, stopped, busy_queues, outbox_changed) = Default::default();
-        Self { id, channel, activity, stopped, busy_queues, outbox_changed }
+        let (activity, stopped, busy_queues, outbox_changed, message_arrived) = Default::default();
+        Self { id, channel, activity, stopped, busy_queues, outbox_changed, message_arrived }
     }
 
     /// Marks the conversation as busy while `work` runs.
@@ -44,6 +45,15 @@ impl Conversation {
 
     pub(crate) async fn outbox_changed(&self) {
         self.outbox_changed.notified().await;
+    }
+
+    /// Tells the running turn that there may be a new one behind it.
+    pub(crate) fn notify_turn(&self) {
+        self.message_arrived.notify_one();
+    }
+
+    pub(super) async fn message_arrived(&self) {
+        self.message_arrived.notified().await;
     }
 
     pub(super) fn stop(&self, turn: TurnId) {

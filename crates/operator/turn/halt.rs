@@ -57,7 +57,7 @@ pub(super) fn end_turn(agent: &Agent, state: &mut TurnState<'_>, halt: Halt) -> 
             // A job would repeat this each time that it is due.
             if !state.is_scheduled() {
                 state.say_failure(
-                    "I dropped a request, since its sender is no longer allowed to use me (`allow_from`).",
+                    "I dropped a request, since its sender is no longer allowed to use me.\nFor my owner: the list is `allow_from`.",
                 );
             }
         }

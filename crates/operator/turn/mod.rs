@@ -18,9 +18,12 @@ mod images;
 mod prompt;
 mod renderer;
 mod state;
+mod steering;
 #[cfg(test)]
 mod tests;
 mod transcript;
+
+use std::time::Instant;
 
 use tracing::Instrument;
 
@@ -70,11 +73,26 @@ async fn run(current: &CurrentAgent, state: &mut TurnState<'_>) -> Result<Next, 
         // Each step has the settings of its moment, so a reload reaches a running turn.
         let agent = &*current.get();
         state.conversation.activity.begin(&state.turn);
+        let follow_ups = steering::follow_ups(agent, &mut state.turn).await?;
         let next = match (halt, state.open_calls().first().cloned()) {
             (Some(halt), _) => halt::end_turn(agent, state, halt),
+            _ if !follow_ups.is_empty() => steering::join(agent, state, follow_ups),
             _ if state.has_attachments() => Box::pin(attachments::save(agent, state)).await,
-            (None, Some(call)) => Box::pin(calls::make(agent, state, call)).await?,
-            (None, None) => answer::ask_model(agent, state).await?,
+            (None, Some(call)) => {
+                let began = Instant::now();
+                let next = Box::pin(calls::make(agent, state, call)).await?;
+                state.count_tool_time(began.elapsed());
+                next
+            }
+            (None, None) => {
+                let (turn, conversation) = (state.turn.clone(), state.conversation);
+                tokio::select! {
+                biased;
+                next = answer::ask_model(agent, state) => next?,
+                // Nothing was committed, so the turn starts again from the store.
+                () = steering::quick_follow_up(agent, conversation, &turn) => return Ok(Next::Step),
+                }
+            }
         };
         state.replace_preview(next);
 

@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 use std::mem::take;
+use std::time::Duration;
 
-use super::activity::preview_slot;
+use super::activity::Slots;
 use super::agent::Agent;
 use super::chat::Chat;
 use super::conversation::Conversation;
 use super::prompt::{self, Context};
 use super::renderer::Renderer;
 use super::transcript::Transcript;
-use crate::config::Config;
+use crate::config::{Config, redact};
 use crate::history::{Call, Entry};
 use crate::store::{self, Change, Content, Input, Outgoing, Step, StoreError, Tone, Turn};
 use crate::text::{clip, code_span};
@@ -123,12 +124,33 @@ impl<'a> TurnState<'a> {
         self.say(Tone::Failure, &format!("I could not carry out the scheduled job {due}.\n{why}"));
     }
 
-    /// Ends a turn that the model did not end. `note` takes the answer's place, since providers want roles to alternate.
-    pub(super) fn end_with_note(&mut self, note: &str) -> Next {
+    /// Puts `note` in the place of an answer that the model did not give, since providers want roles to alternate.
+    pub(super) fn close_exchange(&mut self, note: &str) {
         if self.transcript.awaits_answer() {
             self.transcript.push(Entry::said(note));
         }
+    }
+
+    pub(super) fn end_with_note(&mut self, note: &str) -> Next {
+        self.close_exchange(note);
         Next::End
+    }
+
+    /// Tells the model, through the history, of something that happened without it.
+    pub(super) fn inform_model(&mut self, text: &str) {
+        self.transcript.close_lost_calls();
+        self.transcript.push(Entry::User { text: redact(text).into_owned(), images: Vec::new() });
+        self.close_exchange("(noted)");
+    }
+
+    pub(super) fn set_input(&mut self, input: Input) {
+        self.changes.push(Change::Input(input.clone(), self.turn.at));
+        self.turn.input = input;
+    }
+
+    pub(super) fn count_tool_time(&mut self, time: Duration) {
+        let total = u128::from(self.turn.progress.tool_ms) + time.as_millis();
+        self.turn.progress.tool_ms = total.try_into().unwrap_or(u32::MAX);
     }
 
     /// Lets the step's replies take the place of a preview: a text is edited into it, and anything else deletes it.
@@ -138,11 +160,16 @@ impl<'a> TurnState<'a> {
         }
         // Otherwise the preview could come back after the reply has replaced it.
         self.conversation.activity.clear();
-        let preview = Some(preview_slot(&self.turn));
-        match self.replies.first_mut() {
-            Some(Outgoing { slot: slot @ None, content: Content::Text { .. } }) => *slot = preview,
-            _ => self.replies.insert(0, Outgoing { slot: preview, content: Content::Delete }),
+        let (slots, delete) =
+            (Slots::of(&self.turn), |slot| Outgoing { slot: Some(slot), content: Content::Delete });
+        if slots.call != slots.text {
+            self.replies.push(delete(slots.call));
         }
+        match self.replies.first_mut() {
+            Some(Outgoing { slot: slot @ None, content: Content::Text { .. } }) => *slot = Some(slots.text),
+            _ => self.replies.insert(0, delete(slots.text)),
+        }
+        self.turn.progress.tool_ms = 0;
         self.turn.progress.replies += 1;
     }
 }

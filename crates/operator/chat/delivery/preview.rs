@@ -76,6 +76,9 @@ impl Preview {
             return Ok(());
         }
         let existing = agent.store.slot(conversation.id, snapshot.slot.clone()).await?;
+        if snapshot.text.is_some() {
+            conversation.activity.mark_text_shown();
+        }
         let message = Outbound::new(&part, tone);
         let result = send::text(&*connection.channel, &chat, existing.as_deref(), &message, &self.key).await;
         if let Err(Error::RateLimited { wait, all_chats }) = result {

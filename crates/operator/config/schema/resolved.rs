@@ -12,6 +12,8 @@ use operator_sandbox::{Backend, Profile};
 use super::AccessList;
 use crate::config::load::secret::Secret;
 
+pub(crate) use super::settings::FollowUps;
+
 pub(crate) struct Config {
     pub(crate) file: Option<PathBuf>,
     pub(crate) agent: Agent,
@@ -45,6 +47,7 @@ pub(crate) struct Agent {
     pub(crate) workspace_per_user: bool,
     pub(crate) workspace_quota_bytes: Option<u64>,
     pub(crate) max_tool_iterations: u32,
+    pub(crate) follow_ups: FollowUps,
     pub(crate) tokens_per_day: Option<u64>,
     pub(crate) tokens_per_user_per_day: Option<u64>,
     pub(crate) timezone: TimeZone,

@@ -25,6 +25,7 @@ impl Resolver<'_> {
             workspace_per_user: agent.workspace_per_user,
             workspace_quota_bytes: cap(u64::from(agent.workspace_quota_mb) * 1024 * 1024),
             max_tool_iterations: agent.max_tool_iterations,
+            follow_ups: agent.follow_ups,
             tokens_per_day: cap(agent.tokens_per_day),
             tokens_per_user_per_day: agent.tokens_per_user_per_day.and_then(cap),
             timezone: self.report.accept("agents.defaults.timezone", timezone)?,

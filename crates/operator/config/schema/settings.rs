@@ -80,7 +80,9 @@ sections! {
         context_window: u32 = 128_000,
         /// How many rounds of tool calls one turn may take.
         #[schemars(range(min = 1))]
-        max_tool_iterations: u32 = 20,
+        max_tool_iterations: u32 = 100,
+        /// With `steer`, a person's new message joins their running turn. With `queue`, each message is a turn of its own.
+        follow_ups: FollowUps = FollowUps::Steer,
         /// The daily token cap for everyone together. `0` lifts it.
         tokens_per_day: u64 = 10_000_000,
         /// The daily token cap for each sender. `0` lifts it.
@@ -362,6 +364,13 @@ sections! {
         #[schemars(with = "Option<Url>")]
         url: Option<String>,
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum FollowUps {
+    Steer,
+    Queue,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -38,6 +38,9 @@ ALTER TABLE outbox DROP COLUMN file;
 ALTER TABLE conversations ADD COLUMN lease_holder INTEGER;
 ALTER TABLE turns ADD COLUMN step INTEGER NOT NULL DEFAULT 0;
 
+-- The time that calls have taken since the turn last sent something.
+ALTER TABLE turns ADD COLUMN tool_ms INTEGER NOT NULL DEFAULT 0;
+
 -- A turn that ends moves here under the same id, unless it was a chat command.
 CREATE TABLE finished_turns (
     id INTEGER PRIMARY KEY,

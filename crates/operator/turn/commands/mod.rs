@@ -30,13 +30,17 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
         }
         Command::Model { name: None } => state.say(Tone::Answer, &reports::models(agent, &state.turn)),
         Command::Model { name: Some(name) } => switch_model(agent, state, &name),
-        Command::Decide { approve, token } => {
+        Command::Decide { approve, token, reason } => {
             let waiting = agent.store.turn_before(&state.turn).await?;
             if let Err(why) =
-                approval::decide(state, &agent.config, waiting.as_ref(), approve, token.as_deref())
+                approval::decide(state, &agent.config, waiting.as_ref(), approve, token.as_deref(), reason)
             {
                 state.say(Tone::Failure, why);
             }
+        }
+        Command::RemindOfApproval => {
+            let waiting = agent.store.turn_before(&state.turn).await?;
+            approval::remind(state, waiting.as_ref());
         }
         Command::Decline { why } => state.say(Tone::Failure, &why),
     }
@@ -44,10 +48,22 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
 }
 
 async fn stop(agent: &Agent, state: &mut TurnState<'_>) -> Result<Option<TurnId>, StoreError> {
-    let running = agent.store.turn_to_stop(&state.turn).await?;
-    state.changes.extend(running.map(Change::Stop));
-    state.say(Tone::Answer, if running.is_some() { "Stopped." } else { "Nothing is running." });
-    Ok(running)
+    let mut queued = agent.store.queued_turns(state.turn.conversation).await?;
+    queued.retain(|turn| turn.id < state.turn.id);
+    let Some(at) = queued.iter().position(|turn| !matches!(turn.input, Input::Command(_))) else {
+        state.say(Tone::Answer, "Nothing is running.");
+        return Ok(None);
+    };
+    let own = queued[at + 1..].iter().filter(|turn| turn.was_sent_by(&state.turn.sender.id));
+    let dropped: Vec<_> = own.map(|turn| Change::DropTurn(turn.id)).collect();
+    let answer = match dropped.len() {
+        0 => "Stopped.".into(),
+        1 => "Stopped, and dropped your 1 waiting message.".into(),
+        count => format!("Stopped, and dropped your {count} waiting messages."),
+    };
+    state.say(Tone::Answer, &answer);
+    state.changes.extend(dropped.into_iter().chain([Change::Stop(queued[at].id)]));
+    Ok(Some(queued[at].id))
 }
 
 fn switch_model(agent: &Agent, state: &mut TurnState<'_>, name: &str) {

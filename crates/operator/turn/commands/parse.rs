@@ -18,13 +18,13 @@ pub(crate) const MENU: &[Listing] = &[
     listing("help", None, "Show what I can do"),
     listing("start", None, "The same as help"),
     listing("new", None, "Start a fresh history"),
-    listing("stop", None, "Stop what I am doing"),
+    listing("stop", None, "Stop what I am doing, and drop your waiting messages"),
     listing("status", None, "Show the model, the sandbox and what is running"),
     listing("usage", None, "Show the tokens used today"),
     listing("model", Some("name"), "Show or switch this conversation's model"),
     listing("run", Some("command"), "Run a shell command, without the model"),
     listing("approve", None, "Approve the pending request"),
-    listing("deny", None, "Deny the pending request"),
+    listing("deny", Some("reason"), "Deny the pending request, and tell me why if you like"),
 ];
 
 /// None for any other text, which may well begin with a slash, as a path does.
@@ -43,11 +43,11 @@ pub(crate) fn parse(text: &str) -> Option<Input> {
         ("model", name) => Command::Model { name },
         ("run", Some(command)) => return Some(Input::Run { command }),
         ("run", None) => decline("`run` needs a command, as in `!run ls`."),
-        ("approve", None) => Command::Decide { approve: true, token: None },
+        ("approve", None) => Command::Decide { approve: true, token: None, reason: None },
         ("approve", Some(_)) => {
             decline("Nothing was approved. To approve, send `approve` with no other words.")
         }
-        ("deny", _) => Command::Decide { approve: false, token: None },
+        ("deny", reason) => Command::Decide { approve: false, token: None, reason },
         _ => return None,
     }))
 }
@@ -55,9 +55,8 @@ pub(crate) fn parse(text: &str) -> Option<Input> {
 /// The queue in which an input waits for its turn.
 pub(crate) fn queue_for(input: &Input) -> Queue {
     match input {
-        Input::Command(
-            Command::Stop | Command::Status | Command::Decide { .. } | Command::Decline { .. },
-        ) => Queue::Urgent,
+        Input::Command(Command::New | Command::Model { .. }) => Queue::Ordinary,
+        Input::Command(_) => Queue::Urgent,
         _ => Queue::Ordinary,
     }
 }

@@ -3,16 +3,21 @@
 use std::fmt::Write;
 
 use super::parse::{Listing, MENU};
-use crate::store::{StoreError, Turn};
-use crate::text::code_span;
+use crate::config::redact;
+use crate::store::{Input, StoreError, Turn};
+use crate::text::{clip, code_span};
+use crate::turn::activity::Snapshot;
 use crate::turn::agent::Agent;
+use crate::turn::compaction;
 use crate::turn::renderer::Renderer;
 use crate::turn::state::TurnState;
+
+const MAX_WAITING_SHOWN: usize = 5;
 
 pub(super) fn help(renderer: &Renderer) -> String {
     let mut text =
         "Write to me, and I will answer. I can run commands, work on files in my workspace, read web pages \
-                    and set reminders. You can send me files and images.\n"
+                    and set reminders. You can send me files and images. If I am going wrong, just say so while I work.\n"
             .to_owned();
     for Listing { name, description, argument } in MENU {
         let argument = argument.map(|argument| format!(" {}", argument.to_uppercase())).unwrap_or_default();
@@ -23,19 +28,57 @@ pub(super) fn help(renderer: &Renderer) -> String {
 
 pub(super) async fn status(agent: &Agent, state: &TurnState<'_>) -> Result<String, StoreError> {
     let running = agent.store.turn_before(&state.turn).await?;
-    let doing = match (running, state.conversation.activity.snapshot().and_then(|snapshot| snapshot.call)) {
+    let doing = match (running, state.conversation.activity.snapshot()) {
         (None, _) => "nothing".into(),
-        (Some(_), Some(call)) => code_span(&call),
+        (_, Some(Snapshot { call: Some(call), elapsed, .. })) => {
+            format!("{}, for {} s", code_span(&call), elapsed.as_secs())
+        }
         (Some(Turn { approval: Some(_), .. }), _) => "a call that waits for approval".into(),
-        (Some(_), None) => "an answer from the model".into(),
+        _ => "an answer from the model".into(),
     };
+    let queued = agent.store.queued_turns(state.turn.conversation).await?;
+    let waiting = queued.get(1..).unwrap_or_default();
+    let listed: String = waiting
+        .iter()
+        .take(MAX_WAITING_SHOWN)
+        .map(|turn| format!("\n- {}", code_span(&summary(&turn.input))))
+        .collect();
     Ok(format!(
-        "Model: {}\nSandbox: {}\nRunning: {doing}\nMessages waiting: {}\n{}",
+        "Model: {}\nSandbox: {}\nContext: {}\n{}\nRunning: {doing}\nMessages waiting: {}{listed}",
         model_in_use(agent, &state.turn),
         agent.gate.confinement().await,
-        (agent.store.unfinished_turns(state.conversation.id).await? - 1).max(0),
+        context_use(agent, &state.turn).await?,
         usage(agent, &state.turn).await?,
+        waiting.len(),
     ))
+}
+
+fn summary(input: &Input) -> String {
+    match input {
+        Input::Message { text, .. }
+        | Input::Scheduled { message: text, .. }
+        | Input::Run { command: text }
+            if !text.is_empty() =>
+        {
+            clip(&redact(text), 60).into()
+        }
+        Input::Command(_) => "a chat command".into(),
+        _ => "a file".into(),
+    }
+}
+
+async fn context_use(agent: &Agent, turn: &Turn) -> Result<String, StoreError> {
+    let entries: Vec<_> =
+        agent.store.history(turn.conversation).await?.into_iter().map(|(_, entry)| entry).collect();
+    let tokens = compaction::size(&entries);
+    Ok(match agent.models.in_use(turn.model.as_deref()).and_then(|name| agent.models.named(name)) {
+        Some(model) => format!(
+            "about {}% full ({tokens} of {} tokens)",
+            tokens * 100 / model.room().max(1),
+            model.room()
+        ),
+        None => format!("about {tokens} tokens"),
+    })
 }
 
 pub(super) async fn usage(agent: &Agent, turn: &Turn) -> Result<String, StoreError> {

@@ -1,0 +1,64 @@
+//! The turns that wait behind a running one.
+
+use rusqlite::{Connection, Row, params};
+
+use super::{ConversationId, Input, Millis, Person, Result, Store, Turn, TurnId, all, json};
+
+pub(crate) struct WaitingTurn {
+    pub(crate) id: TurnId,
+    pub(crate) at: Millis,
+    pub(crate) sender: Person,
+    pub(crate) input: Input,
+}
+
+impl Store {
+    /// The conversation's ordinary queue, the running turn included, without the turns that were stopped.
+    pub(crate) async fn queued_turns(&self, conversation: ConversationId) -> Result<Vec<WaitingTurn>> {
+        self.read(move |db| queued_after(db, conversation, TurnId::default())).await
+    }
+
+    pub(crate) async fn follow_ups(&self, turn: &Turn) -> Result<Vec<WaitingTurn>> {
+        let (conversation, id, sender) = (turn.conversation, turn.id, turn.sender.id.clone());
+        self.read(move |db| follow_ups(db, conversation, id, &sender)).await
+    }
+}
+
+/// The messages that `sender` wrote after `turn`, up to their next chat command, which was meant to come before the rest.
+pub(super) fn follow_ups(
+    db: &Connection,
+    conversation: ConversationId,
+    turn: TurnId,
+    sender: &str,
+) -> rusqlite::Result<Vec<WaitingTurn>> {
+    let own = queued_after(db, conversation, turn)?.into_iter().filter(|waiting| waiting.was_sent_by(sender));
+    Ok(own.take_while(|waiting| matches!(waiting.input, Input::Message { .. })).collect())
+}
+
+impl WaitingTurn {
+    /// A job's turn has its creator's rights, but nobody sent it.
+    pub(crate) fn was_sent_by(&self, person_id: &str) -> bool {
+        self.sender.id == person_id && !matches!(self.input, Input::Scheduled { .. })
+    }
+}
+
+/// A damaged row is passed over here. It is set aside when it comes first in its queue.
+fn queued_after(
+    db: &Connection,
+    conversation: ConversationId,
+    after: TurnId,
+) -> rusqlite::Result<Vec<WaitingTurn>> {
+    let sql = "SELECT id, at, sender, input FROM turns
+               WHERE conversation = ? AND urgent = 0 AND id > ? AND NOT stopped ORDER BY id";
+    let decode = |row: &Row<'_>| -> rusqlite::Result<_> {
+        Ok(WaitingTurn {
+            id: row.get("id")?,
+            at: row.get("at")?,
+            sender: json(row, "sender")?,
+            input: json(row, "input")?,
+        })
+    };
+    Ok(all(db, sql, params![conversation, after], |row| Ok(decode(row).ok()))?
+        .into_iter()
+        .flatten()
+        .collect())
+}
