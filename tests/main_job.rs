@@ -42,6 +42,7 @@ fn history_is_private_and_survives_a_crash(mut world: World) {
 }
 
 fn a_burst_is_answered_in_order(mut world: World) {
+    world.queue_follow_ups();
     world.start(json!({}));
     let jobs: Vec<_> = (0..12).map(|_| world.begin([])).collect();
     world.done(&jobs[11]);
