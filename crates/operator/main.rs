@@ -1,4 +1,4 @@
-//! An AI agent with a sandboxed shell and files, in Telegram, Discord and Slack.
+//! An AI agent with a sandboxed shell and files, for your chats.
 //! docs/architecture.md is the map.
 
 mod backoff;

@@ -4,16 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Chat, Error, Event, Message, Outbound, Place, Upload};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Platform {
-    Telegram,
-    Discord,
-    Slack,
-    Terminal,
-}
+use crate::{Chat, Error, Event, Message, Outbound, Place, Platform, Upload};
 
 /// What shared code needs to know about a platform.
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +14,25 @@ pub struct Abilities {
     pub edit_interval: Duration,
     /// How soon the typing signal must be repeated.
     pub typing_interval: Duration,
+    /// Zero if the platform takes no files.
     pub max_upload_bytes: u64,
+    /// Whether a message that was sent can be changed and deleted.
+    pub can_edit: bool,
+    pub has_buttons: bool,
+    /// A reply of more parts goes as a file, if the platform takes files.
+    pub max_reply_parts: usize,
+}
+
+impl Abilities {
+    /// The least that a platform can do. An adapter starts from this, and names what it adds.
+    pub(crate) const TEXT_ONLY: Self = Self {
+        edit_interval: Duration::from_secs(1),
+        typing_interval: Duration::from_secs(20),
+        max_upload_bytes: 0,
+        can_edit: false,
+        has_buttons: false,
+        max_reply_parts: 10,
+    };
 }
 
 /// The bot's own account.

@@ -5,19 +5,19 @@
 pub enum Event {
     Message(Message),
     Press(Press),
-    /// A chat got a new id, as when a Telegram group becomes a supergroup.
+    /// A chat got a new id, as when a group is upgraded to a larger kind.
     ChatMoved {
         from: String,
         to: String,
     },
 }
 
-/// Where an answer goes. A Discord thread is a chat of its own.
+/// Where an answer goes. On some platforms a thread is a chat of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Chat {
     pub id: String,
-    /// A Slack thread or a Telegram topic.
+    /// A thread or a topic within the chat.
     pub thread: Option<String>,
 }
 
@@ -32,7 +32,7 @@ impl Chat {
 pub enum Place {
     Direct,
     Group,
-    /// Inside a Slack or Discord thread of a group, where follow-ups need no mention.
+    /// Inside a thread of a group, where follow-ups need no mention.
     Thread,
 }
 
@@ -40,7 +40,7 @@ pub enum Place {
 #[non_exhaustive]
 pub struct Sender {
     pub id: String,
-    /// Unique on the platform.
+    /// Unique on the platform. One without usernames may put a second id of the same person here.
     pub username: Option<String>,
     /// Chosen freely, so never a ground for trust.
     pub display_name: Option<String>,

@@ -3,38 +3,27 @@
 //! An adapter only translates: who is heard, chat commands and retries belong to the caller.
 
 #![forbid(unsafe_code)]
+// A build with fewer platforms leaves some of the shared code unused.
+#![cfg_attr(not(feature = "default"), allow(dead_code))]
 
 mod channel;
-#[cfg(feature = "discord")]
-mod discord;
+mod description;
 mod error;
 mod inbound;
 mod markdown;
 mod outbound;
+// The explicit path makes the platforms' folders siblings of this file.
+#[path = "registry.rs"]
 mod registry;
-#[cfg(feature = "slack")]
-mod slack;
-#[cfg(feature = "telegram")]
-mod telegram;
-#[cfg(feature = "terminal")]
-mod terminal;
-#[cfg(any(feature = "discord", feature = "slack", feature = "telegram"))]
 mod translate;
-#[cfg(any(feature = "discord", feature = "slack", feature = "telegram"))]
+#[cfg(feature = "transport")]
 mod transport;
 
-pub use channel::{Abilities, Channel, Finding, Identity, Inbox, KnownChat, MenuEntry, NotStored, Platform};
-#[cfg(feature = "discord")]
-pub use discord::discord;
+pub use channel::{Abilities, Channel, Finding, Identity, Inbox, KnownChat, MenuEntry, NotStored};
+pub use description::{Description, Key, KeyKind, UserId};
 pub use error::Error;
 pub use inbound::{Attachment, AttachmentKind, Chat, Event, Message, Place, Press, Quote, Sender};
 pub use outbound::{Button, Chunks, FileSource, Outbound, Part, Tone, Upload};
-pub use registry::render;
-#[cfg(feature = "slack")]
-pub use slack::{SLACK_MANIFEST, slack};
-#[cfg(feature = "telegram")]
-pub use telegram::telegram;
-#[cfg(feature = "terminal")]
-pub use terminal::{terminal, terminal_once};
-#[cfg(any(feature = "discord", feature = "slack", feature = "telegram"))]
+pub use registry::*;
+#[cfg(feature = "transport")]
 pub use transport::{Endpoint, ProxyLookup};

@@ -18,7 +18,6 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(platform: &str, json: &'a str) -> Op
 }
 
 /// Turns an id that went through the caller back into the platform's type.
-#[cfg_attr(not(any(feature = "telegram", feature = "discord")), expect(dead_code))]
 pub(crate) fn parse_id<T: FromStr>(id: &str) -> Result<T, Error> {
     id.parse().map_err(|_| Error::Refused(format!("{id:?} is not an id on this platform")))
 }
@@ -34,18 +33,15 @@ pub(crate) fn fileless(kind: AttachmentKind, name: &str) -> Attachment {
 }
 
 /// The items of a list that may be missing.
-#[cfg(any(feature = "discord", feature = "slack"))]
 pub(crate) fn items(list: &serde_json::Value) -> &[serde_json::Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// Puts each piece that is not empty on a line of its own.
-#[cfg(any(feature = "discord", feature = "slack"))]
 pub(crate) fn lines(pieces: impl IntoIterator<Item = String>) -> String {
     pieces.into_iter().filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-#[cfg(any(feature = "discord", feature = "slack"))]
 impl crate::Message {
     /// Adds what the sender put in beside the text, such as a table. It never becomes part of a command.
     pub(crate) fn add_own_content(&mut self, content: String) {

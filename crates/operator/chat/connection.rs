@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use dashmap::DashMap;
-use operator_channels::{Channel, Error, Identity, Platform};
+use operator_channels::{Channel, Error, Identity};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -15,7 +15,7 @@ use crate::config;
 use crate::store::Address;
 use crate::turn::{self, DownloadError, Renderer};
 
-/// A file goes through the store, so this holds whatever the platform would take.
+/// Outgoing files are copied into the store, so this limit applies even where the platform allows more.
 const MAX_UPLOAD_BYTES: u64 = 50 << 20;
 const DOWNLOAD_ATTEMPTS: u32 = 5;
 const LONGEST_DOWNLOAD_WAIT: Duration = Duration::from_secs(30);
@@ -224,6 +224,6 @@ fn renderer(channel: &dyn Channel) -> Renderer {
     Renderer {
         render: Arc::new(render),
         max_upload: channel.abilities().max_upload_bytes.min(MAX_UPLOAD_BYTES),
-        command_prefix: if platform == Platform::Slack { '!' } else { '/' },
+        command_prefix: platform.description().command_prefix,
     }
 }

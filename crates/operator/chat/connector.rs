@@ -17,7 +17,7 @@ use crate::scheduler::Scheduler;
 use crate::turn::CurrentAgent;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(90);
-/// A connection that held this long starts the backoff afresh.
+/// The backoff is reset after a connection has lasted this long.
 const STABLE: Duration = Duration::from_secs(30);
 const TERMINAL_CHAT: &str = "local";
 
@@ -39,7 +39,7 @@ impl Connector {
     pub(crate) fn open_changed(&self, config: &Config) -> Result<Opened, ConfigError> {
         let mut opened = Vec::new();
         for settings in config.channels.iter().map(|channel| &channel.connection) {
-            let name = settings.tokens.channel_name();
+            let name = settings.platform.name();
             let is_current =
                 |old: Arc<Connection>| old.opened_with.as_ref() == Some(settings) && !old.is_rejected();
             if !self.connections.get(name).is_some_and(is_current) {
@@ -58,7 +58,7 @@ impl Connector {
             self.connections.remove(&connection.name);
         }
         for (settings, channel) in opened.0 {
-            let connection = self.connections.add(settings.tokens.channel_name(), channel, Some(settings));
+            let connection = self.connections.add(settings.platform.name(), channel, Some(settings));
             let span = tracing::info_span!("connection", channel = connection.name);
             let listener = stay_connected(Arc::clone(&connection), self.intake(&connection));
             connection.set_listener(tokio::spawn(listener.instrument(span)).abort_handle());
@@ -66,7 +66,7 @@ impl Connector {
     }
 
     /// Adds the terminal as the channel `name`. The future answers `message`, or chats until the input ends, and
-    /// returns whether all went well. The chat has shown what did not.
+    /// returns whether it succeeded. A failure has already been printed in the chat.
     pub(crate) fn connect_terminal(
         &self,
         name: &str,

@@ -1,4 +1,4 @@
-//! The only user of the channels library: connections, intake and delivery.
+//! Everything that talks to a chat platform: connections, intake and delivery.
 
 mod connection;
 mod connector;

@@ -7,7 +7,7 @@ use operator_channels::{Channel, Endpoint, Error, ProxyLookup};
 use reqwest::redirect::Policy;
 
 use crate::client::Route;
-use crate::config::{Connection, Secret, Tokens};
+use crate::config::{Connection, Secret};
 
 const POOL_IDLE: Duration = Duration::from_secs(60);
 
@@ -20,9 +20,6 @@ pub(super) fn open_channel(connection: &Connection) -> Result<Box<dyn Channel>, 
     let client = client.map_err(|error| Error::Refused(route.describe(error)))?;
     let proxy_name: ProxyLookup = Arc::new(move |url| route.proxy_name(url));
     let endpoint = Endpoint::new(connection.base_url.as_deref(), None).with_client(&client, &proxy_name);
-    match &connection.tokens {
-        Tokens::Telegram(token) => operator_channels::telegram(token.expose(), endpoint),
-        Tokens::Discord(token) => operator_channels::discord(token.expose(), endpoint),
-        Tokens::Slack { bot, app } => operator_channels::slack(bot.expose(), app.expose(), endpoint),
-    }
+    let values: Vec<_> = connection.values.iter().map(|(key, value)| (*key, value.expose())).collect();
+    connection.platform.open(&values, endpoint)
 }

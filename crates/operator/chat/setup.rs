@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use operator_channels::{
     Channel, Chat, Error, Event, Inbox, KnownChat, Message, NotStored, Outbound, Part, Place, Tone,
 };
-pub(crate) use operator_channels::{Finding, Identity, SLACK_MANIFEST};
+pub(crate) use operator_channels::{Finding, Identity};
 use tokio::sync::{Notify, SetOnce};
 use tokio::time::sleep;
 
@@ -45,7 +45,7 @@ impl Bot {
     pub(crate) async fn examine(connection: &Connection) -> Result<Self, BotError> {
         let channel = open_channel(connection)?;
         let (identity, findings) = (channel.identify().await?, channel.diagnose().await?);
-        Ok(Self { identity, findings, name: connection.tokens.channel_name(), channel })
+        Ok(Self { identity, findings, name: connection.platform.name(), channel })
     }
 
     /// Returns whoever first sends `code` in a direct chat. `show` is called once the bot listens, and
@@ -63,7 +63,7 @@ impl Bot {
             inbox.listening.notified().await;
             show();
             let Message { id, chat, sender, .. } = inbox.heard.wait().await.clone();
-            // Discord chats that a gateway knows are read back, acknowledged or not.
+            // Some platforms read a known chat back, so the gateway could get the code again.
             if let Some(store) = Store::open_existing(state_dir)? {
                 store.mark_seen(self.name, &self.identity.id, chat.id.clone(), id).await?;
             }
@@ -117,7 +117,7 @@ struct CodeInbox {
 
 impl CodeInbox {
     fn has_code(&self, message: &Message) -> bool {
-        // A Telegram link sends `/start CODE`.
+        // A link that carries the code sends `/start CODE`.
         let text = message.text.trim().trim_start_matches("/start");
         message.place == Place::Direct && text.split_whitespace().collect::<String>() == self.code
     }

@@ -36,8 +36,7 @@ pub(super) fn run(command: ConfigCommand, source: &Source) -> anyhow::Result<()>
 }
 
 fn summary(config: &Config) -> String {
-    let channels: Vec<_> =
-        config.channels.iter().map(|channel| channel.connection.tokens.channel_name()).collect();
+    let channels: Vec<_> = config.channels.iter().map(|channel| channel.connection.platform.name()).collect();
     format!(
         "The configuration is valid.\nFile: {}\nModel: {}\nChannels: {}",
         config.file.as_deref().map_or("none".into(), Path::to_string_lossy),

@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use operator_channels::Platform;
 use serde_json::json;
 use tracing::level_filters::LevelFilter;
 use tracing::{Level, Metadata};
@@ -71,8 +72,10 @@ pub(super) fn last_words(error: &str, is_daemon: bool) {
 
 /// Libraries log URLs, frames and tokens at their finer levels, some in forms that no redaction would find.
 fn is_safe(event: &Metadata<'_>) -> bool {
-    event.target().starts_with("operator")
-        || (*event.level() <= Level::WARN && !event.target().starts_with("slack_morphism"))
+    let is_from = |target: &str| event.target().starts_with(target);
+    let mut unsafe_targets =
+        Platform::configurable().flat_map(|platform| platform.description().unsafe_log_targets);
+    is_from("operator") || (*event.level() <= Level::WARN && !unsafe_targets.any(|target| is_from(target)))
 }
 
 /// Standard error, for text of this level.

@@ -26,7 +26,7 @@ use crate::{store, tools, worker};
 
 const EXIT_CONFIG: u8 = 78;
 
-/// An AI agent with a sandboxed shell and files, in Telegram, Discord and Slack.
+/// An AI agent with a sandboxed shell and files, for your chats.
 ///
 /// With no command it runs the gateway, after `onboard` if nothing is set up yet and there is a terminal.
 #[derive(Parser)]
@@ -191,8 +191,11 @@ async fn serve_gateway(source: &Source) -> Result<ExitCode> {
     }
     logging::start(LevelFilter::INFO, &config.warnings);
     if config.channels.is_empty() {
-        let why = "no channel is enabled, and there is no terminal to chat in. Run `operator onboard`, or give a channel \
-                   its token and allow_from, as with TELEGRAM_BOT_TOKEN and OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM";
+        let why = format!(
+            "no channel is enabled, and there is no terminal to chat in. Run `operator onboard`, or give a channel \
+             its token and allow_from, as with {}",
+            crate::config::example_channel_variables().join(" and ")
+        );
         return Err(ConfigError::new(why).into());
     }
     daemon::serve(config, source.clone()).await?;

@@ -36,7 +36,7 @@ impl Gateway {
         let opened = self.connector.open_changed(config)?;
         for channel in &config.channels {
             // If the disk is full, the store has said so, and work resumes when there is room.
-            let _ = self.store.count_recovery(channel.connection.tokens.channel_name().into(), 1).await;
+            let _ = self.store.count_recovery(channel.connection.platform.name().into(), 1).await;
         }
         self.connector.connect(opened);
         self.warm_up();

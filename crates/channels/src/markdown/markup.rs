@@ -74,7 +74,7 @@ impl Limit {
 }
 
 /// The form of [`Part::plain`].
-pub(super) struct Plain;
+pub(crate) struct Plain;
 
 impl Markup for Plain {
     fn limit(&self) -> Limit {

@@ -28,7 +28,7 @@ impl<'a> Endpoint<'a> {
     /// Makes every request and opens every WebSocket through `client`, with its proxies and certificates.
     ///
     /// The client must speak HTTP/1.1 for WebSockets, and follow redirects for downloads. It must send no
-    /// `Referer`, which would carry Telegram's token across a redirect.
+    /// `Referer`, which would carry a token in the URL across a redirect.
     pub fn with_client(self, client: &'a Client, proxy_for: &'a ProxyLookup) -> Self {
         Self { client: Some((client, proxy_for)), ..self }
     }

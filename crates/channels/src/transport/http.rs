@@ -119,7 +119,6 @@ impl Http {
     }
 
     /// The error for a request that ran past a deadline of the caller's own.
-    #[cfg(feature = "telegram")]
     pub(crate) fn no_answer(&self) -> Error {
         Error::Outage(format!("{} did not answer in time", self.peer(&self.origin)))
     }

@@ -2,7 +2,7 @@
 
 mod endpoint;
 pub(crate) mod http;
-#[cfg(any(feature = "discord", feature = "slack"))]
+#[cfg(feature = "websocket")]
 pub(crate) mod socket;
 
 pub use endpoint::{Endpoint, ProxyLookup};

@@ -1,4 +1,4 @@
-//! The WebSocket under Discord's gateway and Slack's Socket Mode. Dropping it closes it.
+//! A WebSocket to a platform. Dropping it closes it.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -71,7 +71,6 @@ impl Socket {
         self.write(Message::text(serde_json::to_string(value).map_err(lost)?)).await
     }
 
-    #[cfg(feature = "slack")]
     pub(crate) async fn ping(&mut self) -> Result<(), Error> {
         self.write(Message::Ping(Default::default())).await
     }

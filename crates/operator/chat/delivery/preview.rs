@@ -115,11 +115,11 @@ fn draft(connection: &Connection, snapshot: &Snapshot) -> Option<(Part, Tone)> {
             (text.clone(), Tone::Preview)
         }
         (Some(text), _) if snapshot.elapsed >= interval / 2 => {
-            // Secrets go first, since half of one would not be recognised.
+            // Redact before clipping, since half of a secret would not be recognised.
             (clip(&redact(text), MAX_DRAFT_BYTES).into_owned(), Tone::Preview)
         }
         (_, Some(call)) if snapshot.turn_elapsed >= interval * 2 => {
-            // As a preview, it leaves the platform's rate limits to the reply. The terminal would take that for the answer.
+            // Previews yield to replies under a rate limit. The terminal prints a preview as the answer, so it gets a notice.
             (
                 format!("Running {}…", code_span(call)),
                 if connection.is_terminal() { Tone::Notice } else { Tone::Preview },

@@ -1,10 +1,9 @@
-//! Who is heard. This is decided once, before anything is stored, downloaded, typed or sent to a model.
+//! Decides whose messages are admitted. This happens once, before anything is stored, downloaded, typed or sent to a model.
 
 mod input;
 mod names;
 
 use std::collections::HashSet;
-
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -26,12 +25,12 @@ use crate::store::{Address, Arrival, Command, Input, Person, Place};
 use crate::text::reveal;
 use crate::turn::{CurrentAgent, commands, parse_button};
 
-/// The strangers already logged are forgotten this often.
-const MEMORY: Duration = Duration::from_secs(60);
+/// An ignored sender is logged at most once in this time.
+const STRANGER_LOG_INTERVAL: Duration = Duration::from_secs(60);
 const MAX_STRANGERS_LOGGED: usize = 10;
 /// How long other people's messages wait for the name that decides whether a sender is heard.
 const NAME_WAIT: Duration = Duration::from_millis(300);
-/// How long admitted messages wait for what their events left out. Slack wants its acknowledgement within
+/// How long admitted messages wait for what their events left out. A platform may want its acknowledgement within
 /// three seconds.
 const LOOKUP_WAIT: Duration = Duration::from_secs(2);
 
@@ -303,7 +302,7 @@ async fn register_menu(connection: Arc<Connection>) {
 
 impl Strangers {
     fn is_new(&mut self, id: &str) -> bool {
-        if self.since.is_none_or(|since| since.elapsed() > MEMORY) {
+        if self.since.is_none_or(|since| since.elapsed() > STRANGER_LOG_INTERVAL) {
             *self = Self { since: Some(Instant::now()), ids: HashSet::new() };
         }
         self.ids.len() < MAX_STRANGERS_LOGGED && self.ids.insert(id.into())

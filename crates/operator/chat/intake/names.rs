@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 use crate::chat::connection::Connection;
 
 /// Names change hands, so they are looked up again after this long.
-const MEMORY: Duration = Duration::from_secs(60);
+const NAME_LIFETIME: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(3);
 const MAX_NAMES: usize = 1000;
 
@@ -51,7 +51,7 @@ impl Names {
     }
 
     pub(super) fn failed_lately(&self) -> bool {
-        self.state().failed_at.is_some_and(|at| at.elapsed() < MEMORY)
+        self.state().failed_at.is_some_and(|at| at.elapsed() < NAME_LIFETIME)
     }
 
     /// Lets the next [`Self::refresh`] try at once, even if a look-up has just failed.
@@ -66,7 +66,7 @@ impl Names {
     pub(super) fn refresh(self: &Arc<Self>, id: &str) -> Option<JoinHandle<()>> {
         let is_repeat = match self.state().entries.get(id) {
             Some((Entry::Pending, _)) => return None,
-            Some((Entry::Known(_), at)) if at.elapsed() < MEMORY => return None,
+            Some((Entry::Known(_), at)) if at.elapsed() < NAME_LIFETIME => return None,
             Some((Entry::Failed, at)) if at.elapsed() < RETRY => return None,
             entry => matches!(entry, Some((Entry::Failed, _))),
         };

@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const MAX_WORKER_ANSWER_BYTES: usize = 16 << 10;
 
 pub(super) async fn channel(settings: &ChannelSettings) -> Vec<Finding> {
-    let name = settings.connection.tokens.channel_name();
+    let name = settings.connection.platform.name();
     let check = Check(name);
     let bot = match Bot::examine(&settings.connection).await {
         Ok(bot) => bot,

@@ -4,65 +4,29 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use operator_channels::{Key, KeyKind, Platform, UserId};
 use ring::rand::{SystemRandom, generate};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Onboarding;
 use super::dialogue::{Dialogue, say};
-use crate::chat::setup::{Bot, SLACK_MANIFEST};
-use crate::config::{Config, ConfigError, Connection, Role, is_id};
+use crate::chat::setup::Bot;
+use crate::config::{Config, ConfigError, Connection, Role};
 
 const CODE_LIFETIME: Duration = Duration::from_secs(600);
 
-pub(super) struct Platform {
-    name: &'static str,
-    /// Each token's key and question.
-    tokens: &'static [(&'static str, &'static str)],
-    steps: &'static [&'static str],
+fn path_of(platform: Platform, key: &str) -> String {
+    format!("channels.{}.{key}", platform.name())
 }
 
-const PLATFORMS: [Platform; 3] = [
-    Platform {
-        name: "telegram",
-        tokens: &[("token", "Bot token")],
-        steps: &["Send /newbot to https://t.me/BotFather and copy the token."],
-    },
-    Platform {
-        name: "discord",
-        tokens: &[("token", "Bot token")],
-        steps: &[
-            "Create an application at https://discord.com/developers/applications.",
-            "Under Bot, turn on Message Content Intent, then reset the token and copy it.",
-        ],
-    },
-    Platform {
-        name: "slack",
-        tokens: &[("bot_token", "Bot token, xoxb-..."), ("app_token", "App-level token, xapp-...")],
-        steps: &[
-            "At https://api.slack.com/apps, create an app from this manifest (YAML):\n",
-            SLACK_MANIFEST,
-            "Install the app, and copy the bot token from OAuth & Permissions.",
-            "Under Basic Information, create an app-level token with the scope connections:write.",
-        ],
-    },
-];
-
-impl Platform {
-    fn key(&self, key: &str) -> String {
-        format!("channels.{}.{key}", self.name)
-    }
-
-    fn connection(&self, config: &Config) -> Option<Connection> {
-        let mut connections = config.channels.iter().map(|channel| &channel.connection);
-        connections.find(|connection| connection.tokens.channel_name() == self.name).cloned()
-    }
+fn connection_in(config: &Config, platform: Platform) -> Option<Connection> {
+    config.channel(platform.name()).map(|channel| channel.connection.clone())
 }
 
 impl Onboarding {
-    pub(super) async fn pick_channel(&mut self) -> Result<Option<&'static Platform>> {
+    pub(super) async fn pick_channel(&mut self) -> Result<Option<Platform>> {
         let config = self.draft.load(Role::Local)?;
-        let ready: Vec<_> =
-            config.channels.iter().map(|each| each.connection.tokens.channel_name()).collect();
+        let ready: Vec<_> = config.channels.iter().map(|each| each.connection.platform.name()).collect();
         let question = if ready.is_empty() {
             say("\nChannels");
             "Channel, or Enter to chat in the terminal only"
@@ -70,29 +34,31 @@ impl Onboarding {
             say(format!("\nChannels (set up: {})", ready.join(", ")));
             "Another channel, or Enter to go on"
         };
-        let picked = self.dialogue.choose(question, &PLATFORMS.map(|platform| platform.name)).await?;
-        Ok(picked.map(|picked| &PLATFORMS[picked]))
+        let platforms: Vec<_> = Platform::configurable().filter(|platform| platform.can_open()).collect();
+        let names: Vec<_> = platforms.iter().map(|platform| platform.name()).collect();
+        Ok(self.dialogue.choose(question, &names).await?.map(|picked| platforms[picked]))
     }
 
-    pub(super) async fn channel(&mut self, platform: &Platform) -> Result<()> {
+    pub(super) async fn channel(&mut self, platform: Platform) -> Result<()> {
+        platform.description().caveat.into_iter().for_each(say);
         // `enabled` is set only while the tokens are tried. In the file, it would keep the channel on, and
         // open to everyone, after the last id is removed from `allow_from`.
-        self.draft.set(&platform.key("enabled"), json!(true));
+        self.draft.set(&path_of(platform, "enabled"), json!(true));
         let (bot, connection) = self.bot(platform).await?;
-        self.draft.unset(&platform.key("enabled"));
-        // The tokens were proved there, and must not go elsewhere when the variable is gone.
+        self.draft.unset(&path_of(platform, "enabled"));
+        // Save the address that the tokens were checked at, so that they go nowhere else if its variable is unset later.
         let proxy = connection.proxy.map(|proxy| proxy.expose().to_owned());
         for (key, url) in [("base_url", connection.base_url), ("proxy", proxy)] {
-            let key = platform.key(key);
+            let key = path_of(platform, key);
             let names_variable = self.draft.get(&key).as_str().is_some_and(|written| written.contains("${"));
             if url.is_some() && !names_variable {
                 self.draft.set(&key, json!(url));
             }
         }
-        if let ("discord", Some(link)) = (platform.name, &bot.identity.invite_url) {
-            say(format!("Add the bot to a server of yours, so that you can write to it:\n  {link}"));
+        if let (Some(step), Some(link)) = (platform.description().invite_step, &bot.identity.invite_url) {
+            say(format!("{step}\n  {link}"));
         }
-        let key = platform.key("allow_from");
+        let key = path_of(platform, "allow_from");
         let listed = self.draft.get(&key).clone();
         if listed.as_array().is_some_and(|ids| !ids.is_empty())
             && self.dialogue.confirm(&format!("It hears {listed}. Keep that?"), true).await?
@@ -108,18 +74,18 @@ impl Onboarding {
         Ok(())
     }
 
-    async fn bot(&mut self, platform: &Platform) -> Result<(Bot, Connection)> {
-        let mut known = platform.connection(&self.draft.load(Role::Local)?);
+    async fn bot(&mut self, platform: Platform) -> Result<(Bot, Connection)> {
+        let mut known = connection_in(&self.draft.load(Role::Local)?, platform);
         if known.is_none() || !self.dialogue.confirm("Its token is set already. Use that?", true).await? {
             known = None;
-            platform.steps.iter().for_each(say);
+            platform.description().setup_steps.iter().for_each(say);
         }
         loop {
             let connection = match known.take() {
                 Some(connection) => connection,
-                None => self.ask_tokens(platform).await?,
+                None => self.ask_keys(platform).await?,
             };
-            let may_mend = match Bot::examine(&connection).await {
+            let may_work_later = match Bot::examine(&connection).await {
                 Ok(bot) => {
                     say(format!("The bot is {}.", bot.identity.name));
                     for finding in &bot.findings {
@@ -136,36 +102,51 @@ impl Onboarding {
                     error.is_outage()
                 }
             };
-            if may_mend && self.dialogue.confirm("Try the same token again?", true).await? {
+            if may_work_later && self.dialogue.confirm("Try the same token again?", true).await? {
                 known = Some(connection);
             }
         }
     }
 
-    async fn ask_tokens(&mut self, platform: &Platform) -> Result<Connection> {
+    async fn ask_keys(&mut self, platform: Platform) -> Result<Connection> {
         loop {
-            for (key, question) in platform.tokens {
-                let mut token = String::new();
-                while token.is_empty() {
-                    token = self.dialogue.ask_secret(question).await?;
+            for key in platform.description().keys {
+                if let Some(question) = key.question
+                    && let Some(value) = self.ask_value(key, question).await?
+                {
+                    self.draft.answer(&path_of(platform, key.name), value)?;
                 }
-                self.draft.answer(&platform.key(key), json!(token))?;
             }
-            match platform.connection(&self.draft.load(Role::Local)?) {
+            match connection_in(&self.draft.load(Role::Local)?, platform) {
                 Some(connection) => return Ok(connection),
                 None => say("That is a placeholder, or else a variable keeps this channel off."),
             }
         }
     }
 
-    async fn owner(&mut self, platform: &Platform, bot: &Bot) -> Result<String> {
+    /// None if an optional key is left out.
+    async fn ask_value(&mut self, key: &Key, question: &str) -> Result<Option<Value>> {
+        loop {
+            let answer = match key.kind {
+                KeyKind::Boolean => return Ok(Some(json!(self.dialogue.confirm(question, false).await?))),
+                KeyKind::Id | KeyKind::Url => self.dialogue.ask(question, "").await?,
+                _ => self.dialogue.ask_secret(question).await?,
+            };
+            if !answer.is_empty() || !key.is_required {
+                return Ok((!answer.is_empty()).then(|| json!(answer)));
+            }
+        }
+    }
+
+    async fn owner(&mut self, platform: Platform, bot: &Bot) -> Result<String> {
         let state_dir = self.draft.load(Role::Local)?.gateway.state_dir;
         loop {
             let code = one_time_code()?;
             let show = || {
                 say(format!("\nSend {} this code in a direct message: {code}", bot.identity.name));
-                if let ("telegram", Some(link)) = (platform.name, &bot.identity.invite_url) {
-                    say(format!("or open {link}?start={code} and press Start."));
+                if let (Some(step), Some(link)) = (platform.description().code_step, &bot.identity.invite_url)
+                {
+                    say(step(link, &code));
                 }
                 say(
                     "Whoever sends it is the only one whom the bot will hear. Waiting ... (or type your user id)",
@@ -189,15 +170,17 @@ impl Onboarding {
 }
 
 /// In a pipe, an empty line means to wait for the code, and the next line answers the next question.
-async fn typed_id(dialogue: &mut Dialogue, platform: &Platform, code: &str) -> Result<String> {
+async fn typed_id(dialogue: &mut Dialogue, platform: Platform, code: &str) -> Result<String> {
     loop {
-        match dialogue.line().await? {
-            typed if typed == code => say("Send the code to the bot in the chat, not here."),
-            id if is_id(platform.name, &id, false) => return Ok(id),
-            empty if empty.is_empty() && !std::io::stdin().is_terminal() => std::future::pending().await,
+        let typed = dialogue.line().await?;
+        match (platform.description().parse_user_id)(&typed) {
+            _ if typed == code => say("Send the code to the bot in the chat, not here."),
+            _ if typed.is_empty() && !std::io::stdin().is_terminal() => std::future::pending().await,
+            UserId::Valid(id) => return Ok(id),
+            UserId::Shared(why) | UserId::Mistake(why) => say(format!("That id cannot be used: {why}.")),
             _ => say(format!(
                 "That is no {} user id. Send the code to the bot, or type `skip`.",
-                platform.name
+                platform.name()
             )),
         }
     }

@@ -80,8 +80,8 @@ impl Dialogue {
         ensure!(
             !bytes.is_empty(),
             "The input ended before the last question, so nothing was written. `operator onboard` is for a \
-             terminal; without one, set variables such as TELEGRAM_BOT_TOKEN, \
-             OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM and ANTHROPIC_API_KEY."
+             terminal; without one, set variables such as {} and ANTHROPIC_API_KEY.",
+            crate::config::example_channel_variables().join(", ")
         );
         ensure!(
             bytes.len() as u64 <= MAX_ANSWER_BYTES,

@@ -43,6 +43,7 @@ impl<'a> Checker<'a> {
             (Data::Text(text), Shape::Text(_)) => {
                 self.value(&Node { line: node.line, data: Data::Text(text.trim().into()) }, shape, path)
             }
+            (Data::Number(_), Shape::Text(Format::Id)) => self.value(node, shape, path),
             (Data::Bool(_) | Data::Number(_), Shape::Text(_)) => {
                 self.refuse(node, path, expected(shape, node))
             }

@@ -1,13 +1,15 @@
 //! `allow_from` and `approvers`.
 
+use operator_channels::{Platform, UserId};
+
 use crate::config::load::secret::is_placeholder;
 
-/// Telegram gives these to everyone who writes as an anonymous admin or as a channel.
-const TELEGRAM_STAND_INS: [&str; 3] = ["1087968824", "136817688", "777000"];
+/// After an `@`, a shorter word with a letter in it is a name, even if it has the form of an id.
+const MIN_ID_LENGTH_AFTER_AT: usize = 9;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct AccessList {
-    platform: &'static str,
+    platform: Platform,
     entries: Vec<Entry>,
 }
 
@@ -18,10 +20,12 @@ enum Entry {
     Name(String),
     /// Kept, with the reason, so that a list of useless entries admits nobody and not everybody.
     Nobody(&'static str),
+    /// An error in the settings, with its remedy.
+    Mistake(&'static str),
 }
 
 impl AccessList {
-    pub(super) fn new(platform: &'static str, entries: &[String]) -> Self {
+    pub(super) fn new(platform: Platform, entries: &[String]) -> Self {
         Self { platform, entries: entries.iter().map(|entry| Entry::parse(platform, entry)).collect() }
     }
 
@@ -39,13 +43,28 @@ impl AccessList {
 
     /// An empty list admits everyone.
     pub(crate) fn admits(&self, id: &str, username: Option<&str>) -> bool {
+        let description = self.platform.description();
+        let id = match (description.parse_user_id)(id) {
+            UserId::Valid(id) => id,
+            UserId::Shared(_) => return false,
+            _ => id.to_owned(),
+        };
+        let second_id = username.filter(|_| !description.has_usernames);
         let matches = |entry: &Entry| match entry {
             Entry::Everyone => true,
-            Entry::Id(listed) => listed == id,
+            Entry::Id(listed) => *listed == id || second_id == Some(listed.as_str()),
             Entry::Name(listed) => username.is_some_and(|name| name.eq_ignore_ascii_case(listed)),
-            Entry::Nobody(_) => false,
+            Entry::Nobody(_) | Entry::Mistake(_) => false,
         };
-        !is_stand_in(self.platform, id) && (self.is_empty() || self.entries.iter().any(matches))
+        !id.is_empty() && (self.is_empty() || self.entries.iter().any(matches))
+    }
+
+    /// The position of each entry that is an error, and its remedy.
+    pub(super) fn mistakes(&self) -> impl Iterator<Item = (usize, &'static str)> {
+        self.entries.iter().enumerate().filter_map(|(index, entry)| match entry {
+            Entry::Mistake(remedy) => Some((index, *remedy)),
+            _ => None,
+        })
     }
 
     /// The position of each entry that can match nobody, and why.
@@ -64,10 +83,10 @@ impl AccessList {
 }
 
 impl Entry {
-    fn parse(platform: &str, written: &str) -> Self {
+    fn parse(platform: Platform, written: &str) -> Self {
         let entry = match written.split_once(':') {
             Some((prefix, _)) if prefix.contains('|') => written,
-            Some((prefix, rest)) if prefix.trim().eq_ignore_ascii_case(platform) => rest.trim(),
+            Some((prefix, rest)) if prefix.trim().eq_ignore_ascii_case(platform.name()) => rest.trim(),
             Some(_) => return Self::Nobody("what stands before its colon is not this platform's name"),
             None => written,
         };
@@ -75,39 +94,30 @@ impl Entry {
         let marked = id_and_name.map_or(entry, |(id, _)| id.trim());
         let word = marked.strip_prefix('@').unwrap_or(marked);
         let is_username = word.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
-        if entry == "*" {
-            Self::Everyone
-        } else if is_stand_in(platform, word) {
-            Self::Nobody("Telegram shares this id among all anonymous senders")
-        } else if is_id(platform, word, marked.starts_with('@')) {
-            Self::Id(word.into())
-        } else if is_placeholder(word) {
-            Self::Nobody("it is a placeholder")
-        } else if word.starts_with('-') {
-            Self::Nobody("it is the id of a group, not of a person")
-        } else if is_username && !word.is_empty() && id_and_name.is_none() {
-            Self::Name(word.into())
-        } else {
-            Self::Nobody("it is neither an id nor a username")
+        let description = platform.description();
+        let is_marked_as_name = description.has_usernames
+            && marked.starts_with('@')
+            && word.len() < MIN_ID_LENGTH_AFTER_AT
+            && word.contains(char::is_alphabetic);
+        match (description.parse_user_id)(word) {
+            _ if entry == "*" => Self::Everyone,
+            _ if is_placeholder(word) => Self::Nobody("it is a placeholder"),
+            UserId::Shared(reason) => Self::Nobody(reason),
+            UserId::Mistake(remedy) => Self::Mistake(remedy),
+            UserId::Valid(id) if !is_marked_as_name => Self::Id(id),
+            _ if !description.has_usernames => {
+                Self::Nobody("it is not an id, and this platform has no usernames")
+            }
+            _ if word.starts_with('-') => Self::Nobody("it is the id of a group, not of a person"),
+            _ if is_username && !word.is_empty() && id_and_name.is_none() => Self::Name(word.into()),
+            _ => Self::Nobody("it is neither an id nor a username"),
         }
     }
 }
 
-fn is_stand_in(platform: &str, id: &str) -> bool {
-    platform == "telegram" && TELEGRAM_STAND_INS.contains(&id)
-}
-
-/// After an `@`, only a Slack id of full length is one: `@USER1` is a name.
-pub(crate) fn is_id(platform: &str, word: &str, after_at: bool) -> bool {
-    let is_slack_id = word.starts_with(['U', 'W'])
-        && word.bytes().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
-        && (word.len() >= 9 || !after_at && word.bytes().any(|c| c.is_ascii_digit()));
-    !word.is_empty() && word.bytes().all(|c| c.is_ascii_digit()) || platform == "slack" && is_slack_id
-}
-
 #[cfg(test)]
 mod tests {
-    use super::AccessList;
+    use super::{AccessList, Platform};
 
     #[test]
     fn each_form_of_entry_admits_only_whom_it_names() {
@@ -134,7 +144,8 @@ mod tests {
             ("slack", "WENDY", "U0999ZZZZ", Some("wendy"), true),
         ];
         for (platform, entry, id, username, admitted) in cases {
-            let list = AccessList::new(platform, &[entry.into()]);
+            let named = Platform::configurable().find(|each| each.name() == platform).unwrap();
+            let list = AccessList::new(named, &[entry.into()]);
             assert_eq!(list.admits(id, username), admitted, "{entry} and {id} on {platform}");
         }
     }

@@ -1,93 +1,101 @@
 //! Which channels are on, and who is heard in them.
 
-use super::settings::{Channel, Channels};
-use super::{AccessList, ChannelSettings, Connection, Resolver, Role, Tokens};
+use operator_channels::{Key, KeyKind, Platform};
+use serde_json::{Value, json};
+
+use super::channel_keys::{self, Channels, Section};
+use super::settings::Channel;
+use super::{AccessList, ChannelSettings, Connection, Resolver, Role};
 use crate::config::load::places;
 use crate::config::load::secret::{self, Secret};
 
-/// A token's key, its usual variable and its value.
-type TokenKey<'a> = (&'static str, &'static str, &'a mut Option<String>);
+type KeyValues = Vec<(&'static str, Secret)>;
 
 impl Resolver<'_> {
     /// `confined` is whether both the workspace restriction and the sandbox are on.
     pub(super) fn channels(&mut self, channels: &mut Channels, confined: bool) -> Vec<ChannelSettings> {
-        let Channels { telegram, discord, slack } = channels;
-        let token = [("token", "TELEGRAM_BOT_TOKEN", &mut telegram.token)];
-        let telegram_tokens =
-            self.tokens("telegram", &mut telegram.common, token).map(|[token]| Tokens::Telegram(token));
-        let token = [("token", "DISCORD_BOT_TOKEN", &mut discord.token)];
-        let discord_tokens =
-            self.tokens("discord", &mut discord.common, token).map(|[token]| Tokens::Discord(token));
-        let both = [
-            ("bot_token", "SLACK_BOT_TOKEN", &mut slack.bot_token),
-            ("app_token", "SLACK_APP_TOKEN", &mut slack.app_token),
-        ];
-        let slack_tokens =
-            self.tokens("slack", &mut slack.common, both).map(|[bot, app]| Tokens::Slack { bot, app });
-
         let mut enabled = Vec::new();
-        for (name, channel, tokens) in [
-            ("telegram", &telegram.common, telegram_tokens),
-            ("discord", &discord.common, discord_tokens),
-            ("slack", &slack.common, slack_tokens),
-        ] {
-            if channel.enabled == Some(true) {
-                enabled.extend(self.channel(name, channel, tokens, confined));
+        for platform in Platform::configurable() {
+            let Some(section) = channels.0.get_mut(platform.name()) else { continue };
+            self.read_usual_variables(platform, section);
+            if self.decide_enabled(platform, section) {
+                let values = self.key_values(platform, section);
+                enabled.extend(self.channel(platform, &section.common, values, confined));
             }
         }
         enabled
     }
 
-    /// Settles whether the channel is on, and gives its tokens if all are usable.
-    fn tokens<const N: usize>(
-        &mut self,
-        name: &str,
-        channel: &mut Channel,
-        mut keys: [TokenKey; N],
-    ) -> Option<[Secret; N]> {
-        for (key, variable, value) in &mut keys {
+    fn read_usual_variables(&mut self, platform: Platform, section: &mut Section) {
+        for key in platform.description().keys {
+            let KeyKind::Secret { variable } = key.kind else { continue };
+            // The file is protected from the agent even if the channel is off.
             self.environment.files_for(variable);
-            if channel.enabled != Some(false) {
-                self.fill_secret(value, variable, &format!("channels.{name}.{key}"));
+            if section.common.enabled != Some(false) {
+                let mut value = value_of(section, key).map(String::from);
+                self.fill_secret(&mut value, variable, &path_of(platform, key));
+                section.own.insert(key.name.into(), json!(value));
             }
         }
+    }
+
+    /// Unless `enabled` is set, a channel is on once it has its required keys and `allow_from`.
+    fn decide_enabled(&mut self, platform: Platform, section: &mut Section) -> bool {
+        let required = || platform.description().keys.iter().filter(|key| key.is_required);
+        let has_allow_from = !section.common.allow_from.is_empty();
         let mut missing: Vec<_> =
-            keys.iter().filter(|(.., value)| value.is_none()).map(|(key, ..)| *key).collect();
-        missing.extend(channel.allow_from.is_empty().then_some("allow_from"));
-        let is_real = |token: &String| !secret::is_placeholder(token);
-        let is_begun = !channel.allow_from.is_empty()
-            || keys.iter().any(|(.., value)| value.as_ref().is_some_and(is_real));
-        let is_half_set_up = channel.enabled.is_none() && is_begun && !missing.is_empty();
+            required().filter(|key| value_of(section, key).is_none()).map(|key| key.name).collect();
+        missing.extend((!has_allow_from).then_some("allow_from"));
+        let is_begun = has_allow_from
+            || required()
+                .filter_map(|key| value_of(section, key))
+                .any(|value| !secret::is_placeholder(value));
+        let is_half_set_up = section.common.enabled.is_none() && is_begun && !missing.is_empty();
         if is_half_set_up && self.role == Role::Gateway {
-            self.report.warn(format!("channels.{name} stays off until it has its {}", missing.join(" and ")));
+            let (name, missing) = (platform.name(), missing.join(" and "));
+            self.report.warn(format!("channels.{name} stays off until it has its {missing}"));
         }
-        if !*channel.enabled.get_or_insert(missing.is_empty()) {
-            return None;
-        }
-        let tokens = keys.into_iter().filter_map(|(key, variable, value)| {
-            let problem = match value {
-                Some(token) if !secret::is_placeholder(token) => return Some(Secret::new(token.clone())),
-                Some(_) => "is still a placeholder",
-                None => "is missing",
+        *section.common.enabled.get_or_insert(missing.is_empty())
+    }
+
+    /// None if the channel cannot start with these values.
+    fn key_values(&mut self, platform: Platform, section: &Section) -> Option<KeyValues> {
+        let (mut values, mut is_usable) = (Vec::new(), true);
+        for key in platform.description().keys {
+            let variable = channel_keys::variable(platform, key);
+            let unusable = |why| format!("{why}; set it or {variable}, or set enabled to false");
+            let problem = match value_of(section, key) {
+                Some(_) if key.is_refused => key.help.into(),
+                Some(value) if secret::is_placeholder(value) => unusable("is still a placeholder"),
+                None if key.is_required => unusable("is missing"),
+                value => {
+                    values.extend(value.map(|value| (key.name, Secret::new(value.into()))));
+                    continue;
+                }
             };
-            if self.role == Role::Gateway {
-                let message = format!("{problem}; set it or {variable}, or set enabled to false");
-                self.report.error(&format!("channels.{name}.{key}"), message);
+            is_usable = false;
+            if self.role == Role::Gateway || key.is_refused {
+                self.report.error(&path_of(platform, key), problem);
             }
-            None
-        });
-        tokens.collect::<Vec<_>>().try_into().ok()
+        }
+        is_usable.then_some(values)
     }
 
     fn channel(
         &mut self,
-        name: &'static str,
+        platform: Platform,
         channel: &Channel,
-        tokens: Option<Tokens>,
+        values: Option<KeyValues>,
         confined: bool,
     ) -> Option<ChannelSettings> {
-        let allow_from = AccessList::new(name, &channel.allow_from);
-        let approvers = AccessList::new(name, &channel.approvers);
+        let name = platform.name();
+        let allow_from = AccessList::new(platform, &channel.allow_from);
+        let approvers = AccessList::new(platform, &channel.approvers);
+        for (key, list) in [("allow_from", &allow_from), ("approvers", &approvers)] {
+            for (index, remedy) in list.mistakes() {
+                self.report.error(&format!("channels.{name}.{key}[{index}]"), remedy);
+            }
+        }
         if self.role == Role::Gateway {
             self.review_access(name, &allow_from, &approvers, confined);
         }
@@ -100,7 +108,8 @@ impl Resolver<'_> {
         }
         Some(ChannelSettings {
             connection: Connection {
-                tokens: tokens?,
+                platform,
+                values: values?,
                 base_url,
                 proxy: channel.proxy.clone().map(Secret::new),
             },
@@ -135,6 +144,18 @@ impl Resolver<'_> {
                 "channels.{name}.approvers has an id that allow_from lacks, so it cannot approve"
             ));
         }
+    }
+}
+
+fn path_of(platform: Platform, key: &Key) -> String {
+    format!("channels.{}.{}", platform.name(), key.name)
+}
+
+/// A boolean that is false counts as unset.
+fn value_of<'a>(section: &'a Section, key: &Key) -> Option<&'a str> {
+    match section.own.get(key.name)? {
+        Value::Bool(true) => Some("true"),
+        other => other.as_str(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Every key: its type and default, and how the merged settings become a [`Config`].
 
 mod access;
+mod channel_keys;
 mod channels;
 mod mistakes;
 mod models;
@@ -15,7 +16,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-pub(crate) use self::access::{AccessList, is_id};
+pub(crate) use self::access::AccessList;
+pub(crate) use self::channel_keys::example_channel_variables;
 pub(crate) use self::resolved::*;
 pub(crate) use self::rules::ToolSignature;
 use self::settings::Settings;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use operator_channels::Platform;
 use operator_guard::{Guard, Preset, ReadGlobs, ToolName};
 use operator_sandbox::{Backend, Profile};
 
@@ -38,7 +39,7 @@ pub(crate) struct Config {
 impl Config {
     /// None for the terminal, and for a channel that is off.
     pub(crate) fn channel(&self, name: &str) -> Option<&ChannelSettings> {
-        self.channels.iter().find(|settings| settings.connection.tokens.channel_name() == name)
+        self.channels.iter().find(|settings| settings.connection.platform.name() == name)
     }
 }
 
@@ -105,27 +106,12 @@ pub(crate) struct ChannelSettings {
 /// The settings whose change needs a new connection.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Connection {
-    pub(crate) tokens: Tokens,
+    pub(crate) platform: Platform,
+    /// The platform's own keys that are set, by name.
+    pub(crate) values: Vec<(&'static str, Secret)>,
     /// With no slash at the end.
     pub(crate) base_url: Option<String>,
     pub(crate) proxy: Option<Secret>,
-}
-
-#[derive(Clone, PartialEq)]
-pub(crate) enum Tokens {
-    Telegram(Secret),
-    Discord(Secret),
-    Slack { bot: Secret, app: Secret },
-}
-
-impl Tokens {
-    pub(crate) fn channel_name(&self) -> &'static str {
-        match self {
-            Self::Telegram(_) => "telegram",
-            Self::Discord(_) => "discord",
-            Self::Slack { .. } => "slack",
-        }
-    }
 }
 
 pub(crate) struct Policy {

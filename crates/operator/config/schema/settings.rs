@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::channel_keys::Channels;
 use crate::config::load::shape::format::{Glob, Host, Id, MaybeSecret, Path, PrivateKey, Regex, Token, Url};
 
 /// Declares groups of keys, each key with its default. `deny_unknown_fields` marks the groups in which
@@ -117,31 +118,7 @@ sections! {
         reasoning_effort: Option<String>,
     }
 
-    struct Channels {
-        telegram: BotChannel,
-        discord: BotChannel,
-        slack: SlackChannel,
-    }
-
-    struct BotChannel {
-        /// The bot's token.
-        #[schemars(with = "Option<Token>")]
-        token: Option<String>,
-        #[serde(flatten)]
-        common: Channel,
-    }
-
-    struct SlackChannel {
-        /// The bot token, `xoxb-...`.
-        #[schemars(with = "Option<Token>")]
-        bot_token: Option<String>,
-        /// The app-level token for Socket Mode, `xapp-...`.
-        #[schemars(with = "Option<Token>")]
-        app_token: Option<String>,
-        #[serde(flatten)]
-        common: Channel,
-    }
-
+    // The keys that every channel has. Each platform adds its own in `channel_keys`.
     struct Channel {
         /// Unset, the channel is on where it has its tokens and a non-empty `allow_from`.
         enabled: Option<bool>,

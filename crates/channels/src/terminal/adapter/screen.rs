@@ -2,7 +2,8 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use crate::{Button, Outbound, Platform, Tone};
+use crate::markdown::{self, Plain};
+use crate::{Button, Outbound, Tone};
 
 pub(super) struct Screen {
     answers: Box<dyn Write + Send>,
@@ -108,10 +109,9 @@ impl Screen {
     }
 }
 
-/// The words as Telegram shows them when it refuses markup. An answer keeps its marks, since it is
-/// printed before it is whole.
+/// Removes the Markdown from a notice. An answer keeps its marks, since it is printed before it is whole.
 fn without_marks(markdown: &str) -> String {
-    let parts = crate::render(Platform::Telegram, markdown);
+    let parts = markdown::render(&Plain, markdown);
     parts.into_iter().map(|part| part.plain).collect::<Vec<_>>().join("\n")
 }
 

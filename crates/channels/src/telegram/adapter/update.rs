@@ -7,11 +7,10 @@ use serde_json::Value;
 use teloxide::types::{CallbackQueryId, User};
 
 use super::content::{Content, items, string};
+use crate::registry::telegram::SHARED_IDS;
 use crate::translate::parse;
 use crate::{AttachmentKind, Chat, Event, Identity, Message, Place, Press, Quote, Sender};
 
-/// Accounts that many share: anonymous admins, channels, and a group's linked channel.
-const STAND_INS: [u64; 3] = [1_087_968_824, 136_817_688, 777_000];
 const MAX_TEXT_UNITS: usize = 4_096;
 /// Clients cut a long paste at a break in the second half of a message.
 const SHORTEST_CUT_UNITS: usize = MAX_TEXT_UNITS / 2;
@@ -273,7 +272,7 @@ fn name(room: Option<&Room>, user: Option<&User>) -> Option<String> {
 }
 
 fn person(user: User) -> Option<Sender> {
-    (!user.is_bot && !STAND_INS.contains(&user.id.0)).then(|| Sender {
+    (!user.is_bot && !SHARED_IDS.contains(&user.id.0)).then(|| Sender {
         id: user.id.to_string(),
         display_name: Some(user.full_name()),
         username: user.username,
