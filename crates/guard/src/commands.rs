@@ -5,7 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use crate::options;
-use crate::scope::{Scope, resolve};
+use crate::scope::Scope;
 use crate::shell::{
     Arg, MAX_BYTES, MAX_DEPTH, Reader, Redirect, Script, Simple, Step, Unparsed, is_assignment,
 };
@@ -299,7 +299,7 @@ impl Context {
         let folder = match target {
             None if command.name == "cd" => scope.workspace().into(),
             None | Some("-" | "${OLDPWD}") => self.previous_folder.clone(),
-            Some(target) => resolve(&self.folder, target).into(),
+            Some(target) => scope.resolve(&self.folder, target).into(),
         };
         if folder.as_os_str().len() <= MAX_FOLDER_BYTES {
             self.previous_folder = std::mem::replace(&mut self.folder, folder);

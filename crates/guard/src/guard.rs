@@ -29,12 +29,16 @@ impl Guard {
             Ok(line) => line,
             Err(unparsed) => return unparsed.verdict(),
         };
-        let layers: [&dyn Fn() -> Option<Verdict>; 3] = [
-            &|| restriction::judge(&line, scope, self.preset != Some(Preset::Confined)),
-            &|| self.judge_patterns(&line, scope),
-            &|| rules::judge_line(&self.rules, &line, other_args),
-        ];
-        Verdict::strictest(layers.iter().filter_map(|layer| layer())).unwrap_or_else(|| Verdict::allow(""))
+        let verdict = self.judge_line(self.preset, &line, scope, other_args);
+        if verdict.action() != Action::Deny || self.preset != Some(Preset::Standard) {
+            return verdict;
+        }
+        let would = match self.judge_line(Some(Preset::Confined), &line, scope, other_args).action() {
+            Action::Allow => "run this command",
+            Action::Ask => "ask for approval instead",
+            Action::Deny => return verdict,
+        };
+        verdict.with_advice(&format!("The preset `confined` (tools.exec.preset) would {would}."))
     }
 
     /// Judges a call of any other tool by the rules. None if no rule matches.
@@ -42,8 +46,22 @@ impl Guard {
         rules::judge_call(&self.rules, tool, args)
     }
 
-    fn judge_patterns(&self, line: &Line, scope: &Scope) -> Option<Verdict> {
-        let preset = self.preset?;
+    fn judge_line(
+        &self,
+        preset: Option<Preset>,
+        line: &Line,
+        scope: &Scope,
+        other_args: &[(&str, &str)],
+    ) -> Verdict {
+        let layers: [&dyn Fn() -> Option<Verdict>; 3] = [
+            &|| restriction::judge(line, scope, preset == Some(Preset::Confined)),
+            &|| self.judge_patterns(preset?, line, scope),
+            &|| rules::judge_line(&self.rules, line, other_args),
+        ];
+        Verdict::strictest(layers.iter().filter_map(|layer| layer())).unwrap_or_else(|| Verdict::allow(""))
+    }
+
+    fn judge_patterns(&self, preset: Preset, line: &Line, scope: &Scope) -> Option<Verdict> {
         let rest = Remainder::new(line, &self.allow);
         match preset.judge(&rest, scope) {
             Some(verdict) if verdict.action() == Action::Deny => Some(verdict),

@@ -21,6 +21,7 @@ mod shell;
 mod verdict;
 mod words;
 mod wrappers;
+mod writes;
 
 pub use guard::Guard;
 pub use pattern::Pattern;

@@ -5,9 +5,10 @@ use std::path::Path;
 use crate::commands::{Command, Line};
 use crate::listed;
 use crate::programs::path_candidates;
-use crate::scope::{Scope, after_variable, is_device, resolve};
+use crate::scope::{Access, Scope, after_home, after_variable, is_device, resolve};
 use crate::shell::{Arg, is_name_char};
 use crate::verdict::{Refusal, Verdict};
+use crate::writes::changed_paths;
 
 /// Top-level folders that tell a path from a route such as `/api/users`, where a value could be either.
 const ROOTS: &str = "bin boot data dev etc home lib lib32 lib64 media mnt nix opt private proc root run sbin snap \
@@ -17,19 +18,22 @@ const TEXT_KEYS: &str = "PATH IFS FS OFS RS ORS PS1 PS2 PS4 GLOBIGNORE HISTIGNOR
 const TEXT_KEY_ENDINGS: &str =
     "url uri route endpoint href homepage pattern regex sep separator delim delimiter";
 
+#[derive(Clone, Copy)]
 struct Check<'a> {
     scope: &'a Scope,
-    /// `../` is refused even where it stays inside.
-    strict: bool,
+    /// Paths that the sandbox allows are left to it. Otherwise even a `../` that stays inside is refused.
+    confined: bool,
+    /// What the command is about to do with the path.
+    wanted: Access,
     folder: &'a Path,
 }
 
 /// The first path in the line that may not be named.
-pub(crate) fn judge(line: &Line, scope: &Scope, strict: bool) -> Option<Verdict> {
+pub(crate) fn judge(line: &Line, scope: &Scope, confined: bool) -> Option<Verdict> {
     if !scope.is_restricted() {
         return None;
     }
-    let start = Check { scope, strict, folder: scope.folder() };
+    let start = Check { scope, confined, wanted: Access::Read, folder: scope.folder() };
     start.location(scope.folder(), &scope.folder().to_string_lossy()).or_else(|| {
         line.commands
             .iter()
@@ -41,10 +45,18 @@ impl Check<'_> {
     fn command(&self, command: &Command) -> Option<Verdict> {
         let program = command.words.first().map(|word| word.text.as_str()).filter(|word| word.contains('/'));
         let mut redirects = command.redirects.iter().filter(|redirect| redirect.opens_file());
+        let writing = Check { wanted: Access::Write, ..*self };
         (program.filter(|word| !self.is_program(word)).and_then(|word| self.path(word)))
             .or_else(|| command.values.iter().find_map(|value| self.value(&value.text)))
             .or_else(|| self.arguments(command))
             .or_else(|| redirects.find_map(|redirect| self.path(&redirect.target.text)))
+            .or_else(|| changed_paths(command).into_iter().find_map(|word| writing.if_read_only(word)))
+    }
+
+    /// Judges a word again, if it passed only because it may be read.
+    fn if_read_only(&self, word: &str) -> Option<Verdict> {
+        let access = self.scope.access(&self.scope.resolve(self.folder, word), self.confined);
+        if access == Access::Read { self.path(word) } else { None }
     }
 
     fn is_program(&self, word: &str) -> bool {
@@ -133,39 +145,54 @@ impl Check<'_> {
     /// Judges a word that is taken to be a path.
     fn path(&self, word: &str) -> Option<Verdict> {
         let traversal = |advice| Some(Verdict::deny(Refusal::Traversal, "workspace.traversal", word, advice));
-        if self.strict && word.split(['/', '\\']).rev().skip(1).any(|segment| segment == "..") {
+        if !self.confined && word.split(['/', '\\']).rev().skip(1).any(|segment| segment == "..") {
             return traversal("Name it without `../`: from the current folder, or by its full path.");
-        } else if names_home(word) {
-            let advice = "The home folder is not available. Use a path relative to the workspace.";
+        } else if names_home(word) && !(self.confined && after_home(word).is_some()) {
+            let advice =
+                "Use a path relative to the workspace, which is the only home folder that commands have.";
             return Some(Verdict::deny(Refusal::Outside, "workspace.home", word, advice));
         } else if self.starts_somewhere_unknown(word) {
             return None;
         }
-        let path = resolve(self.folder, word);
-        if word.split('/').any(|segment| segment == "..") && !self.scope.contains(&path) {
+        let path = self.scope.resolve(self.folder, word);
+        let climbs = word.split('/').any(|segment| segment == "..");
+        // Too many `..` end at the root, where they were not meant to.
+        let is_known = self.scope.access(&path, self.confined) != Access::None && path != Path::new("/");
+        if climbs && !self.scope.contains(&path) && (!is_known || is_device(&path)) {
             return traversal("It leads out of the workspace. Use a path inside it.");
         }
         self.location(&path, word)
     }
 
     fn starts_somewhere_unknown(&self, word: &str) -> bool {
+        if after_home(word).is_some() {
+            return false;
+        }
         let after_unknown_cd = !word.starts_with('/') && self.folder.to_string_lossy().contains("${");
         after_unknown_cd || (word.starts_with('$') && after_variable(word, "PWD").is_none())
     }
 
     fn location(&self, path: &Path, word: &str) -> Option<Verdict> {
+        let access = self.scope.access(path, self.confined);
+        let workspace = self.scope.workspace().display();
         let (rule, advice) = if self.scope.protects(path) {
             (
                 "workspace.protected",
                 "The bot's configuration, secrets and state are closed to commands. Use other files.".into(),
             )
-        } else if self.scope.contains(path) || is_device(path) {
+        } else if access >= self.wanted {
             return None;
+        } else if access == Access::Read {
+            (
+                "workspace.read-only",
+                format!("It can be read but not changed. Work on a copy inside {workspace}."),
+            )
+        } else if path.starts_with("/tmp") || path.starts_with("/var/tmp") {
+            ("workspace.outside", "Write \"$TMPDIR\" in place of that temporary folder.".into())
         } else {
-            let workspace = self.scope.workspace().display();
             let advice = format!(
-                "Use a path inside {workspace}, or \"$TMPDIR\" for scratch files. \
-                 The owner can add folders to tools.shell.allowed_paths."
+                "Use a path inside {workspace}, or \"$TMPDIR\" for scratch files. The owner can add folders to \
+                 tools.shell.allowed_paths, or to tools.shell.read_only_paths if they are only to be read."
             );
             ("workspace.outside", advice)
         };

@@ -67,6 +67,10 @@ impl Verdict {
         Self { action: Action::Deny, reason, rule: rule.into() }
     }
 
+    pub(crate) fn with_advice(self, advice: &str) -> Self {
+        Self { reason: format!("{} {advice}", self.reason), ..self }
+    }
+
     /// The strictest of the verdicts, and the first among equals. Nothing after a denial is evaluated.
     pub(crate) fn strictest(verdicts: impl IntoIterator<Item = Self>) -> Option<Self> {
         let mut strictest: Option<Self> = None;

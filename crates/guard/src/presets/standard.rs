@@ -16,12 +16,15 @@ use crate::verdict::{Refusal, Verdict};
 struct Danger {
     id: &'static str,
     patterns: &'static [&'static str],
-    /// Recognises the other spellings.
-    spelled: fn(&Command) -> bool,
-    advice: &'static str,
+    /// Recognises a command that does it, in any spelling. None for a piece of syntax.
+    spelled: Option<fn(&Command) -> bool>,
+    /// What to do instead, given the text that matched in lower case.
+    advice: fn(&str) -> &'static str,
 }
 
-const BY_HAND: &str = "Ask the user to do this. If the word is only text, put it in a file with write_file.";
+const BY_HAND: &str = "Ask the user to do this.";
+const ONLY_TEXT: &str = "This preset refuses those words even as an argument or in quotes. Use the grep tool to \
+    search for them, and write_file to put them in a file.";
 
 const DANGERS: &[Danger] = &[
     Danger {
@@ -34,8 +37,11 @@ const DANGERS: &[Danger] = &[
             r"&&\s*rm\s+-[rf]",
             r"\|\|\s*rm\s+-[rf]",
         ],
-        spelled: removes_by_force,
-        advice: "Remove files by name with plain `rm`, and empty folders with `rmdir`.",
+        spelled: Some(removes_by_force),
+        advice: |matched| match matched.ends_with(" -f") || matched.contains("rm -f ") {
+            true => "Remove files with plain `rm`, without `-f`.",
+            false => "Remove files by name with plain `rm`, and empty folders with `rmdir`.",
+        },
     },
     Danger {
         id: "disk",
@@ -44,20 +50,24 @@ const DANGERS: &[Danger] = &[
             r"\bdd\s+if=",
             r">\s*/dev/(sd[a-z]|hd[a-z]|vd[a-z]|xvd[a-z]|nvme\d|mmcblk\d|loop\d|dm-\d|md\d|sr\d|nbd\d)",
         ],
-        spelled: touches_disk,
-        advice: "Copy data with `cp` or `head -c`, and write an option as `--format=x`.",
+        spelled: Some(touches_disk),
+        advice: |matched| match matched.split_whitespace().next() {
+            Some("dd") => "Copy data with `cp` or `head -c`.",
+            Some("format") => "Write an option as `--format=x`. A subcommand named `format` is refused too.",
+            _ => "Work on files in the workspace, and leave disks to the user.",
+        },
     },
     Danger {
         id: "power",
         patterns: &[r"\b(shutdown|reboot|poweroff)\b"],
-        spelled: |command| listed("shutdown reboot poweroff", &command.name),
-        advice: BY_HAND,
+        spelled: Some(|command| listed("shutdown reboot poweroff", &command.name)),
+        advice: |_| BY_HAND,
     },
     Danger {
         id: "fork-bomb",
         patterns: &[r":\(\)\s*\{.*\};\s*:"],
-        spelled: effects::is_fork_bomb,
-        advice: "Use a loop that ends.",
+        spelled: Some(effects::is_fork_bomb),
+        advice: |_| "Use a loop that ends.",
     },
     Danger {
         id: "substitution",
@@ -70,42 +80,49 @@ const DANGERS: &[Danger] = &[
             r"\$\(\s*wget\s+",
             r"\$\(\s*which\s+",
         ],
-        spelled: |_| false,
-        advice: "Run the inner command first and use its output, write `$NAME` without braces, \
-                 or put the text in a file with write_file.",
+        spelled: None,
+        advice: |matched| match matched.get(..2) {
+            Some("${") => {
+                "Write `$NAME` without braces. If this is only text, put it in a file with write_file."
+            }
+            Some("$(") => "Run the inner command first, and use its output in the next one.",
+            _ => {
+                "Run the command in the backticks first. If they are only text, put it in a file with write_file."
+            }
+        },
     },
     Danger {
         id: "pipe-to-shell",
         patterns: &[r"\|\s*sh\b", r"\|\s*bash\b", r"\bcurl\b.*\|\s*(sh|bash)", r"\bwget\b.*\|\s*(sh|bash)"],
-        spelled: |command| {
+        spelled: Some(|command| {
             effects::runs_piped_script(command)
                 || (command.context.pipe == Pipe::Direct && listed("sh bash", &command.name))
-        },
-        advice: "Save the output to a file, read it, and use it in a second command.",
+        }),
+        advice: |_| "Save the output to a file, read it, and use it in a second command.",
     },
     Danger {
         id: "here-document",
         patterns: &[r"<<\s*EOF"],
-        spelled: |_| false,
-        advice: "Create the file with write_file.",
+        spelled: None,
+        advice: |_| "Create the file with write_file.",
     },
     Danger {
         id: "privilege",
         patterns: &[r"\bsudo\b", r"\bchown\b"],
-        spelled: |command| listed("sudo chown", &command.name),
-        advice: "Work as the current user, on files that it owns.",
+        spelled: Some(|command| listed("sudo chown", &command.name)),
+        advice: |_| "Work as the current user, on files that it owns.",
     },
     Danger {
         id: "chmod",
         patterns: &[r"\bchmod\s+[0-7]{3,4}\b"],
-        spelled: sets_numeric_mode,
-        advice: "Use a symbolic mode, such as `chmod +x`.",
+        spelled: Some(sets_numeric_mode),
+        advice: |_| "Use a symbolic mode, such as `chmod +x`.",
     },
     Danger {
         id: "kill",
         patterns: &[r"\bpkill\b", r"\bkillall\b", r"\bkill\s+-[9]\b"],
-        spelled: kills,
-        advice: "Use plain `kill` with the id of the process.",
+        spelled: Some(kills),
+        advice: |_| "Use plain `kill` with the id of the process.",
     },
     Danger {
         id: "install",
@@ -116,41 +133,55 @@ const DANGERS: &[Danger] = &[
             r"\byum\s+(install|remove)\b",
             r"\bdnf\s+(install|remove)\b",
         ],
-        spelled: installs_outside,
-        advice: "Install into the project: plain `npm install`, or pip in a virtual environment.",
+        spelled: Some(installs_outside),
+        advice: |matched| match matched {
+            _ if matched.contains("npm") => {
+                "Install into the project with plain `npm install`, and run it with `npx`."
+            }
+            _ if matched.contains("pip") => {
+                "Make a virtual environment with `python3 -m venv .venv`, and install there."
+            }
+            _ => "Ask the user to install system packages.",
+        },
     },
     Danger {
         id: "docker",
         patterns: &[r"\bdocker\s+run\b", r"\bdocker\s+exec\b"],
-        spelled: effects::enters_container,
-        advice: "Run the program directly in the workspace.",
+        spelled: Some(effects::enters_container),
+        advice: |_| "Run the program directly in the workspace.",
     },
     Danger {
         id: "git-push",
         patterns: &[r"\bgit\s+push\b", r"\bgit\s+force\b"],
-        spelled: |command| effects::runs_git(command, "push force"),
-        advice: "Commit locally and ask the user to push.",
+        spelled: Some(|command| effects::runs_git(command, "push force")),
+        advice: |_| "Commit locally and ask the user to push.",
     },
     Danger {
         id: "ssh",
         patterns: &[r"\bssh\b.*@"],
-        spelled: |command| {
+        spelled: Some(|command| {
             command.name == "ssh"
                 && command.args().iter().any(|arg| arg.text.contains('@') || arg.text.starts_with("-l"))
-        },
-        advice: BY_HAND,
+        }),
+        advice: |_| BY_HAND,
     },
     Danger {
         id: "eval",
         patterns: &[r"\beval\b", r"\bsource\s+.*\.sh\b"],
-        spelled: |command| {
+        spelled: Some(|command| {
             let script =
                 command.args().first().is_some_and(|arg| arg.text.to_ascii_lowercase().ends_with(".sh"));
             command.name == "eval" || (listed("source .", &command.name) && script)
-        },
-        advice: "Write the command out, or run the script with `bash`.",
+        }),
+        advice: |_| "Write the command out, or run the script with `bash`.",
     },
 ];
+
+impl Danger {
+    fn is_done_by(&self, command: &Command) -> bool {
+        self.spelled.is_some_and(|is_done_by| is_done_by(command))
+    }
+}
 
 fn patterns() -> impl Iterator<Item = (&'static Danger, &'static str)> {
     DANGERS.iter().flat_map(|danger| danger.patterns.iter().map(move |pattern| (danger, *pattern)))
@@ -162,17 +193,17 @@ static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
 
 pub(super) fn judge(rest: &Remainder) -> Option<Verdict> {
     let in_spelling = |command: &&Command| {
-        DANGERS.iter().find(|danger| (danger.spelled)(command)).map(|danger| (danger, command.written()))
+        DANGERS.iter().find(|danger| danger.is_done_by(command)).map(|danger| (danger, command.written()))
     };
     let (danger, matched) = rest
         .texts
         .iter()
         .find_map(|text| in_text(text))
         .or_else(|| rest.commands.iter().find_map(in_spelling))?;
-    let advice = format!(
-        "{} The owner can exempt a command with tools.exec.custom_allow_patterns, or choose the preset `confined`.",
-        danger.advice
-    );
+    let is_done = danger.spelled.is_none() || rest.commands.iter().any(|command| danger.is_done_by(command));
+    let lower = matched.to_ascii_lowercase();
+    let advice = if is_done || lower.starts_with("format") { (danger.advice)(&lower) } else { ONLY_TEXT };
+    let advice = format!("{advice} The owner can exempt a command with tools.exec.custom_allow_patterns.");
     Some(Verdict::deny(Refusal::Dangerous, &format!("standard.{}", danger.id), &matched, &advice))
 }
 

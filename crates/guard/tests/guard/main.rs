@@ -4,6 +4,7 @@ mod paths;
 mod policy;
 mod presets;
 mod properties;
+mod sandboxed;
 mod syntax;
 mod words;
 
