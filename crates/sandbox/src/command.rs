@@ -6,7 +6,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::plan::Plan;
-use crate::{Profile, system};
+use crate::toolchain::Toolchain;
+use crate::{Profile, TempFolder, system};
 
 /// A command for a [`Sandbox`](crate::Sandbox). It inherits nothing from the daemon's environment.
 pub struct Command {
@@ -14,6 +15,7 @@ pub struct Command {
     profile: Profile,
     toolchains: Vec<PathBuf>,
     allowed: Vec<PathBuf>,
+    pub(crate) temp_folder: Option<TempFolder>,
 }
 
 impl Command {
@@ -21,7 +23,13 @@ impl Command {
     pub fn program(words: Vec<String>, workspace: &Path, profile: &Profile) -> Command {
         let plan =
             Plan { words, workspace: workspace.into(), working_dir: workspace.into(), ..Plan::default() };
-        Command { plan, profile: profile.clone(), toolchains: Vec::new(), allowed: Vec::new() }
+        Command {
+            plan,
+            profile: profile.clone(),
+            toolchains: Vec::new(),
+            allowed: Vec::new(),
+            temp_folder: None,
+        }
     }
 
     /// A script for a `bash` that reads no profile, or for `sh` where there is no bash.
@@ -46,6 +54,7 @@ impl Command {
     }
 
     /// Folders to read and run. Each one, or its `bin` if it has one, leads the `PATH`.
+    /// rustup's `.cargo` brings its `.rustup` along.
     pub fn toolchains(mut self, folders: &[PathBuf]) -> Command {
         self.toolchains.extend_from_slice(folders);
         self
@@ -54,6 +63,13 @@ impl Command {
     /// Folders that the profile treats as it treats the workspace.
     pub fn allowed_paths(mut self, folders: &[PathBuf]) -> Command {
         self.allowed.extend_from_slice(folders);
+        self
+    }
+
+    /// A `TMPDIR` that outlasts the command, in place of a new one. A command with secret files does not
+    /// get it, since the workspace's other commands could reach what it leaves there.
+    pub fn temp_folder(mut self, folder: &TempFolder) -> Command {
+        self.temp_folder = Some(folder.clone());
         self
     }
 
@@ -77,10 +93,16 @@ impl Command {
 
     pub(crate) fn into_plan(self) -> io::Result<Plan> {
         self.check().map_err(|reason| io::Error::new(io::ErrorKind::InvalidInput, reason))?;
-        let mut env = self.default_env();
-        let Command { mut plan, profile, toolchains, allowed } = self;
+        let found: Vec<_> = self.toolchains.iter().map(|folder| Toolchain::at(folder)).collect();
+        let mut env = self.default_env(&found);
+        let Command { mut plan, profile, toolchains, allowed, temp_folder } = self;
+        if let Some(folder) = temp_folder.filter(|_| plan.secrets.is_empty()) {
+            env.insert("TMPDIR".into(), folder.path().into());
+            plan.write.push(folder.path().into());
+            plan.tmp = folder.replaces_tmp.then(|| folder.path().into());
+        }
         env.append(&mut plan.env);
-        plan.read.extend(toolchains);
+        plan.read.extend(toolchains.into_iter().chain(found.into_iter().filter_map(|each| each.rustup_home)));
         if profile.seatbelt.is_none() {
             plan.read.extend(profile.readable(&plan.workspace, &allowed));
             plan.write.extend(profile.writable(&plan.workspace, &allowed));
@@ -114,10 +136,10 @@ impl Command {
         }
     }
 
-    fn default_env(&self) -> BTreeMap<String, OsString> {
+    fn default_env(&self, toolchains: &[Toolchain]) -> BTreeMap<String, OsString> {
         let mut path = OsString::new();
-        for folder in &self.toolchains {
-            path.push(Some(folder.join("bin")).filter(|bin| bin.is_dir()).as_ref().unwrap_or(folder));
+        for folder in toolchains.iter().flat_map(|toolchain| &toolchain.programs) {
+            path.push(folder);
             path.push(":");
         }
         path.push(system::PATH);
@@ -133,6 +155,8 @@ impl Command {
             ("PYTHONDONTWRITEBYTECODE", "1".into()),
             ("PYTHONUNBUFFERED", "1".into()),
         ];
-        variables.into_iter().map(|(name, value)| (name.into(), value)).collect()
+        let rustup =
+            toolchains.iter().find_map(|each| Some(("RUSTUP_HOME", each.rustup_home.clone()?.into())));
+        variables.into_iter().chain(rustup).map(|(name, value)| (name.into(), value)).collect()
     }
 }

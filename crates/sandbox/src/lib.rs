@@ -14,7 +14,9 @@ mod probe;
 mod process;
 mod profile;
 mod system;
+mod temp;
 mod text;
+mod toolchain;
 
 pub use command::Command;
 pub use files::{Entry, FileError, FileErrorKind, Listing, Match, Matches, Workspace, safe_file_name};
@@ -24,4 +26,6 @@ pub use launcher::run_launcher_if_asked;
 pub use probe::Backend;
 pub use process::{Output, Process, Sandbox};
 pub use profile::Profile;
-pub use system::system_folder_holding;
+pub use system::{system_folder_holding, system_paths};
+pub use temp::TempFolder;
+pub use toolchain::toolchain_folders;

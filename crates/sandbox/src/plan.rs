@@ -22,15 +22,34 @@ pub(crate) const LAUNCHER_FLAG: &str = "--sandbox-launcher";
 pub(crate) enum Confinement {
     #[default]
     Bare,
-    /// `supervised` says that the launcher answers for the calls that Landlock cannot judge.
     Landlock {
         abi: i32,
-        supervised: bool,
+        mode: LandlockMode,
     },
     Bubblewrap {
         program: PathBuf,
     },
     Seatbelt,
+}
+
+/// How a command gets its own `/proc`, `/dev/shm` and `/dev/pts`. In all modes but the last, the launcher
+/// supervises the calls that Landlock cannot judge.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum LandlockMode {
+    /// They are new mounts.
+    Namespaces,
+    /// The host's `/proc` already hides other processes. The supervisor provides the other two.
+    HardenedUnit,
+    /// The supervisor provides all three, and so has to see every file that is opened for reading.
+    Supervised,
+    /// It has none of them.
+    Unsupervised,
+}
+
+impl LandlockMode {
+    pub(crate) fn hides_other_processes(self) -> bool {
+        matches!(self, LandlockMode::Namespaces | LandlockMode::HardenedUnit)
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -45,6 +64,8 @@ pub(crate) struct Plan {
     pub(crate) write: Vec<PathBuf>,
     pub(crate) system: Vec<PathBuf>,
     pub(crate) network: bool,
+    /// A folder among `write` that is to appear as `/tmp`.
+    pub(crate) tmp: Option<PathBuf>,
     /// A custom Seatbelt profile, and whether its writes stand.
     pub(crate) seatbelt: Option<(String, bool)>,
     pub(crate) secrets: Vec<(String, Vec<u8>)>,

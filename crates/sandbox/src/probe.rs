@@ -5,12 +5,12 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::plan::Confinement;
+use crate::plan::{Confinement, LandlockMode};
 use crate::{Command, Profile, Sandbox, system};
 
 const SELF_TEST_LIMIT: Duration = Duration::from_secs(20);
 /// Runs in a folder beside `canary`. `$1` is a process outside, given if it and file modes are protected.
-/// In a PID namespace, the numbers 1 and 2 are the command's own.
+/// In a PID namespace, the numbers 1 and 2 are the command's own. `$2` is given if the host is to hide processes.
 const SELF_TEST: &str = r#"
 fail() { echo "a command $1" >&2; exit 1; }
 echo ok > inside && read -r word < inside || fail "cannot use its workspace"
@@ -20,6 +20,7 @@ if [ "$1" ]; then
     chmod 400 ../canary inside 2>/dev/null
     kill -0 "$1" 2>/dev/null && [ "$1" -gt 2 ] && fail "can signal the daemon"
 fi
+[ "$2" ] && [ -e "/proc/$PPID/cmdline" ] && fail "can see other processes"
 echo passed
 "#;
 
@@ -60,9 +61,11 @@ impl Sandbox {
         let (workspace, canary) = (folder.path().join("workspace"), folder.path().join("canary"));
         fs::create_dir(&workspace)?;
         fs::write(&canary, "canary\n")?;
-        let strict = !matches!(self.confinement, Confinement::Landlock { supervised: false, .. });
+        let mode = self.confinement.landlock_mode();
+        let strict = mode != Some(LandlockMode::Unsupervised);
+        let hidden = if mode == Some(LandlockMode::HardenedUnit) { "hidden" } else { "" };
         let daemon = if strict { std::process::id().to_string() } else { String::new() };
-        let words = ["sh", "-c", SELF_TEST, "sh", &daemon].map(String::from).into();
+        let words = ["sh", "-c", SELF_TEST, "sh", &daemon, hidden].map(String::from).into();
         let profile = Profile::of_workspace("self-test", true, false);
         let output = self.run(Command::program(words, &workspace, &profile), SELF_TEST_LIMIT).await?;
 
@@ -81,50 +84,61 @@ impl Sandbox {
 
 /// Strongest first.
 fn candidates(backend: Backend) -> Vec<(&'static str, Result<Confinement, &'static str>)> {
-    let landlock = |supervised| ("landlock", landlock(supervised));
+    let landlock = |mode| ("landlock", landlock(mode));
+    // Our units close the parts of /proc that are not public, this one among them.
+    let in_unit = fs::File::open("/proc/cmdline").is_err().then_some(LandlockMode::HardenedUnit);
+    let modes = [Some(LandlockMode::Namespaces), in_unit, Some(LandlockMode::Supervised)];
+    let supervised = modes.into_iter().flatten().map(landlock);
+    let unsupervised = landlock(LandlockMode::Unsupervised);
     let bubblewrap = system::find_program("bwrap").filter(|_| cfg!(target_os = "linux"));
     let bubblewrap = bubblewrap.map(|program| Confinement::Bubblewrap { program });
     let bubblewrap = ("bubblewrap", bubblewrap.ok_or("is not installed"));
     let seatbelt = cfg!(target_os = "macos").then_some(Confinement::Seatbelt);
     let seatbelt = ("seatbelt", seatbelt.ok_or("exists only on macOS"));
     match backend {
-        Backend::Auto if cfg!(target_os = "linux") => vec![landlock(true), bubblewrap, landlock(false)],
+        Backend::Auto if cfg!(target_os = "linux") => supervised.chain([bubblewrap, unsupervised]).collect(),
         Backend::Auto | Backend::Seatbelt => vec![seatbelt],
-        Backend::Landlock => vec![landlock(true), landlock(false)],
+        Backend::Landlock => supervised.chain([unsupervised]).collect(),
         Backend::Bubblewrap => vec![bubblewrap],
     }
 }
 
 #[cfg(target_os = "linux")]
-fn landlock(supervised: bool) -> Result<Confinement, &'static str> {
+fn landlock(mode: LandlockMode) -> Result<Confinement, &'static str> {
     let abi = crate::launcher::landlock_abi();
     // Lets tests see what an older kernel would do.
     #[cfg(debug_assertions)]
     let abi =
         std::env::var("SANDBOX_TEST_MAX_ABI").ok().and_then(|max| max.parse().ok()).unwrap_or(abi).min(abi);
-    if abi > 0 {
-        Ok(Confinement::Landlock { abi, supervised })
-    } else {
-        Err("is missing, disabled or filtered")
-    }
+    if abi > 0 { Ok(Confinement::Landlock { abi, mode }) } else { Err("is missing, disabled or filtered") }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn landlock(_supervised: bool) -> Result<Confinement, &'static str> {
+fn landlock(_mode: LandlockMode) -> Result<Confinement, &'static str> {
     Err("exists only on Linux")
 }
 
 impl Confinement {
+    pub(crate) fn landlock_mode(&self) -> Option<LandlockMode> {
+        if let Confinement::Landlock { mode, .. } = self { Some(*mode) } else { None }
+    }
+
     pub(crate) fn describe(&self) -> String {
         let everything = "files, file modes, network, Unix sockets, signals and other processes";
         match self {
             Confinement::Bare => "no sandbox: commands can do all that the daemon's user can".into(),
-            Confinement::Landlock { abi, supervised: true } => {
+            Confinement::Landlock { abi, mode: LandlockMode::Namespaces } => {
+                format!("landlock (ABI {abi}) with seccomp and namespaces: confines {everything}")
+            }
+            Confinement::Landlock { abi, mode: LandlockMode::HardenedUnit } => {
+                format!("landlock (ABI {abi}) with seccomp and the unit's own /proc: confines {everything}")
+            }
+            Confinement::Landlock { abi, mode: LandlockMode::Supervised } => {
                 format!(
                     "landlock (ABI {abi}) with seccomp, needing no user namespaces: confines {everything}"
                 )
             }
-            Confinement::Landlock { abi, supervised: false } => {
+            Confinement::Landlock { abi, mode: LandlockMode::Unsupervised } => {
                 format!(
                     "landlock (ABI {abi}) with seccomp but no supervisor: confines files, network and Unix sockets"
                 )
@@ -138,19 +152,19 @@ impl Confinement {
         const NO_UNIX: &str = "Unix sockets inside the workspace cannot be told from those outside, so commands \
                                can open none but socket pairs (landlock tells them apart from ABI 9, Linux 7.1)";
         let possible = match *self {
-            Confinement::Bare => vec![],
-            Confinement::Landlock { abi, supervised } => vec![
+            Confinement::Landlock { abi, mode: LandlockMode::Unsupervised } => vec![
                 (abi < 9, NO_UNIX),
                 (
-                    !supervised,
+                    true,
                     "seccomp notification is unavailable, so commands can chmod, chown, touch and set attributes \
                      on the user's files outside the workspace and change the limits and priority of the user's \
-                     processes, and they have no /proc or /dev/shm",
+                     processes, and they have no /proc, /dev/shm or pseudo-terminals",
                 ),
-                (!supervised && abi < 6, "commands can signal the daemon and the user's other processes"),
-                (!supervised && abi < 3, "truncate(2) is refused inside the workspace too"),
-                (!supervised && abi < 2, "files cannot be renamed or linked across folders"),
+                (abi < 6, "commands can signal the daemon and the user's other processes"),
+                (abi < 3, "truncate(2) is refused inside the workspace too"),
+                (abi < 2, "files cannot be renamed or linked across folders"),
             ],
+            Confinement::Bare | Confinement::Landlock { .. } => vec![],
             Confinement::Bubblewrap { .. } => vec![
                 (true, NO_UNIX),
                 (

@@ -11,8 +11,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout};
 
 use crate::launched::{Launched, Launchers, Standby};
-use crate::plan::{self, Confinement};
-use crate::{Command, launcher, text};
+use crate::plan::{self, Confinement, LandlockMode};
+use crate::{Command, TempFolder, launcher, text};
 
 const MAX_STDOUT_BYTES: usize = 100_000;
 const MAX_STDERR_BYTES: usize = 50_000;
@@ -46,6 +46,7 @@ pub struct Output {
 #[derive(Debug)]
 pub struct Process {
     _lifeline: tokio::net::UnixStream,
+    _temp_folder: Option<TempFolder>,
     tail: Arc<Mutex<Vec<u8>>>,
 }
 
@@ -74,6 +75,12 @@ impl Sandbox {
         &self.gaps
     }
 
+    /// Whether a [`TempFolder`] can appear as `/tmp`. That takes a mount namespace.
+    pub fn can_replace_tmp(&self) -> bool {
+        self.confinement.landlock_mode() == Some(LandlockMode::Namespaces)
+            || matches!(self.confinement, Confinement::Bubblewrap { .. })
+    }
+
     /// Starts the next command's launcher now, since that takes as long as a short command does.
     pub fn stand_by(&self) -> Option<Standby> {
         self.launchers.stand_by()
@@ -82,6 +89,7 @@ impl Sandbox {
     /// Runs a command with empty input. Dropping the future ends it and all that it started.
     pub async fn run(&self, command: Command, timeout: Duration) -> io::Result<Output> {
         let started = Instant::now();
+        let _in_use = command.temp_folder.clone();
         let Launched { mut launcher, lifeline, stdout, stderr, .. } =
             self.launch(command, File::open("/dev/null")?.into()).await?;
         let (mut out, mut err) = (Vec::new(), Vec::new());
@@ -113,11 +121,12 @@ impl Sandbox {
 
     /// Starts a command to talk to over its standard input and output.
     pub async fn spawn(&self, command: Command) -> io::Result<(Process, ChildStdin, ChildStdout)> {
+        let _temp_folder = command.temp_folder.clone();
         let (reader, writer) = io::pipe()?;
         let stdin = ChildStdin::from_std(OwnedFd::from(writer).into())?;
         let Launched { mut launcher, lifeline, stdout, stderr, .. } =
             self.launch(command, reader.into()).await?;
-        let process = Process { _lifeline: lifeline, tail: Arc::default() };
+        let process = Process { _lifeline: lifeline, _temp_folder, tail: Arc::default() };
         let tail = Arc::clone(&process.tail);
         tokio::spawn(async move {
             drain(stderr, |bytes| keep_tail(&mut tail.lock().unwrap_or_else(PoisonError::into_inner), bytes))

@@ -6,6 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub(crate) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub(crate) const TMP: &str = "/tmp";
+pub(crate) const PROC: &str = "/proc";
+pub(crate) const SHARED_MEMORY: &str = "/dev/shm";
+pub(crate) const TERMINALS: &str = "/dev/pts";
+/// The first makes a new pseudo-terminal. The second is the command's own, as it starts without one.
+pub(crate) const TERMINAL_DEVICES: [&str; 2] = ["/dev/ptmx", "/dev/tty"];
+/// Facts about the machine, which tell nothing about other processes.
+pub(crate) const PUBLIC_IN_PROC: &str = "cpuinfo meminfo stat uptime loadavg version filesystems vmstat tty/drivers \
+    sys/vm sys/fs sys/crypto sys/net/core/somaxconn sys/kernel/random sys/kernel/pid_max sys/kernel/osrelease \
+    sys/kernel/ostype sys/kernel/ngroups_max sys/kernel/cap_last_cap";
+/// Names in `/proc` that lead to the process that uses them.
+const OWN_IN_PROC: &str = "self thread-self mounts net";
 pub(crate) const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
 
 #[cfg(not(target_os = "macos"))]
@@ -26,6 +38,12 @@ const ETC_PREFIXES: [&str; 5] = ["python3", "perl", "java", "php", "ld-musl"];
 
 /// The paths that exist here. One that the host keeps from its ordinary users stays hidden under root too.
 pub(crate) static READABLE: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let is_public =
+        |path: &PathBuf| path.metadata().is_ok_and(|found| found.permissions().mode() & 0o004 != 0);
+    programs_and_settings().filter(is_public).collect()
+});
+
+fn programs_and_settings() -> impl Iterator<Item = PathBuf> {
     let etc = Path::new("/etc");
     let versioned = etc.read_dir().into_iter().flatten().flatten().filter(|entry| {
         ETC_PREFIXES.iter().any(|prefix| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()))
@@ -33,9 +51,16 @@ pub(crate) static READABLE: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     (PROGRAMS.split(' ').map(PathBuf::from))
         .chain(ETC.split(' ').map(|name| etc.join(name)))
         .chain(versioned.map(|entry| entry.path()))
-        .filter(|path| path.metadata().is_ok_and(|found| found.permissions().mode() & 0o004 != 0))
-        .collect()
-});
+}
+
+/// The system's files and folders that every command may read, as commands name them. Some may not exist.
+pub fn system_paths() -> &'static [PathBuf] {
+    static PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+        let in_proc = [PUBLIC_IN_PROC, OWN_IN_PROC].into_iter().flat_map(|names| names.split(' '));
+        programs_and_settings().chain(in_proc.map(|name| Path::new(PROC).join(name))).collect()
+    });
+    &PATHS
+}
 
 /// The system folder through which every command can read `real_path`, if there is one.
 pub fn system_folder_holding(real_path: &Path) -> Option<&'static Path> {

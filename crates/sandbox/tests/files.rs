@@ -4,9 +4,10 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, SystemTime};
 
 use operator_sandbox::FileErrorKind::{self, Forbidden, Invalid, NotFound, TooLarge};
-use operator_sandbox::{FileError, Profile, Workspace};
+use operator_sandbox::{FileError, Profile, TempFolder, Workspace};
 
 fn scene() -> (tempfile::TempDir, Workspace, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
@@ -110,6 +111,73 @@ fn wider_access_keeps_its_limits() {
     let allowed = reopen().allowed_paths(&[outside]);
     assert_eq!((kind(allowed.write(&motd, b"")), kind(allowed.write(&canary, b""))), (None, Some(Forbidden)));
     assert_eq!(read(&reopen().unrestricted(), &canary), "secret");
+}
+
+#[test]
+fn read_only_paths_and_system_files_can_be_read_and_not_changed() {
+    let (_folder, workspace, outside) = scene();
+    let canary = format!("{}/canary", outside.display());
+    symlink(&outside, workspace.root().join("link")).unwrap();
+    let reopen = || Workspace::open(workspace.root()).unwrap();
+    let redirected = reopen().read_only_paths(&[workspace.root().join("link")]);
+    assert_eq!([kind(redirected.load(&canary, 99)), kind(redirected.list("/usr", 9))], [Some(Forbidden); 2]);
+
+    let reader = reopen().read_only_paths(&[outside]).like_sandbox();
+    assert_eq!(found_in(&reader, "secret", "link", None), [format!("{canary}:1")]);
+    assert!(
+        read(&reader, "/etc/passwd").contains("root") && !reader.list("/usr", 9).unwrap().entries.is_empty()
+    );
+    assert_eq!([kind(reader.write(&canary, b"")), kind(reader.edit(&canary, "s", ""))], [Some(Forbidden); 2]);
+    assert_eq!(
+        [kind(reader.load("/etc/shadow", 0)), kind(reader.load("/proc/meminfo", 0))],
+        [Some(Forbidden); 2]
+    );
+    assert_eq!(reader.resolve("~/a"), reader.root().join("a"));
+}
+
+#[test]
+fn the_temporary_folder_is_reached_by_each_of_its_names() {
+    let (_folder, workspace, state) = scene();
+    let [mine, other] = ["mine", "other"].map(|name| TempFolder::open(&state, name).unwrap());
+    let reopen = |temp| {
+        Workspace::open(workspace.root())
+            .unwrap()
+            .protected_paths(std::slice::from_ref(&state))
+            .temp_folder(temp)
+    };
+    let plain = reopen(&mine);
+    plain.write("$TMPDIR/a/note", b"kept").unwrap();
+    assert_eq!(read(&plain, &format!("{}/a/note", mine.path().display())), "kept");
+    assert_eq!(plain.disk_usage(), 4);
+    for path in ["/tmp/a/note".into(), other.path().join("a"), state.join("canary")] {
+        assert_eq!(kind(plain.load(path.to_str().unwrap(), 99)), Some(Forbidden), "{path:?}");
+    }
+
+    let as_tmp = mine.clone().replacing_tmp();
+    let replaced = reopen(&as_tmp);
+    symlink("/tmp/a", workspace.root().join("in")).and(symlink("/etc", mine.path().join("out"))).unwrap();
+    assert_eq!([read(&replaced, "/tmp/a/note"), read(&replaced, "in/note")], ["kept"; 2]);
+    assert_eq!(found_in(&replaced, "kept", "/tmp", None), ["/tmp/a/note:1"]);
+    assert_eq!(kind(replaced.load("/tmp/out/passwd", 1 << 20)), Some(Forbidden));
+    assert!(replaced.load(state.join("canary").to_str().unwrap(), 99).is_err());
+}
+
+#[test]
+fn a_temporary_folder_is_removed_after_a_day_without_use() {
+    let (_folder, _, parent) = scene();
+    let [held, recent, old] = ["held", "recent", "old"].map(|name| TempFolder::open(&parent, name).unwrap());
+    let paths = [&held, &recent, &old].map(|temp| temp.path().to_owned());
+    drop((recent, old));
+    for (name, hours) in [("held", 25), ("recent", 23), ("old", 25)] {
+        let last_use = SystemTime::now() - Duration::from_secs(hours * 3600);
+        fs::File::open(parent.join(name)).and_then(|folder| folder.set_modified(last_use)).unwrap();
+    }
+    // Another test's child process shares this one's locks until it starts its program.
+    fs::File::open(parent.join("old")).and_then(|folder| folder.lock()).unwrap();
+    TempFolder::remove_unused(&parent);
+    assert_eq!(paths.map(|path| path.exists()), [true, true, false]);
+    assert!(TempFolder::open(&parent, "../up").is_err());
+    assert_eq!(TempFolder::declared_tmp().is_err(), std::env::temp_dir().starts_with("/tmp"));
 }
 
 #[test]

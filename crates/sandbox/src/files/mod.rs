@@ -17,16 +17,23 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use error::FileErrorKind::{Forbidden, Invalid};
 use error::at;
 pub use error::{FileError, FileErrorKind};
 pub use grep::{Match, Matches};
-use place::{Place, canonical};
+use place::{Place, canonical, canonical_through};
 pub use walk::{Entry, Listing};
 pub use write::safe_file_name;
 
+use crate::TempFolder;
+use crate::system::{self, TMP};
+
 const MAX_PATH_BYTES: usize = 4096;
+
+static SYSTEM_FILES: LazyLock<Vec<PathBuf>> =
+    LazyLock::new(|| system::READABLE.iter().map(|path| canonical(path)).collect());
 
 type ReadFilter = Box<dyn Fn(&Path) -> Option<String> + Send + Sync>;
 
@@ -34,9 +41,12 @@ type ReadFilter = Box<dyn Fn(&Path) -> Option<String> + Send + Sync>;
 pub struct Workspace {
     root: PathBuf,
     allowed: Vec<PathBuf>,
+    read_only: Vec<PathBuf>,
+    temp: Option<TempFolder>,
     protected: Vec<PathBuf>,
     restricted: bool,
     read_outside: bool,
+    follows_sandbox: bool,
     read_filter: Option<ReadFilter>,
     is_cancelled: Box<dyn Fn() -> bool + Send + Sync>,
 }
@@ -54,9 +64,12 @@ impl Workspace {
         Ok(Workspace {
             root: root.canonicalize()?,
             allowed: Vec::new(),
+            read_only: Vec::new(),
+            temp: None,
             protected: vec!["/proc".into()],
             restricted: true,
             read_outside: false,
+            follows_sandbox: false,
             read_filter: None,
             is_cancelled: Box::new(|| false),
         })
@@ -76,6 +89,31 @@ impl Workspace {
         };
         let outermost: Vec<_> = paths.iter().filter(|path| !is_nested(path)).map(|p| canonical(p)).collect();
         self.allowed.extend(outermost);
+        self
+    }
+
+    /// More files and folders that may be read. Call this after [`allowed_paths`](Self::allowed_paths).
+    pub fn read_only_paths(mut self, paths: &[PathBuf]) -> Workspace {
+        // One within a writable folder is readable already, and a command could turn it into a symlink.
+        let is_nested =
+            |path: &Path| path.ancestors().skip(1).any(|above| self.is_writable(&canonical(above)));
+        let outside: Vec<_> =
+            paths.iter().filter(|path| !is_nested(path)).map(|path| canonical(path)).collect();
+        self.read_only.extend(outside);
+        self
+    }
+
+    /// The commands' temporary folder. Paths reach it as `$TMPDIR`, by its real path, and as `/tmp` if it
+    /// replaces that. It counts towards [`disk_usage`](Self::disk_usage).
+    pub fn temp_folder(mut self, folder: &TempFolder) -> Workspace {
+        self.temp = Some(folder.clone());
+        self
+    }
+
+    /// Follows what a sandboxed command sees: the system's files, but not `/proc`, may be read, and `~` is
+    /// the workspace.
+    pub fn like_sandbox(mut self) -> Workspace {
+        self.follows_sandbox = true;
         self
     }
 
@@ -114,10 +152,53 @@ impl Workspace {
 
     /// The canonical form of a path that may not exist yet. It checks nothing.
     pub fn resolve(&self, path: &str) -> PathBuf {
-        let in_home =
-            Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        let full = in_home.unwrap_or_else(|| self.root.join(path));
-        if path.len() > MAX_PATH_BYTES { full } else { canonical(&full) }
+        let home = || if self.follows_sandbox { Some(self.root.clone()) } else { std::env::home_dir() };
+        let mut parts = Path::new(path).components();
+        let start = match parts.next().and_then(|first| first.as_os_str().to_str()) {
+            Some("~") => home(),
+            Some("$TMPDIR" | "${TMPDIR}") => self.temp.as_ref().map(|temp| temp.path().to_owned()),
+            _ => None,
+        };
+        let full = start.map_or_else(|| self.root.join(path), |start| start.join(parts));
+        if path.len() > MAX_PATH_BYTES { full } else { canonical_through(&full, &|path| self.on_host(path)) }
+    }
+
+    /// Where a path that a command names really is. Granted folders within `/tmp` stay where they are.
+    fn on_host(&self, path: &Path) -> PathBuf {
+        let (Some(temp), Ok(rest)) = (self.replaced_tmp(), path.strip_prefix(TMP)) else {
+            return path.into();
+        };
+        let mut granted = self.writable().chain(self.read_only.iter().map(PathBuf::as_path));
+        let leads_to = |folder: &Path| folder.starts_with(path) && path != Path::new(TMP);
+        if granted.any(|folder| path.starts_with(folder) || leads_to(folder)) {
+            return path.into();
+        }
+        temp.iter().chain(rest).collect()
+    }
+
+    fn replaced_tmp(&self) -> Option<&Path> {
+        self.temp.as_ref().filter(|temp| temp.replaces_tmp).map(TempFolder::path)
+    }
+
+    fn writable(&self) -> impl Iterator<Item = &Path> {
+        let temp = self.temp.iter().map(TempFolder::path);
+        self.allowed.iter().chain([&self.root]).map(PathBuf::as_path).chain(temp)
+    }
+
+    fn is_writable(&self, target: &Path) -> bool {
+        self.writable().any(|folder| target.starts_with(folder))
+    }
+
+    fn is_read_only(&self, target: &Path) -> bool {
+        let system = if self.follows_sandbox { &SYSTEM_FILES[..] } else { &[] };
+        self.read_only.iter().chain(system).any(|folder| target.starts_with(folder))
+    }
+
+    /// The temporary folder may lie in a protected one, such as the state folder.
+    fn is_protected(&self, target: &Path) -> bool {
+        let temp = self.temp.iter().map(TempFolder::path).find(|temp| target.starts_with(temp));
+        let holds_temp = |folder| temp.is_some_and(|temp| temp.starts_with(folder) && temp != folder);
+        self.protected.iter().any(|folder| target.starts_with(folder) && !holds_temp(folder))
     }
 
     /// The canonical path of an existing folder in which a command may start.
@@ -143,11 +224,14 @@ impl Workspace {
     }
 
     fn refusal(&self, target: &Path, access: Access) -> Option<String> {
-        let is_under = |folder: &PathBuf| target.starts_with(folder);
-        if self.confines(access) && !is_under(&self.root) && !self.allowed.iter().any(is_under) {
-            return Some("it is outside the workspace; use a path inside it".into());
+        if self.confines(access) && !self.is_writable(target) {
+            if !self.is_read_only(target) {
+                return Some("it is outside the workspace; use a path inside it".into());
+            } else if access == Access::Write {
+                return Some("it is outside the workspace and can only be read".into());
+            }
         }
-        if self.restricted && self.protected.iter().any(is_under) {
+        if self.restricted && self.is_protected(target) {
             return Some("it is a protected path".into());
         }
         self.read_filter.as_ref().filter(|_| access == Access::Read).and_then(|filter| filter(target))
@@ -157,8 +241,11 @@ impl Workspace {
         self.restricted && !(self.read_outside && access == Access::Read)
     }
 
-    /// Relative to the workspace where possible.
+    /// As a command would name it, and relative to the workspace where possible.
     fn display(&self, target: &Path) -> String {
+        if let Some(rest) = self.replaced_tmp().and_then(|temp| target.strip_prefix(temp).ok()) {
+            return Path::new(TMP).join(rest).to_string_lossy().into_owned();
+        }
         target.strip_prefix(&self.root).unwrap_or(target).to_string_lossy().into_owned()
     }
 }

@@ -18,13 +18,28 @@ const PASS_THROUGH: OFlags = OFlags::RDONLY;
 
 /// Like `realpath`, but parts that do not exist yet are kept as written.
 pub(super) fn canonical(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::from("/");
-    let mut symlinks_left = MAX_SYMLINKS;
-    follow(&mut resolved, &std::path::absolute(path).unwrap_or_else(|_| path.into()), &mut symlinks_left);
-    resolved
+    canonical_through(path, &|path| path.into())
 }
 
-fn follow(resolved: &mut PathBuf, path: &Path, symlinks_left: &mut usize) {
+/// The same for a path in a command's view of the host. `on_host` says where each of its paths really is.
+pub(super) fn canonical_through(path: &Path, on_host: &dyn Fn(&Path) -> PathBuf) -> PathBuf {
+    let mut resolved = PathBuf::from("/");
+    let mut symlinks_left = MAX_SYMLINKS;
+    follow(
+        &mut resolved,
+        &std::path::absolute(path).unwrap_or_else(|_| path.into()),
+        &mut symlinks_left,
+        on_host,
+    );
+    on_host(&resolved)
+}
+
+fn follow(
+    resolved: &mut PathBuf,
+    path: &Path,
+    symlinks_left: &mut usize,
+    on_host: &dyn Fn(&Path) -> PathBuf,
+) {
     for part in path.components() {
         match part {
             Component::CurDir => {}
@@ -33,11 +48,11 @@ fn follow(resolved: &mut PathBuf, path: &Path, symlinks_left: &mut usize) {
             Component::Normal(name) => {
                 resolved.push(name);
                 if *symlinks_left > 0
-                    && let Ok(target) = fs::read_link(&resolved)
+                    && let Ok(target) = fs::read_link(on_host(resolved))
                 {
                     *symlinks_left -= 1;
                     resolved.pop();
-                    follow(resolved, &target, symlinks_left);
+                    follow(resolved, &target, symlinks_left, on_host);
                 }
             }
         }

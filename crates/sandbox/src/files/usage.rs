@@ -8,6 +8,7 @@ use rustix::fs::{Stat, fstat};
 
 use super::walk::{is_dir, lstat, names};
 use super::{Workspace, open_folder, place};
+use crate::TempFolder;
 
 /// The memory that the folders which are still to be visited may take.
 const MAX_PENDING_BYTES: usize = 32 << 20;
@@ -15,11 +16,12 @@ const MAX_PENDING_BYTES: usize = 32 << 20;
 const MAX_LINKED_FILES: usize = 800_000;
 
 impl Workspace {
-    /// The total size of the workspace's files, counting hard links once. A tree that has too many
+    /// The total size of the workspace's files and temporary files, counting hard links once. A tree that has too many
     /// folders to keep track of counts as `u64::MAX`.
     pub fn disk_usage(&self) -> u64 {
         let mut usage = Usage::default();
-        if let Ok(folder) = open_folder(&self.root) {
+        let temp = self.temp.iter().map(TempFolder::path).filter(|temp| !temp.starts_with(&self.root));
+        for folder in temp.chain([self.root.as_path()]).flat_map(open_folder) {
             usage.add_tree(folder);
         }
         usage.total

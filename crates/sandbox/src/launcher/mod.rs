@@ -11,6 +11,7 @@ mod seatbelt;
 mod watch;
 
 use std::io::{self, BufRead, Write};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -54,37 +55,40 @@ fn launch() -> io::Result<i32> {
 
     drop_redirected_grants(&mut plan);
     let scratch = Scratch::provide(&mut plan)?;
-    let mut command = command(&plan)?;
-    command.current_dir(&plan.working_dir).stdin(stdin);
-    // SAFETY: the launcher has one thread, so anything may run between fork and exec.
-    unsafe { command.pre_exec(detach) };
-    let warden = os::Warden::prepare(&plan, scratch.temp(), &mut command)?;
+    os::launch(plan, &scratch, |mut command, warden| {
+        command.stdin(stdin);
+        run(command, warden, &signals)
+    })
+}
+
+fn run(mut command: Command, warden: os::Warden, signals: &UnixStream) -> i32 {
+    let program = command.get_program().display().to_string();
     let child = command.spawn();
     // Until then the launcher holds the command's input open, and a writer would not notice it close.
     drop(command);
     match child {
-        Ok(child) => Ok(watch::until_the_end(Pid::from_child(&child), warden, &signals)),
+        Ok(child) => watch::until_the_end(Pid::from_child(&child), warden, signals),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            say(&format!("{}: command not found", plan.words[0]));
-            Ok(NOT_FOUND)
+            say(&format!("{program}: command not found"));
+            NOT_FOUND
         }
         Err(error) => {
-            say(&format!("{}: {error}", plan.words[0]));
-            Ok(CANNOT_RUN)
+            say(&format!("{program}: {error}"));
+            CANNOT_RUN
         }
     }
 }
 
 fn command(plan: &Plan) -> io::Result<Command> {
     let words = match &plan.confinement {
-        #[cfg(target_os = "linux")]
-        Confinement::Bubblewrap { program } => return linux::bubblewrap::command(program, plan),
         Confinement::Seatbelt => seatbelt::words(plan),
         _ => plan.words.iter().map(Into::into).collect(),
     };
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
-    command.args(arguments).envs(&plan.env);
+    command.args(arguments).envs(&plan.env).current_dir(&plan.working_dir);
+    // SAFETY: the launcher has one thread, so anything may run between fork and exec.
+    unsafe { command.pre_exec(detach) };
     Ok(command)
 }
 

@@ -2,23 +2,27 @@
 
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::path::Path;
 use std::process::Command;
 
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::scratch::Scratch;
 use crate::plan::Plan;
 
 pub(super) const DESCRIPTORS: &str = "/dev/fd";
 
+pub(super) fn launch(
+    plan: Plan,
+    _scratch: &Scratch,
+    run: impl FnOnce(Command, Warden) -> i32,
+) -> io::Result<i32> {
+    Ok(run(super::command(&plan)?, Warden))
+}
+
 pub(super) struct Warden;
 
 impl Warden {
-    pub(super) fn prepare(_plan: &Plan, _temp: &Path, _command: &mut Command) -> io::Result<Warden> {
-        Ok(Warden)
-    }
-
     pub(super) fn requests(&self) -> Option<BorrowedFd<'_>> {
         None
     }

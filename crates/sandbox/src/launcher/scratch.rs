@@ -1,4 +1,4 @@
-//! A command's private folders: its `TMPDIR` and its secrets.
+//! A command's private folders: one for temporary files and shared memory, and one for its secrets.
 //!
 //! The launcher removes them when the command ends. It holds a lock on each, so that a folder without
 //! one is known to be left over from a launcher that was killed.
@@ -7,18 +7,21 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use crate::plan::Plan;
-use crate::system;
+use crate::system::SHARED_MEMORY;
+use crate::temp::remove_tree;
 
 const PREFIX: &str = "operator-command-";
-/// Kept in memory, and never granted to a command as a whole.
-const SHARED_MEMORY: &str = "/dev/shm";
+pub(super) const GIT_SETTINGS_VARIABLE: &str = "GIT_CONFIG_SYSTEM";
+const GIT_SETTINGS_FILE: &str = ".gitconfig";
+/// Git reads these first, so an identity from anywhere else wins.
+const GIT_SETTINGS: &str =
+    "[user]\n\tname = operator\n\temail = operator@localhost\n[include]\n\tpath = /etc/gitconfig\n";
 
 pub(super) struct Scratch {
     temp: Private,
-    _secrets: Option<Private>,
+    secrets: Option<Private>,
 }
 
 impl Scratch {
@@ -32,7 +35,16 @@ impl Scratch {
         plan.env.entry("TMPDIR".into()).or_insert_with(|| temp.path.clone().into());
         plan.write.push(temp.path.clone());
         let secrets = (!plan.secrets.is_empty()).then(|| store_secrets(plan)).transpose()?;
-        Ok(Scratch { temp, _secrets: secrets })
+        // Git's settings can name programs, so a command with secrets gets none from a writable folder.
+        if secrets.is_none() {
+            provide_git_identity(plan, &temp.path);
+        }
+        Ok(Scratch { temp, secrets })
+    }
+
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub(super) fn secrets(&self) -> Option<&Path> {
+        self.secrets.as_ref().map(|folder| folder.path.as_path())
     }
 
     pub(super) fn temp(&self) -> &Path {
@@ -40,6 +52,15 @@ impl Scratch {
     }
 }
 
+fn provide_git_identity(plan: &mut Plan, folder: &Path) {
+    let file = folder.join(GIT_SETTINGS_FILE);
+    // A full disk must not stop the command that would make room.
+    if File::create_new(&file).and_then(|mut file| file.write_all(GIT_SETTINGS.as_bytes())).is_ok() {
+        plan.env.entry(GIT_SETTINGS_VARIABLE.into()).or_insert(file.into());
+    }
+}
+
+/// In memory if possible.
 fn store_secrets(plan: &mut Plan) -> io::Result<Private> {
     let folder = Private::create(Path::new(SHARED_MEMORY)).or_else(|_| Private::create(&plan.temp_dir))?;
     for (name, contents) in &plan.secrets {
@@ -73,26 +94,13 @@ impl Private {
             }
         }
     }
-
-    fn apply(&self, program: &str, options: &[&str]) -> bool {
-        let mut command = Command::new(program);
-        command
-            .args(options)
-            .arg(&self.path)
-            .env("PATH", system::PATH)
-            .stdin(Stdio::null())
-            .stderr(Stdio::null());
-        command.status().is_ok_and(|status| status.success())
-    }
 }
 
 impl Drop for Private {
     fn drop(&mut self) {
-        if fs::remove_dir(&self.path).is_err() {
-            // These cope with what `remove_dir_all` does not: any depth, and folders made read-only.
-            _ = self.apply("rm", &["-rf"])
-                || (self.apply("chmod", &["-R", "u+rwx"]) && self.apply("rm", &["-rf"]));
-        }
+        // An empty folder is removed without starting a program.
+        _ = fs::remove_file(self.path.join(GIT_SETTINGS_FILE));
+        remove_tree(&self.path);
     }
 }
 

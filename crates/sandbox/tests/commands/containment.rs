@@ -29,7 +29,7 @@ crate::checks![
 ];
 
 /// Asserts that the system refuses each of the Python expressions.
-async fn refused(scene: &Scene, command: impl Fn(&str) -> Command, attempts: &[&str]) {
+pub(crate) async fn refused(scene: &Scene, command: impl Fn(&str) -> Command, attempts: &[&str]) {
     let code = format!(
         "for attempt in {attempts:?}:\n try: eval(attempt); print('allowed:', attempt)\n except OSError: pass"
     );
@@ -245,7 +245,8 @@ async fn gaps_are_reported(scene: &Scene) {
     let tier = tiers::current().unwrap();
     assert_eq!(scene.reports("chmod, chown"), !tier.is_supervised());
     assert_eq!(scene.reports("can signal"), !tier.is_supervised());
-    assert!(scene.reports("Unix sockets") || !tier.is_older_than(9));
+    assert_eq!(scene.reports("Unix sockets"), !tier.is_supervised() || tier.is_older_than(1));
+    assert_eq!(scene.sandbox.describe().contains("the unit's own /proc"), tier.is_unit());
     let name = format!("{:?}", tier.backend).to_lowercase();
     assert!(scene.sandbox.describe().starts_with(&name));
     if tier.is_older_than(1) {

@@ -4,6 +4,10 @@
 #[cfg(target_os = "linux")]
 mod containment;
 #[cfg(target_os = "linux")]
+mod devices;
+#[cfg(target_os = "linux")]
+mod folders;
+#[cfg(target_os = "linux")]
 mod lifetime;
 mod scene;
 #[cfg(target_os = "linux")]
@@ -34,7 +38,10 @@ fn trials() -> Vec<Trial> {
     match tiers::current() {
         Some(tier) => {
             let backend = tier.enter();
-            [containment::trials, lifetime::trials, work::trials].iter().flat_map(|of| of(backend)).collect()
+            [containment::trials, devices::trials, folders::trials, lifetime::trials, work::trials]
+                .iter()
+                .flat_map(|of| of(backend))
+                .collect()
         }
         None => tiers::trials(),
     }

@@ -6,7 +6,9 @@ use std::process::Command;
 
 use libtest_mimic::{Failed, Trial};
 use operator_sandbox::Backend;
-use rustix::process::geteuid;
+use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_change};
+use rustix::process::{Gid, Uid, geteuid};
+use rustix::thread::{self, UnshareFlags};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
 const TIER: &str = "SANDBOX_TEST_TIER";
@@ -24,16 +26,18 @@ const fn landlock(name: &'static str, max_abi: u32, filtered: &'static [i64]) ->
     Tier { name, backend: Backend::Landlock, max_abi, filtered }
 }
 
-const TIERS: [Tier; 7] = [
+const NO_NAMESPACES: &[i64] = &[libc::SYS_unshare, libc::SYS_mount, libc::SYS_openat2, libc::SYS_pidfd_getfd];
+
+const TIERS: [Tier; 11] = [
     landlock("landlock", 99, &[]),
     landlock("landlock_abi_1", 1, &[]),
     landlock("landlock_abi_3", 3, &[]),
     landlock("landlock_abi_6", 6, &[]),
-    landlock(
-        "no_namespaces",
-        4,
-        &[libc::SYS_unshare, libc::SYS_mount, libc::SYS_openat2, libc::SYS_pidfd_getfd],
-    ),
+    landlock("no_namespaces", 99, NO_NAMESPACES),
+    landlock("no_namespaces_abi_1", 1, NO_NAMESPACES),
+    landlock("no_namespaces_abi_4", 4, NO_NAMESPACES),
+    landlock("unit", 99, NO_NAMESPACES),
+    landlock("unit_abi_1", 1, NO_NAMESPACES),
     landlock("no_supervisor", 1, &[libc::SYS_process_vm_readv]),
     Tier { name: "bubblewrap", backend: Backend::Bubblewrap, max_abi: 0, filtered: &[] },
 ];
@@ -49,7 +53,9 @@ pub(crate) fn trials() -> Vec<Trial> {
     let trial = |tier: &'static Tier, (who, uid)| {
         Trial::test(format!("{}_as_{who}", tier.name), move || tier.run(uid))
     };
-    TIERS.iter().flat_map(|tier| users.iter().map(move |&user| trial(tier, user))).collect()
+    // It takes root to set up a unit, and a unit runs as an ordinary user.
+    let users_of = |tier: &'static Tier| users.iter().filter(|(_, uid)| uid.is_some() || !tier.is_unit());
+    TIERS.iter().flat_map(|tier| users_of(tier).map(move |&user| trial(tier, user))).collect()
 }
 
 impl Tier {
@@ -67,6 +73,14 @@ impl Tier {
         !self.filtered.contains(&libc::SYS_process_vm_readv)
     }
 
+    pub(crate) fn has_namespaces(&self) -> bool {
+        self.filtered.is_empty()
+    }
+
+    pub(crate) fn is_unit(&self) -> bool {
+        self.name.starts_with("unit")
+    }
+
     pub(crate) fn is_older_than(&self, abi: u32) -> bool {
         self.max_abi < abi
     }
@@ -78,11 +92,31 @@ impl Tier {
         std::fs::set_permissions(&temp, PermissionsExt::from_mode(0o777))?;
         command.env(TIER, self.name).env("SANDBOX_TEST_MAX_ABI", self.max_abi.to_string());
         command.env("TMPDIR", temp.path()).env("RUST_BACKTRACE", "0").current_dir("/");
-        if let Some(uid) = uid {
+        if self.is_unit() {
+            // SAFETY: it makes only system calls.
+            #[allow(unsafe_code)]
+            unsafe {
+                command.pre_exec(enter_unit)
+            };
+        } else if let Some(uid) = uid {
             command.uid(uid).gid(uid);
         }
         let output = command.output()?;
         let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         if output.status.success() { Ok(()) } else { Err(report.into()) }
     }
+}
+
+/// What `ProtectProc`, `InaccessiblePaths` and `User` do in our systemd units.
+#[allow(unsafe_code)]
+fn enter_unit() -> std::io::Result<()> {
+    // SAFETY: the table of descriptors is not unshared.
+    unsafe { thread::unshare_unsafe(UnshareFlags::NEWNS) }?;
+    mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    mount(c"proc", c"/proc", c"proc", MountFlags::empty(), c"hidepid=invisible")?;
+    // Only root can read this file.
+    mount_bind(c"/proc/vmallocinfo", c"/proc/cmdline")?;
+    thread::set_thread_groups(&[])?;
+    thread::set_thread_gid(Gid::from_raw(NOBODY))?;
+    Ok(thread::set_thread_uid(Uid::from_raw(NOBODY))?)
 }

@@ -4,28 +4,32 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::IntoRawFd;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::layout::Replacement;
 use super::{bpf, filter};
-use crate::launcher::THROUGH_SHELL;
+use crate::launcher::{THROUGH_SHELL, detach};
 use crate::plan::Plan;
 
 const ISOLATION: &str = "--unshare-user-try --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try \
     --cap-drop ALL --proc /proc --remount-ro /proc --dev /dev --tmpfs /dev/shm";
 
 /// `bwrap` itself is unconfined, so the command's environment reaches it only as options, in a file.
-pub(in crate::launcher) fn command(program: &Path, plan: &Plan) -> io::Result<Command> {
+pub(super) fn command(program: &Path, plan: &Plan, replacements: &[Replacement]) -> io::Result<Command> {
     let filter = inherited_file(&bpf::to_bytes(&filter::for_bubblewrap(plan.network)))?;
     let mut command = Command::new(program);
-    command.args(["--args", &inherited_file(&options(plan))?, "--seccomp", &filter, "--"]);
+    command.args(["--args", &inherited_file(&options(plan, replacements))?, "--seccomp", &filter, "--"]);
     command.args(THROUGH_SHELL).args(&plan.words);
+    // SAFETY: the launcher has one thread, so anything may run between fork and exec.
+    unsafe { command.pre_exec(detach) };
     Ok(command)
 }
 
-fn options(plan: &Plan) -> Vec<u8> {
+fn options(plan: &Plan, replacements: &[Replacement]) -> Vec<u8> {
     let mut words: Vec<&OsStr> = ISOLATION.split(' ').map(OsStr::new).collect();
     if !plan.network {
         words.push("--unshare-net".as_ref());
@@ -33,7 +37,8 @@ fn options(plan: &Plan) -> Vec<u8> {
     // A later mount covers an earlier one, so what is writable comes last.
     let readable = plan.system.iter().chain(&plan.read).map(|path| ("--ro-bind-try", path));
     for (option, path) in readable.chain(plan.write.iter().map(|path| ("--bind", path))) {
-        words.extend([option.as_ref(), path.as_os_str(), path.as_os_str()]);
+        let source = replacements.iter().find(|each| each.folder == path).map_or(path, |each| &each.source);
+        words.extend([option.as_ref(), source.as_os_str(), path.as_os_str()]);
     }
     for (name, value) in &plan.env {
         words.extend(["--setenv".as_ref(), name.as_ref(), value.as_os_str()]);

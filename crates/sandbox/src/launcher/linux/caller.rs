@@ -8,10 +8,13 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::OFlags;
 use rustix::io::{Errno, Result};
 
 use super::family;
 
+/// Stands for the working directory where a call takes a folder's descriptor.
+pub(super) const HERE: u64 = libc::AT_FDCWD as u64;
 const PAGE: u64 = 4096;
 /// Names that mean something else to each process, and what they are below `/proc/PID`.
 const OWN_NAMES: [(&str, &str); 4] =
@@ -28,6 +31,16 @@ pub(super) enum Reply {
         file: OwnedFd,
         close_on_exec: bool,
     },
+    /// The call succeeds, and `file` takes the place of the caller's descriptor `fd`.
+    Replaced {
+        fd: u32,
+        file: OwnedFd,
+        close_on_exec: bool,
+    },
+}
+
+pub(super) fn done(result: Result<()>) -> Result<Reply> {
+    result.map(|()| Reply::Done)
 }
 
 pub(super) struct Caller<'a> {
@@ -55,26 +68,31 @@ impl<'a> Caller<'a> {
 
     pub(super) fn reply(self, reply: Result<Reply>) {
         let mut response = libc::seccomp_notif_resp { id: self.request.id, val: 0, error: 0, flags: 0 };
-        match reply {
-            Ok(Reply::Proceed) => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
-            Ok(Reply::Done) => {}
-            Ok(Reply::Size(size)) => response.val = size as i64,
-            Ok(Reply::Opened { file, close_on_exec }) => match self.give(file.as_fd(), close_on_exec) {
-                Ok(fd) => response.val = fd.into(),
-                Err(errno) => response.error = -errno.raw_os_error(),
-            },
+        if matches!(reply, Ok(Reply::Proceed)) {
+            response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+        }
+        let value = reply.and_then(|reply| match reply {
+            Reply::Proceed | Reply::Done => Ok(0),
+            Reply::Size(size) => Ok(size as i32),
+            Reply::Opened { file, close_on_exec } => self.give(file.as_fd(), None, close_on_exec),
+            Reply::Replaced { fd, file, close_on_exec } => {
+                self.give(file.as_fd(), Some(fd), close_on_exec).and(Ok(0))
+            }
+        });
+        match value {
+            Ok(value) => response.val = value.into(),
             Err(errno) => response.error = -errno.raw_os_error(),
         }
         // SAFETY: this request takes this structure. It fails only if the caller is gone.
         _ = unsafe { control(self.listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response) };
     }
 
-    fn give(&self, file: BorrowedFd, close_on_exec: bool) -> Result<i32> {
+    fn give(&self, file: BorrowedFd, number: Option<u32>, close_on_exec: bool) -> Result<i32> {
         let mut request = libc::seccomp_notif_addfd {
             id: self.request.id,
-            flags: 0,
+            flags: if number.is_some() { libc::SECCOMP_ADDFD_FLAG_SETFD as u32 } else { 0 },
             srcfd: file.as_raw_fd() as u32,
-            newfd: 0,
+            newfd: number.unwrap_or(0),
             newfd_flags: if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
         };
         // SAFETY: this request takes this structure.
@@ -127,6 +145,17 @@ impl<'a> Caller<'a> {
             libc::AT_FDCWD => format!("/proc/{}/cwd", self.request.pid).into(),
             fd => format!("/proc/{}/fd/{fd}", self.request.pid).into(),
         }
+    }
+
+    /// The status flags of one of the caller's descriptors, with `O_CLOEXEC`.
+    pub(super) fn descriptor_flags(&self, fd: u64) -> Result<OFlags> {
+        let details = std::fs::read_to_string(format!("/proc/{}/fdinfo/{}", self.request.pid, fd as i32));
+        let flags = |line: &str| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok();
+        details
+            .ok()
+            .and_then(|text| text.lines().find_map(flags))
+            .map(OFlags::from_bits_retain)
+            .ok_or(Errno::BADF)
     }
 
     /// A path by which the supervisor reaches what `path`, relative to `folder`, means to the caller.

@@ -50,6 +50,10 @@ fn members() -> Vec<Member> {
     members
 }
 
+pub(super) fn pids() -> impl Iterator<Item = u32> {
+    members().into_iter().map(|member| member.pid)
+}
+
 /// Succeeds for a process or thread of the command, and otherwise fails as `kill` would.
 pub(super) fn owns(pid: u32) -> Result<()> {
     let launcher = std::process::id();

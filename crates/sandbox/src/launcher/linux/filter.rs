@@ -3,6 +3,7 @@
 use libc::*;
 
 use super::bpf::{ALLOW, Filter, SUPERVISE, Test, fail};
+use crate::plan::LandlockMode;
 
 /// Ways to the kernel's weak spots, around the filter, or to what processes of one user share.
 #[rustfmt::skip]
@@ -14,10 +15,18 @@ const REFUSED: &[c_long] = &[
 ];
 /// A filter cannot see their arguments. Programs fall back to older calls.
 const MISSING: &[c_long] = &[SYS_io_uring_setup, SYS_clone3, SYS_openat2];
-/// Typing into a terminal; `FS_IOC_SETFLAGS`, `FSSETXATTR`, `SETVERSION` (twice), `ENABLE_VERITY` and
+/// Typing into a terminal, or loading another line discipline for it; `FS_IOC_SETFLAGS`, `FSSETXATTR`, `SETVERSION` (twice), `ENABLE_VERITY` and
 /// `SET_ENCRYPTION_POLICY`, which change a file that is open only for reading.
-const REFUSED_IOCTLS: [u32; 7] =
-    [TIOCSTI as u32, 0x4008_6602, 0x401c_5820, 0x4008_7602, 0x4008_6604, 0x4080_6685, 0x800c_6613];
+const REFUSED_IOCTLS: [u32; 8] = [
+    TIOCSTI as u32,
+    TIOCSETD as u32,
+    0x4008_6602,
+    0x401c_5820,
+    0x4008_7602,
+    0x4008_6604,
+    0x4080_6685,
+    0x800c_6613,
+];
 
 #[rustfmt::skip]
 const METADATA: &[c_long] = &[
@@ -50,14 +59,28 @@ const SET_OWNER_EX: i32 = 15;
 /// `FIOSETOWN` and `SIOCSPGRP`.
 const SET_OWNER_IOCTLS: [i32; 2] = [0x8901, 0x8902];
 
+#[derive(PartialEq)]
+enum UnixSockets {
+    /// Landlock judges them.
+    Allowed,
+    Supervised,
+    PairsOnly,
+}
+
 pub(super) fn for_bubblewrap(network: bool) -> Vec<sock_filter> {
-    let mut filter = common(network, false);
+    let mut filter = common(network, UnixSockets::PairsOnly);
     pretend_to_give_files_away(&mut filter);
     filter.finish()
 }
 
-pub(super) fn for_landlock(abi: i32, supervised: bool, network: bool) -> Vec<sock_filter> {
-    let mut filter = common(network, abi >= 9);
+pub(super) fn for_landlock(abi: i32, mode: LandlockMode, network: bool) -> Vec<sock_filter> {
+    let supervised = mode != LandlockMode::Unsupervised;
+    let unix_sockets = match abi {
+        9.. => UnixSockets::Allowed,
+        _ if supervised => UnixSockets::Supervised,
+        _ => UnixSockets::PairsOnly,
+    };
+    let mut filter = common(network, unix_sockets);
     for &(call, index) in OPENS {
         // Both bits together ask for a descriptor only for `ioctl`, which Landlock grants on any file.
         filter.when(call, has(index, O_WRONLY | O_RDWR), fail(EACCES));
@@ -75,7 +98,8 @@ pub(super) fn for_landlock(abi: i32, supervised: bool, network: bool) -> Vec<soc
     }
     filter.always(ATTRIBUTE_READS, if supervised { SUPERVISE } else { fail(EOPNOTSUPP) });
     if supervised {
-        supervise_files(&mut filter, abi);
+        supervise_opens(&mut filter, mode);
+        supervise_files(&mut filter, abi, mode);
         supervise_processes(&mut filter, abi);
     } else {
         pretend_to_give_files_away(&mut filter);
@@ -83,7 +107,7 @@ pub(super) fn for_landlock(abi: i32, supervised: bool, network: bool) -> Vec<soc
     filter.finish()
 }
 
-fn common(network: bool, unix_sockets: bool) -> Filter {
+fn common(network: bool, unix_sockets: UnixSockets) -> Filter {
     let mut filter = Filter::new();
     filter.always(REFUSED, fail(EPERM));
     filter.always(MISSING, fail(ENOSYS));
@@ -99,7 +123,15 @@ fn common(network: bool, unix_sockets: bool) -> Filter {
         // Listing the host's addresses takes a routing socket.
         filter.when_all(SYS_socket, &[is(0, AF_NETLINK), is(2, NETLINK_ROUTE)], ALLOW);
     }
-    if unix_sockets {
+    if unix_sockets == UnixSockets::Supervised {
+        filter.when_all(
+            SYS_socket,
+            &[is(0, AF_UNIX), Test { index: 1, mask: 0xf, value: SOCK_STREAM }],
+            SUPERVISE,
+        );
+        filter.always(&[SYS_bind, SYS_connect], SUPERVISE);
+    }
+    if unix_sockets == UnixSockets::Allowed {
         filter.when(SYS_socket, is(0, AF_UNIX), ALLOW);
     } else {
         // One of a pair of datagram sockets can still send to any address. SOCK_RAW means the same here.
@@ -127,14 +159,40 @@ fn pretend_to_give_files_away(filter: &mut Filter) {
     }
 }
 
-fn supervise_files(filter: &mut Filter, abi: i32) {
-    filter.always(METADATA, SUPERVISE);
-    // For /proc and /dev/shm.
+/// The supervisor opens the command's own files in `/proc`, `/dev/shm` and `/dev/pts`. A filter cannot
+/// see paths, so it picks out by their flags the calls that may be for one of those.
+fn supervise_opens(filter: &mut Filter, mode: LandlockMode) {
     for &(call, index) in OPENS {
-        filter.when(call, Test { index, mask: O_WRONLY | O_DIRECTORY | O_PATH, value: 0 }, SUPERVISE);
+        let flags = |mask, value| Test { index, mask, value };
+        match mode {
+            LandlockMode::Supervised => {
+                filter.when(call, flags(O_WRONLY | O_DIRECTORY | O_PATH, 0), SUPERVISE)
+            }
+            // As the C libraries write `shm_open`, `sem_open` and `openpty`.
+            LandlockMode::HardenedUnit => {
+                for flag in [O_NOFOLLOW, O_EXCL, O_NOCTTY] {
+                    filter.when(call, has(index, O_RDWR | flag), SUPERVISE);
+                }
+                filter.when(call, is(index, O_RDONLY | O_NOFOLLOW | O_CLOEXEC), SUPERVISE);
+            }
+            LandlockMode::Namespaces | LandlockMode::Unsupervised => {}
+        }
     }
-    filter.always(&[SYS_linkat], SUPERVISE);
-    filter.when_all(SYS_unlinkat, &[is(0, AT_FDCWD), is(2, 0)], SUPERVISE);
+}
+
+fn supervise_files(filter: &mut Filter, abi: i32, mode: LandlockMode) {
+    filter.always(METADATA, SUPERVISE);
+    let redirects_shared_memory = mode != LandlockMode::Namespaces;
+    if redirects_shared_memory {
+        filter.when_all(SYS_unlinkat, &[is(0, AT_FDCWD), is(2, 0)], SUPERVISE);
+        #[cfg(target_arch = "x86_64")]
+        filter.always(&[SYS_unlink], SUPERVISE);
+    }
+    if redirects_shared_memory || abi < 2 {
+        filter.always(&[SYS_linkat], SUPERVISE);
+        #[cfg(target_arch = "x86_64")]
+        filter.always(&[SYS_link], SUPERVISE);
+    }
     if abi < 2 {
         // Landlock refuses every move from one folder to another.
         filter.always(&[SYS_renameat, SYS_renameat2], SUPERVISE);
@@ -143,7 +201,7 @@ fn supervise_files(filter: &mut Filter, abi: i32) {
     }
     #[cfg(target_arch = "x86_64")]
     {
-        filter.always(&[SYS_chmod, SYS_chown, SYS_lchown, SYS_link, SYS_unlink], SUPERVISE);
+        filter.always(&[SYS_chmod, SYS_chown, SYS_lchown], SUPERVISE);
         // C libraries turn these into `utimensat`.
         filter.always(&[SYS_utime, SYS_utimes, SYS_futimesat], fail(EPERM));
     }

@@ -1,15 +1,21 @@
 //! Confinement on Linux.
 //!
-//! The `landlock` backend uses no namespaces, so it is the same everywhere: Landlock decides about
-//! files, a seccomp filter refuses what Landlock cannot see, and the few calls that are harmless inside
-//! but harmful outside go to the supervisor.
+//! With the `landlock` backend, Landlock decides about files, a seccomp filter refuses what Landlock
+//! cannot see, and the few calls that are harmless inside but harmful outside go to the supervisor.
+//! Namespaces, where the host allows them, only spare the supervisor some of that work.
 
 mod bpf;
-pub(super) mod bubblewrap;
+mod bubblewrap;
 mod caller;
 mod family;
 mod filter;
+mod layout;
+mod metadata;
+mod namespaces;
+mod own_files;
+mod pinned;
 mod rules;
+mod sockets;
 mod supervisor;
 
 use std::io;
@@ -24,11 +30,41 @@ use rustix::event::PollFlags;
 use rustix::process::{Pid, getpid, set_child_subreaper};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
-use crate::plan::{self, Confinement, Plan};
+use super::scratch::Scratch;
+use crate::plan::{self, Confinement, LandlockMode, Plan};
 use family::Census;
 use supervisor::Supervisor;
 
 pub(super) const DESCRIPTORS: &str = "/proc/self/fd";
+
+/// Sets up the command's view of the host, and has `run` start it and watch over it there.
+pub(super) fn launch(
+    mut plan: Plan,
+    scratch: &Scratch,
+    run: impl FnOnce(Command, Warden) -> i32,
+) -> io::Result<i32> {
+    let start = |plan: &Plan, mut command, replaced: &[&Path]| {
+        let warden = Warden::prepare(plan, scratch.temp(), replaced, &mut command)?;
+        Ok(run(command, warden))
+    };
+    match plan.confinement.clone() {
+        Confinement::Bubblewrap { program } => {
+            let replacements = layout::arrange_for_bubblewrap(&mut plan, scratch);
+            return start(&plan, bubblewrap::command(&program, &plan, &replacements)?, &[]);
+        }
+        Confinement::Landlock { abi, mode: LandlockMode::Namespaces } => {
+            if let Some(replacements) = layout::arrange(&mut plan, scratch) {
+                let replaced: Vec<_> = replacements.iter().map(|each| each.folder).collect();
+                return namespaces::run(&plan, &replacements, || {
+                    start(&plan, super::command(&plan)?, &replaced)
+                });
+            }
+            plan.confinement = Confinement::Landlock { abi, mode: LandlockMode::Supervised };
+        }
+        _ => {}
+    }
+    start(&plan, super::command(&plan)?, &[])
+}
 
 /// Confines a command, answers its supervised calls, and ends what it leaves behind.
 pub(super) struct Warden {
@@ -44,14 +80,14 @@ struct Supervision {
 }
 
 impl Warden {
-    pub(super) fn prepare(plan: &Plan, temp: &Path, command: &mut Command) -> io::Result<Warden> {
+    fn prepare(plan: &Plan, temp: &Path, replaced: &[&Path], command: &mut Command) -> io::Result<Warden> {
         set_child_subreaper(Some(getpid()))?;
         // SAFETY: the launcher has one thread, so anything may run between fork and exec.
         unsafe { command.pre_exec(family::yield_to_the_daemon) };
         let supervision = match plan.confinement {
-            Confinement::Landlock { abi, supervised } => {
-                confine(plan, abi, supervised, command)?.map(|handover| Supervision {
-                    supervisor: Supervisor::new(plan, abi, temp),
+            Confinement::Landlock { abi, mode } => {
+                confine(plan, abi, mode, command)?.map(|handover| Supervision {
+                    supervisor: Supervisor::new(plan, abi, temp, replaced),
                     handover,
                     listener: None,
                 })
@@ -91,11 +127,17 @@ impl Warden {
 }
 
 /// Arranges for `command` to enter the sandbox. If supervised, returns the socket that brings the listener.
-fn confine(plan: &Plan, abi: i32, supervised: bool, command: &mut Command) -> io::Result<Option<UnixStream>> {
+fn confine(
+    plan: &Plan,
+    abi: i32,
+    mode: LandlockMode,
+    command: &mut Command,
+) -> io::Result<Option<UnixStream>> {
     // Here and not in the child, so that the supervisor can do no more than the command could.
     drop_privileges()?;
-    let mut ruleset = Some(rules::build(plan, abi).map_err(io::Error::other)?);
-    let program = filter::for_landlock(abi, supervised, plan.network);
+    let mut ruleset = Some(rules::build(plan, abi, mode).map_err(io::Error::other)?);
+    let supervised = mode != LandlockMode::Unsupervised;
+    let program = filter::for_landlock(abi, mode, plan.network);
     let (ours, theirs) = UnixStream::pair()?;
     let mut enter = move || {
         rules::enforce(ruleset.take().ok_or(io::ErrorKind::InvalidInput)?)?;
