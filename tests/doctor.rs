@@ -90,9 +90,11 @@ fn loose_modes_and_unusable_folders_are_found() {
 #[test]
 fn the_sandbox_is_really_tried_and_its_gaps_are_named() {
     let mut world = World::new();
+    world.configure(json!({"sandbox.backend": "bubblewrap"}));
+    assert_has(&findings(&world, "sandbox", "warning"), "Unix sockets");
     world.configure(json!({"sandbox.backend": "landlock"}));
     world.set_env("SANDBOX_TEST_MAX_ABI", 4);
-    assert_has(&findings(&world, "sandbox", "warning"), "Unix sockets");
+    assert_has(&findings(&world, "sandbox", "ok"), "ABI 4");
     world.set_env("SANDBOX_TEST_MAX_ABI", 0);
     assert_has(&findings(&world, "sandbox", "failure"), "commands are refused");
 }

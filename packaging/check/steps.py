@@ -136,8 +136,9 @@ def hardening_takes_nothing_from_the_sandbox() -> None:
         return [finding for finding in report["findings"] if finding["check"] == "sandbox"]
 
     hardened, plain = findings("operatorctl"), findings("operator")
-    assert hardened == plain and plain[0]["status"] == "ok", (hardened, plain)
-    contains(sh("operatorctl status"), plain[0]["message"].partition("; ")[2])
+    assert [finding["status"] for finding in hardened + plain] == ["ok", "ok"], (hardened, plain)
+    contains(hardened[0]["message"], "the unit's own /proc", plain[0]["message"].partition(": confines")[2])
+    contains(sh("operatorctl status"), hardened[0]["message"].partition("; ")[2])
 
 
 def operatorctl_reaches_the_service() -> None:
