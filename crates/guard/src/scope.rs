@@ -2,8 +2,6 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use globset::Glob;
-
 use crate::listed;
 use crate::shell::is_name_char;
 
@@ -151,13 +149,13 @@ impl Scope {
         match (names.next(), names.next()) {
             (Some("proc"), Some(process)) if process.starts_with("${") => !self.system.is_empty(),
             (Some(top), Some(glob))
-                if glob.len() < 64 && glob.contains('*') && glob.contains(is_name_char) =>
+                if glob != "*"
+                    && let Some((start, end)) = glob.split_once('*') =>
             {
                 let folder = Path::new("/").join(top);
-                let mut names = self.system.iter().filter_map(|path| path.strip_prefix(&folder).ok());
-                Glob::new(glob)
-                    .map(|glob| glob.compile_matcher())
-                    .is_ok_and(|glob| names.any(|name| glob.is_match(name)))
+                let mut names =
+                    self.system.iter().filter_map(|path| path.strip_prefix(&folder).ok()?.to_str());
+                names.any(|name| name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)))
             }
             _ => false,
         }

@@ -1,6 +1,11 @@
 //! What a command needs in order to use a toolchain, given only the toolchain's folder.
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+
+const MAX_SETTINGS_BYTES: u64 = 64 << 10;
 
 pub(crate) struct Toolchain {
     /// Entries for the `PATH`.
@@ -39,9 +44,10 @@ fn rustup_home(bin: &Path) -> Option<PathBuf> {
 
 /// The programs of the default compiler, if `folder` is rustup's home.
 fn rustup_default(folder: &Path) -> Option<PathBuf> {
-    let file = folder.join("settings.toml");
-    file.metadata().ok().filter(|found| found.is_file() && found.len() < 64 << 10)?;
-    let settings = std::fs::read_to_string(file).ok()?;
+    // A command may be able to write here, and must not block this thread with a FIFO.
+    let file =
+        File::options().read(true).custom_flags(libc::O_NONBLOCK).open(folder.join("settings.toml")).ok()?;
+    let settings = io::read_to_string(file.take(MAX_SETTINGS_BYTES)).ok()?;
     let name = settings.lines().find_map(|line| line.strip_prefix("default_toolchain")?.split('"').nth(1))?;
     Some(folder.join("toolchains").join(name).join("bin"))
 }
