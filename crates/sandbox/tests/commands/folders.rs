@@ -69,7 +69,8 @@ async fn the_hosts_tmp_stays_unchanged(scene: &Scene) {
         "../".repeat(20),
         hosts.path().display()
     ));
-    let command = scene.command(&attempts).temp_folder(&temp_folder(scene, "mine").replacing_tmp());
+    let command =
+        scene.command(&format!("exec {attempts}")).temp_folder(&temp_folder(scene, "mine").replacing_tmp());
     assert_eq!(scene.run(command).await.exit_code, 0);
     assert_eq!(hosts.path().metadata().unwrap().mode() & 0o777, 0o600);
 }
