@@ -102,13 +102,15 @@ fn a_providers_overflow_error_compacts_and_retries_once() {
 
 #[test]
 fn an_overflow_in_unfamiliar_words_is_compacted_too() {
-    let world = World::started(json!({}));
-    let jobs = [(); 14].map(|()| chat_at_length(&world));
-    // So far over the limit that half of the history is still too much.
-    world
-        .model
-        .intercept(|request| (request.raw.len() > 16_000).then(|| fail(400).saying("Way past what we take")));
-    assert_lacks(&world.model.requests_for(&world.ping()).pop().unwrap().raw, &jobs[0]);
+    let why = "Way past what we take";
+    let error = json!({"error": {"type": "invalid_request_error", "message": why}});
+    for refusal in [fail(400).saying(why), fail(200).with_body(error)] {
+        let world = World::started(json!({}));
+        let jobs = [(); 14].map(|()| chat_at_length(&world));
+        // So far over the limit that half of the history is still too much.
+        world.model.intercept(move |request| (request.raw.len() > 16_000).then(|| refusal.clone()));
+        assert_lacks(&world.model.requests_for(&world.ping()).pop().unwrap().raw, &jobs[0]);
+    }
 }
 
 #[test]

@@ -56,6 +56,15 @@ fn a_damaged_turn_is_reported_and_those_behind_it_go_on() {
 }
 
 #[test]
+fn a_damaged_choice_of_model_costs_no_message() {
+    let mut world = World::started(json!({}));
+    let kept = world.ping();
+    restart_after(&mut world, "UPDATE conversations SET model = CAST(x'ff' AS TEXT)");
+    assert_has(&world.model.asked(&world.ping()).raw, &kept);
+    world.logged("conversation 1 is damaged");
+}
+
+#[test]
 fn a_damaged_reply_is_reported_and_doctor_sees_it_first() {
     let mut world = World::started(json!({}));
     world.ping();

@@ -90,6 +90,8 @@ fn a_refusal_that_a_setting_cures_names_it_in_the_chat_and_in_doctor() {
         (400, "tiny:1b does not support tools", "choose a model that supports tools"),
         (500, "tools param requires --jinja flag", "start llama-server with --jinja"),
         (400, "The anthropic-workspace-id header is required.", "set ANTHROPIC_WORKSPACE_ID"),
+        (407, "Who are you?", "the proxy's user name and password"),
+        (308, "Moved.", "set api_base to the address"),
         (404, "There is nothing here.", "check the model's name"),
     ] {
         world.model.intercept(move |request| (!request.tools.is_empty()).then(|| fail(status).saying(why)));

@@ -109,8 +109,7 @@ impl Fault {
         // Gemini wraps its error in an array.
         let json = json.get(0).unwrap_or(&json);
         let error = json.get("error").unwrap_or(json);
-        let status = status
-            .or_else(|| error["code"].as_u64()?.try_into().ok().filter(|code| (400..600).contains(code)));
+        let status = status.or_else(|| status_in(error));
         let detail = body.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| detail.contains(phrase));
         let retry_after = retry_after.or_else(|| retry_delay(error));
@@ -119,6 +118,8 @@ impl Fault {
             Some(401) => FaultKind::BadKey,
             Some(400 | 403) if says(BAD_KEY) => FaultKind::BadKey,
             Some(402) => FaultKind::Exhausted,
+            Some(407) => FaultKind::BadSetting("put the proxy's user name and password in its URL"),
+            Some(300..400) => FaultKind::BadSetting("set api_base to the address that it redirects to"),
             // This error quotes what the model wrote, which may hold any of the other phrases.
             _ if says(BAD_CALL) => FaultKind::BadCall,
             _ if says(EXHAUSTED) => FaultKind::Exhausted,
@@ -180,6 +181,13 @@ impl Fault {
     fn says(&self, phrases: &[&str]) -> bool {
         phrases.iter().any(|phrase| self.detail.contains(phrase))
     }
+}
+
+/// The status that an error inside a stream stands for.
+fn status_in(error: &Value) -> Option<u16> {
+    let code = error["code"].as_u64().and_then(|code| code.try_into().ok());
+    code.filter(|code| (400..600).contains(code))
+        .or((error["type"] == "invalid_request_error").then_some(400))
 }
 
 fn numbers(text: &str) -> impl Iterator<Item = u32> {

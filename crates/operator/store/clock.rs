@@ -24,13 +24,13 @@ pub(super) fn observe(db: &Connection, now: Millis) -> rusqlite::Result<Millis> 
         return Ok(now);
     }
     if !(0..PROBATION.start).contains(&since_jump) {
-        let days = (now - trusted) / DAY;
+        let days = now.saturating_sub(trusted) / DAY;
         tracing::warn!(
             "the clock has moved by {days} days, so old rows are kept until it has held for a day"
         );
         Fact::DoubtedTime.set(db, now)?;
     }
-    Ok(trusted.min(now))
+    Ok(trusted.min(now).max(0))
 }
 
 #[cfg(test)]
@@ -45,5 +45,8 @@ mod tests {
         for (shown, believed) in [(100, 100), (465, 100), (101, 101), (466, 101), (900, 101), (901, 901)] {
             assert_eq!(observe(&db, shown * DAY).unwrap(), believed * DAY, "day {shown}");
         }
+        Fact::TrustedTime.set(&db, Millis::MIN).unwrap();
+        assert_eq!(observe(&db, DAY).unwrap(), 0);
+        assert_eq!(observe(&db, 2 * DAY).unwrap(), 2 * DAY);
     }
 }

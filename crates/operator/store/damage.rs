@@ -69,8 +69,14 @@ impl Store {
     }
 }
 
+/// Also checks the conversation's other columns that can be reset, so that no turn is blamed for them.
 pub(super) fn place(row: &Row<'_>, conversation: ConversationId) -> rusqlite::Result<Place> {
-    Damaged::Conversation(conversation).unless(|| json(row, "place"))
+    Damaged::Conversation(conversation).unless(|| {
+        for column in row.as_ref().column_names().filter(|name| matches!(*name, "model" | "cursor")) {
+            row.get::<_, Option<String>>(column)?;
+        }
+        json(row, "place")
+    })
 }
 
 fn set_aside(db: &Connection, row: Damaged) -> rusqlite::Result<()> {

@@ -52,9 +52,20 @@ impl Filler<'_, '_> {
                     Err(message) => self.report.refuse_merged(path, message),
                 }
             }
+            (Shape::Text(_), Value::String(text)) if shape.holds_secrets() && is_bare_name(text) => {
+                self.report
+                    .warn(format!("{path} is used as it is written; to name a variable, write ${{NAME}}"));
+            }
             _ => {}
         }
     }
+}
+
+/// Whether the value is `$NAME`, alone or as a header's last word.
+fn is_bare_name(text: &str) -> bool {
+    let name = text.rsplit(' ').next().and_then(|word| word.strip_prefix('$')).unwrap_or_default();
+    name.starts_with(|c: char| c.is_ascii_uppercase())
+        && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))
 }
 
 fn filled(text: &str, format: Format, path: &str, from: &mut Environment) -> Result<String, String> {

@@ -13,6 +13,7 @@ use crate::config::load::report::Report;
 use crate::config::load::secret::{self, Secret};
 
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+const OLLAMA_PORT: u16 = 11434;
 const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
 
 struct Facts {
@@ -95,6 +96,22 @@ fn split_model(written: &str) -> Result<(Provider, &str), String> {
     })
 }
 
+/// A likely mistake, with its remedy. It is no error, since a server of one's own may have any address.
+fn mistake_in_address(provider: Provider, api_base: &str) -> Option<&'static str> {
+    let url = Url::parse(api_base).ok()?;
+    match provider {
+        _ if url.path().ends_with("/chat/completions") => {
+            Some("ends in /chat/completions, which is added to it; remove that part")
+        }
+        Provider::Ollama if url.path() == "/" => Some("has no path, and Ollama answers under /v1; add that"),
+        Provider::OpenAi if url.port() == Some(OLLAMA_PORT) => Some(
+            "has Ollama's port; if it is Ollama, write its model as ollama/NAME, or Ollama will drop the \
+             oldest messages of a long conversation with no error",
+        ),
+        _ => None,
+    }
+}
+
 impl Resolver<'_> {
     /// Completes `list` with the entries and keys that are implied.
     pub(super) fn models(&mut self, agent: &mut AgentDefaults, list: &mut Vec<settings::Model>) -> Models {
@@ -156,6 +173,9 @@ impl Resolver<'_> {
             self.report.accept(&format!("{path}.api_base"), ModelEntry::split_api_base(written))?;
         if provider == Provider::Anthropic && !api_base.ends_with("/v1") {
             api_base.push_str("/v1");
+        }
+        if let Some(mistake) = mistake_in_address(provider, &api_base) {
+            self.report.warn(format!("the api_base of the model {name} {mistake}"));
         }
         let reasoning_effort = entry.reasoning_effort.as_deref().map(str::to_lowercase);
         if reasoning_effort.as_deref().is_some_and(|effort| !EFFORTS.contains(&effort)) {
