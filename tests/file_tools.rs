@@ -31,6 +31,15 @@ fn files_are_written_listed_searched_and_read_in_parts() {
 }
 
 #[test]
+fn grep_names_a_file_whose_invalid_bytes_may_hide_a_match() {
+    let world = World::started(json!({}));
+    world.write("clean.txt", "café\n");
+    assert_eq!(world.tool("grep", json!({"pattern": "café"})).trim(), "clean.txt:1: café");
+    world.write("latin.txt", b"caf\xe9\n");
+    assert_has(&world.tool("grep", json!({"pattern": "café"})), "latin.txt has bytes that are not");
+}
+
+#[test]
 fn an_edit_needs_exactly_one_match_and_keeps_mode_and_line_ends() {
     let world = World::started(json!({}));
     let path = world.workspace.join("run.bat");

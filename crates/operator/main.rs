@@ -13,6 +13,7 @@ mod history;
 mod http;
 mod metrics;
 mod models;
+mod offload;
 mod scheduler;
 mod service;
 mod store;
@@ -20,6 +21,7 @@ mod text;
 mod tools;
 mod turn;
 mod worker;
+mod workspace;
 
 fn main() -> std::process::ExitCode {
     operator_sandbox::run_launcher_if_asked();

@@ -14,6 +14,7 @@ pub enum Action {
 pub struct Verdict {
     action: Action,
     reason: String,
+    explanation: String,
     rule: String,
 }
 
@@ -38,18 +39,23 @@ impl Verdict {
         &self.reason
     }
 
+    /// The end of [`Self::reason`], without the rule and the text that it matched.
+    pub fn explanation(&self) -> &str {
+        &self.explanation
+    }
+
     /// A short id of the deciding rule, for the audit trail. Empty if there is none.
     pub fn rule(&self) -> &str {
         &self.rule
     }
 
     pub(crate) fn allow(rule: &str) -> Self {
-        Self { action: Action::Allow, reason: String::new(), rule: rule.into() }
+        Self { action: Action::Allow, reason: String::new(), explanation: String::new(), rule: rule.into() }
     }
 
     pub(crate) fn ask(rule: &str, matched: &str, why: &str) -> Self {
         let reason = format!("Approval needed: rule {rule} matched `{}`. {why}", excerpt(matched));
-        Self { action: Action::Ask, reason, rule: rule.into() }
+        Self { action: Action::Ask, reason, explanation: why.into(), rule: rule.into() }
     }
 
     pub(crate) fn deny(refusal: Refusal, rule: &str, matched: &str, advice: &str) -> Self {
@@ -64,11 +70,12 @@ impl Verdict {
         let matched = excerpt(matched);
         let reason =
             format!("Command blocked by safety guard ({kind}): rule {rule} matched `{matched}`. {advice}");
-        Self { action: Action::Deny, reason, rule: rule.into() }
+        Self { action: Action::Deny, reason, explanation: advice.into(), rule: rule.into() }
     }
 
     pub(crate) fn with_advice(self, advice: &str) -> Self {
-        Self { reason: format!("{} {advice}", self.reason), ..self }
+        let explanation = format!("{} {advice}", self.explanation);
+        Self { reason: format!("{} {advice}", self.reason), explanation, ..self }
     }
 
     /// The strictest of the verdicts, and the first among equals. Nothing after a denial is evaluated.

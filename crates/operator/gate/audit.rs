@@ -6,10 +6,10 @@ use futures_util::FutureExt;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::offload::Arguments;
 use crate::config::redact;
 use crate::store::{AuditRecord, Store};
 use crate::text::clip;
+use crate::tools::Arguments;
 
 const MAX_CONTENT_BYTES: usize = 500;
 const MAX_ARGUMENT_BYTES: usize = 65_536;
@@ -41,8 +41,8 @@ pub(super) fn log_refusal(AuditRecord { tool, sender, conversation, .. }: &Audit
     tracing::info!(%tool, rule = %redact(rule), %sender, %conversation, "refused a call");
 }
 
-/// Masks the passwords of the URLs in an argument. In a command, what could be shell code stays, or anything
-/// could be hidden from the trail by dressing it as a password.
+/// Masks the passwords of the URLs in an argument. In a command, a password that could be shell code stays
+/// visible. Otherwise any code could be hidden from the trail by writing it in a password's place.
 fn mask_passwords(argument: &mut Value, is_command: bool) {
     match argument {
         Value::String(text) => *text = masked(text, is_command),
@@ -77,7 +77,7 @@ impl Drop for Unfinished<'_> {
     fn drop(&mut self) {
         if let Some((store, record)) = self.0.take() {
             let outcome = "interrupted: the client hung up, or the daemon stopped".into();
-            // One poll queues the write.
+            // Polling the future once is enough to queue the write.
             store.record_outcome(AuditRecord { outcome, ..record }).now_or_never();
         }
     }

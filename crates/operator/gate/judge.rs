@@ -6,26 +6,30 @@ use std::sync::{Arc, LazyLock};
 use operator_guard::{Action, Guard, Pattern, Preset, Scope, Verdict};
 use operator_sandbox::Profile;
 
-use super::offload::{self, Arguments};
-use super::{Caller, Gate};
+use super::caller::Caller;
+use super::permit::Effect;
 use crate::config::Config;
-use crate::store::Input;
-use crate::tools::{CronAction, Git, Plan, argument_text};
+use crate::offload;
+use crate::tools::{Arguments, Plan, Subject, argument_text};
+use crate::workspace::{WorkspaceId, Workspaces};
 
 pub(super) const DENIED_BY_RULE: &str = "Command blocked by safety guard (denied by rule):";
 
 pub(super) struct Judgement {
     pub(super) action: Action,
     pub(super) reason: String,
+    /// The reason, without the rule and the text that it matched.
+    pub(super) explanation: String,
     pub(super) rule: String,
 }
 
 impl Judgement {
     fn new(action: Action, rule: &str, reason: impl Into<String>) -> Self {
-        Self { action, reason: reason.into(), rule: rule.into() }
+        let reason = reason.into();
+        Self { action, explanation: reason.clone(), reason, rule: rule.into() }
     }
 
-    /// On a tie the first stands.
+    /// Keeps `self` if both are equally strict.
     fn or_stricter(self, other: Option<Self>) -> Self {
         other.filter(|other| other.action > self.action).unwrap_or(self)
     }
@@ -33,7 +37,10 @@ impl Judgement {
 
 impl From<Verdict> for Judgement {
     fn from(verdict: Verdict) -> Self {
-        Self::new(verdict.action(), verdict.rule(), verdict.reason())
+        Self {
+            explanation: verdict.explanation().into(),
+            ..Self::new(verdict.action(), verdict.rule(), verdict.reason())
+        }
     }
 }
 
@@ -67,21 +74,22 @@ fn scope(config: &Config, named: &Path, root: &Path) -> Scope {
     if config.policy.restricted { scope } else { scope.unrestricted() }
 }
 
-/// Exempts every command from its preset, which leaves the workspace restriction in its mildest form.
+/// The guard for a plan that a gateway has judged already. Its allow pattern matches every command, so that only
+/// the restriction to the workspace is checked.
 static RESTRICTION_ONLY: LazyLock<Guard> = LazyLock::new(|| {
     Guard::new(Some(Preset::Confined), Vec::new(), Pattern::new("^").into_iter().collect(), Vec::new())
 });
 
-/// What judging a plan needs besides its arguments.
-enum Subject {
+/// A plan's [`Subject`], with its paths resolved.
+enum Resolved {
     Command(Scope),
-    Git(Git, Scope),
-    Mcp,
+    AlsoCommand { command: Box<dyn Fn() -> String + Send>, argument: &'static str, scope: Scope },
+    McpCall,
     Path { root: PathBuf, real: PathBuf },
-    Other,
+    Arguments,
 }
 
-impl Subject {
+impl Resolved {
     fn judge(&self, guard: &Guard, tool: &str, arguments: &Arguments) -> Judgement {
         let texts: Vec<_> =
             arguments.iter().map(|(name, value)| (name.as_str(), argument_text(value))).collect();
@@ -93,11 +101,11 @@ impl Subject {
         let allowed = || Judgement::new(Action::Allow, "", "");
         match self {
             Self::Command(scope) => guard.judge_command(scope, named("command"), &without("command")).into(),
-            Self::Git(git, scope) => {
-                let as_command = guard.judge_command(scope, &git.command_line(), &without("args"));
+            Self::AlsoCommand { command, argument, scope } => {
+                let as_command = guard.judge_command(scope, &command(), &without(argument));
                 by_rules(&arguments).unwrap_or_else(allowed).or_stricter(Some(as_command.into()))
             }
-            Self::Mcp => by_rules(&arguments).unwrap_or_else(|| {
+            Self::McpCall => by_rules(&arguments).unwrap_or_else(|| {
                 Judgement::new(
                     Action::Ask,
                     "mcp",
@@ -107,70 +115,72 @@ impl Subject {
             Self::Path { root, real } => {
                 by_path(&without("path"), named("path"), root, real, by_rules).unwrap_or_else(allowed)
             }
-            Self::Other => by_rules(&arguments).unwrap_or_else(allowed),
+            Self::Arguments => by_rules(&arguments).unwrap_or_else(allowed),
         }
     }
 }
 
-impl Gate {
+pub(super) struct Judge<'a> {
+    pub(super) config: &'a Arc<Config>,
+    pub(super) workspaces: &'a Workspaces,
+    pub(super) workspace: &'a WorkspaceId,
+    pub(super) caller: Caller<'a>,
+}
+
+impl Judge<'_> {
     pub(super) async fn judge(
         &self,
-        caller: Caller<'_>,
-        workspace: &str,
         plan: &Plan,
         arguments: &Arc<Arguments>,
         profile: &Profile,
     ) -> Judgement {
-        if let Some(refusal) = by_switch(&self.config, plan.tool())
-            && !matches!(plan, Plan::Instructions { .. })
-        {
+        if let Some(refusal) = by_switch(self.config, plan.tool()).filter(|_| plan.can_be_turned_off()) {
             return refusal;
         }
-        let subject = match (plan, arguments.get("path").and_then(|path| path.as_str())) {
-            (Plan::Exec { working_dir, .. }, _) => {
-                Subject::Command(self.scope(workspace, working_dir.as_deref()).await)
-            }
-            (Plan::Git(git), _) => {
-                Subject::Git(git.clone(), self.scope(workspace, git.working_dir.as_deref()).await)
-            }
-            (Plan::Mcp { .. }, _) => Subject::Mcp,
-            (_, Some(path)) => {
-                let (root, real) = self.locate(workspace, Some(path)).await;
-                Subject::Path { root, real }
-            }
-            _ => Subject::Other,
-        };
-        let (config, tool) = (Arc::clone(&self.config), plan.tool().to_owned());
-        let is_delegated = matches!(caller, Caller::Gateway { .. });
-        let judgement = offload::with_arguments(arguments, move |arguments| {
-            subject.judge(
-                if is_delegated { &RESTRICTION_ONLY } else { &config.policy.guard },
-                &tool,
-                arguments,
-            )
+        let subject = self.resolve(plan.subject(), arguments).await;
+        let (config, tool) = (Arc::clone(self.config), plan.tool().to_owned());
+        let is_delegated = matches!(self.caller, Caller::Gateway { .. });
+        let judgement = with_arguments(arguments, move |arguments| {
+            let guard = if is_delegated { &RESTRICTION_ONLY } else { &config.policy.guard };
+            subject.judge(guard, &tool, arguments)
         });
-        judgement.await.or_stricter(by_profile(plan, profile)).or_stricter(by_turn(caller, plan))
+        judgement.await.or_stricter(by_profile(plan, profile)).or_stricter(by_turn(self.caller, plan))
     }
 
-    async fn scope(&self, workspace: &str, working_dir: Option<&str>) -> Scope {
-        let (root, working_dir) = self.locate(workspace, working_dir).await;
-        scope(&self.config, &self.host.root(workspace), &root).working_dir(&working_dir)
+    async fn resolve(&self, subject: Subject<'_>, arguments: &Arguments) -> Resolved {
+        match subject {
+            Subject::Command { working_dir } => Resolved::Command(self.scope(working_dir).await),
+            Subject::AlsoCommand { command, argument, working_dir } => {
+                Resolved::AlsoCommand { command, argument, scope: self.scope(working_dir).await }
+            }
+            Subject::Path => {
+                let path = arguments.get("path").and_then(|path| path.as_str()).unwrap_or(".");
+                let (root, real) = self.workspaces.resolve(self.workspace, path).await;
+                Resolved::Path { root, real }
+            }
+            Subject::McpCall => Resolved::McpCall,
+            Subject::Arguments => Resolved::Arguments,
+        }
     }
 
-    /// The real paths of a workspace and of a path in it. Those of a remote one can only be tidied.
-    async fn locate(&self, workspace: &str, path: Option<&str>) -> (PathBuf, PathBuf) {
-        let path = path.unwrap_or(".");
-        let real = if self.remote.is_none() { self.host.resolve(workspace, path).await } else { None };
-        real.unwrap_or_else(|| {
-            let root = self.host.root(workspace);
-            let tidied = root.join(path).components().collect();
-            (root, tidied)
-        })
+    async fn scope(&self, working_dir: Option<&str>) -> Scope {
+        let (root, working_dir) = self.workspaces.resolve(self.workspace, working_dir.unwrap_or(".")).await;
+        scope(self.config, &self.workspaces.root(self.workspace), &root).working_dir(&working_dir)
     }
 }
 
-/// Rules see a path as it really is, from the workspace and from the root, so that `./` or a symlink dodges none.
-/// The path as it was written can only tighten the verdict.
+/// Runs `work` on a call's arguments, on a blocking thread if they are long.
+pub(super) async fn with_arguments<T: Send + 'static>(
+    arguments: &Arc<Arguments>,
+    work: impl FnOnce(&Arguments) -> T + Send + 'static,
+) -> T {
+    let arguments = Arc::clone(arguments);
+    offload::run(arguments.values().map(|value| argument_text(value).len()).sum(), move || work(&arguments))
+        .await
+}
+
+/// Rules are matched against the real path, both relative to the workspace and absolute, so that `./` or a symlink
+/// cannot avoid one. The path as it was written can only make the verdict stricter.
 fn by_path(
     others: &[(&str, &str)],
     written: &str,
@@ -199,9 +209,9 @@ fn by_switch(config: &Config, tool: &str) -> Option<Judgement> {
 }
 
 fn by_profile(plan: &Plan, profile: &Profile) -> Option<Judgement> {
-    let lacking = match plan {
-        Plan::WebFetch { .. } if !profile.network() => "has no network",
-        _ if plan.writes_file() && !profile.writes_workspace() => "allows no writes",
+    let lacking = match plan.effect() {
+        Effect::UsesNetwork if !profile.network() => "has no network",
+        Effect::WritesFiles if !profile.writes_workspace() => "allows no writes",
         _ => return None,
     };
     let (tool, name) = (plan.tool(), profile.name());
@@ -210,19 +220,11 @@ fn by_profile(plan: &Plan, profile: &Profile) -> Option<Judgement> {
 }
 
 fn by_turn(caller: Caller<'_>, plan: &Plan) -> Option<Judgement> {
-    let Caller::Turn { turn, .. } = caller else { return None };
-    match (plan, &turn.input) {
-        (Plan::Cron(cron), Input::Scheduled { .. }) if cron.action == CronAction::Add => {
-            Some(Judgement::new(
-                Action::Deny,
-                "scheduled",
-                format!("{DENIED_BY_RULE} a scheduled turn cannot add jobs."),
-            ))
-        }
-        _ if turn.progress.in_doubt && plan.has_effect() => {
-            let reason = "An earlier call was interrupted and may have taken effect already.";
-            Some(Judgement::new(Action::Ask, "unknown-outcome", reason))
-        }
-        _ => None,
+    let turn = caller.chat()?.turn;
+    if let Some(refusal) = plan.refusal(turn) {
+        return Some(Judgement::new(Action::Deny, refusal.rule, format!("{DENIED_BY_RULE} {}", refusal.why)));
     }
+    let reason = "An earlier call was interrupted and may have taken effect already.";
+    let could_repeat_it = turn.progress.in_doubt && plan.effect() != Effect::ReadsOnly;
+    could_repeat_it.then(|| Judgement::new(Action::Ask, "unknown-outcome", reason))
 }

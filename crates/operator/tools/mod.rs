@@ -1,45 +1,91 @@
-//! Tools turn arguments into plans. Only the gate turns a plan into an effect.
+//! The tools. Each has a folder with its arguments, its schema and its effect, and a line in the list below.
 
-mod catalogue;
 mod conversion;
-mod cron;
-mod git;
-mod outcome;
+mod describe;
 mod plan;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod tool;
 
-pub(crate) use self::catalogue::{Spec, built_in, plan, signatures};
-pub(crate) use self::cron::{Cron, CronAction, describe_job, next_due};
-pub(crate) use self::git::{Git, GitOperation, GitWords};
-pub(crate) use self::outcome::*;
-pub(crate) use self::plan::{INBOX, Plan, argument_text};
+use std::sync::{Arc, LazyLock};
 
-mod base64_bytes {
-    use base64::prelude::{BASE64_STANDARD, Engine};
-    use serde::de::{Error, Visitor};
-    use serde::{Deserializer, Serializer};
+use futures_util::future::BoxFuture;
+use serde_json::json;
 
-    pub(super) fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+pub(crate) use self::cron::schedule::{describe_job, next_due};
+use self::spec::Offer;
+pub(crate) use self::spec::Spec;
+pub(crate) use self::tool::{Arguments, ChatContext, Context, Subject, argument_text};
+use self::tool::{Effect, Refusal, Tool};
+use crate::config::Config;
+use crate::store::Turn;
+use crate::workspace::{ExecResult, Failure, Outcome};
+
+// Models are offered the tools in this order.
+plan::tools! {
+    exec::Exec,
+    read_file::ReadFile,
+    list_dir::ListDir,
+    grep::Grep,
+    write_file::WriteFile,
+    append_file::AppendFile,
+    edit_file::EditFile,
+    send_file::SendFile,
+    web_fetch::WebFetch,
+    cron::Cron,
+    git::Git,
+    mcp::Mcp,
+    load::Load,
+    receive::Receive,
+    instructions::Instructions,
+}
+
+static OFFERS: LazyLock<Vec<Offer>> = LazyLock::new(Plan::offers);
+
+/// Every built-in tool that a model can be offered, whatever the settings say.
+pub(crate) fn built_in() -> impl Iterator<Item = Arc<Spec>> {
+    OFFERS.iter().map(|offer| Arc::clone(&offer.spec))
+}
+
+/// The built-in tools that are configured and not turned off.
+pub(crate) fn offered(config: &Config) -> Vec<Arc<Spec>> {
+    let configured = OFFERS.iter().filter(|offer| (offer.is_configured)(config)).map(|offer| &offer.spec);
+    configured.filter(|spec| !config.policy.disabled_tools.contains(&spec.name.as_str())).cloned().collect()
+}
+
+/// Each built-in tool's name, with those of its parameters.
+pub(crate) fn signatures() -> impl Iterator<Item = (&'static str, impl Iterator<Item = &'static str>)> {
+    let offers = OFFERS.iter();
+    offers.map(|offer| (offer.spec.name.as_str(), offer.parameters.iter().map(|each| each.name.as_str())))
+}
+
+impl Plan {
+    /// Reads a model's call. The error tells the model how to correct it.
+    pub(crate) fn parse(name: &str, arguments: &str, offered: &[Arc<Spec>]) -> Result<Self, String> {
+        let Some(spec) = offered.iter().find(|spec| spec.name == name) else {
+            let names: Vec<_> = offered.iter().map(|spec| spec.name.as_str()).collect();
+            return Err(format!("unknown tool {name:?}. The tools are: {}", names.join(", ")));
+        };
+        let mut given: Arguments = match arguments.trim() {
+            "" => Arguments::new(),
+            text => serde_json::from_str(text)
+                .map_err(|error| format!("the arguments of {name} are not a valid JSON object: {error}"))?,
+        };
+        let Some(offer) = OFFERS.iter().find(|offer| offer.spec.name == name) else {
+            conversion::convert_quoted(&mut given, &spec.parameters);
+            return Ok(Self::Mcp(mcp::Mcp { name: name.into(), arguments: given }));
+        };
+        serde_json::from_value(json!({"tool": name, "args": offer.check(given)?}))
+            .map_err(|error| format!("invalid arguments for {name}: {error}"))
     }
 
-    pub(super) fn deserialize<'de, D: Deserializer<'de>, T: From<Vec<u8>>>(
-        deserializer: D,
-    ) -> Result<T, D::Error> {
-        deserializer.deserialize_str(Decoder).map(T::from)
-    }
-
-    /// Decodes the text where it lies, which saves a copy of a whole file.
-    struct Decoder;
-
-    impl Visitor<'_> for Decoder {
-        type Value = Vec<u8>;
-
-        fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-            formatter.write_str("base64 text")
-        }
-
-        fn visit_str<E: Error>(self, text: &str) -> Result<Vec<u8>, E> {
-            BASE64_STANDARD.decode(text).map_err(E::custom)
+    /// A failure in the shape that the caller expects. A command always has an exit code.
+    pub(crate) fn failed(&self, failure: Failure) -> Outcome {
+        if self.effect() == Effect::RunsProgram {
+            Outcome::Exec(ExecResult { exit_code: -1, error: Some(failure.message), ..ExecResult::default() })
+        } else {
+            Outcome::Failed(failure)
         }
     }
 }

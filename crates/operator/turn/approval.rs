@@ -28,8 +28,6 @@ pub(super) fn ask(
     record: AuditRecord,
 ) -> Next {
     let renderer = state.renderer();
-    // The guard's reasons open with the rule and the text that it matched, both of which are shown here anyway.
-    let why = why.rsplit_once("`. ").map_or(why, |(_, why)| why);
     let mut subject = code_block(&reveal(&plan.describe()));
     let mut prompt = format!("{HEADING}\n{subject}\n{why} Rule: {}", code_span(&record.rule));
     // The message with the buttons will be edited, so it has to be a single one.

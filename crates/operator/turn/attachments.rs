@@ -13,7 +13,9 @@ use crate::budget::{self, Reservation};
 use crate::gate::Caller;
 use crate::store::{Attachment, Input, Source, Tone};
 use crate::text::{clip, code_span};
-use crate::tools::{FailureKind, Outcome, Plan};
+use crate::tools::Plan;
+use crate::tools::receive::Receive;
+use crate::workspace::{FailureKind, Outcome};
 
 const MAX_BYTES: u64 = 20 << 20;
 const TOO_LARGE: &str = "it is too large; I take files of up to 20 MB";
@@ -90,8 +92,8 @@ async fn save_one(
     size: Option<u64>,
 ) -> Result<Saved, NotSaved> {
     let file = download(state.chat, reference, size).await.map_err(NotSaved::Failed)?;
-    let plan = Plan::Receive { name: name.into(), bytes: Arc::clone(&file.bytes) };
-    let outcome = agent.gate.pass_unattended(Caller::Sender { turn: &state.turn }, &plan).await;
+    let plan = Plan::Receive(Receive { name: name.into(), bytes: Arc::clone(&file.bytes) });
+    let outcome = agent.gate.submit_unattended(Caller::Sender { turn: &state.turn }, &plan).await;
     match outcome.unwrap_or_else(|error| Outcome::Failed(error.into())) {
         Outcome::Saved { path } => Ok(Saved { path, is_image: showable_image(&file.bytes).is_some() }),
         Outcome::Unknown { why } => Err(NotSaved::Unknown(why)),

@@ -8,11 +8,12 @@ use super::agent::Agent;
 use super::state::{Next, TurnState};
 use super::{approval, compaction};
 use crate::config::redact;
-use crate::gate::{Caller, Passage};
+use crate::gate::{Caller, Submitted};
 use crate::history::{Call, Entry};
 use crate::store::{AuditRecord, CallState, Change, FileBody, Outgoing, StoreError, Tone};
 use crate::text::{clip, code_block, code_span};
-use crate::tools::{self, ExecResult, Outcome, Plan};
+use crate::tools::{self, Plan};
+use crate::workspace::{ExecResult, Outcome};
 
 /// How much the model is told of what the chat command `run` printed.
 const MAX_RUN_OUTPUT_BYTES: usize = 8000;
@@ -23,8 +24,10 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
     let plan = match &state.turn.approval {
         // What was approved is the stored plan, whatever the call would mean now.
         Some(approval) => serde_json::from_str(&approval.plan).map_err(|error| error.to_string()),
-        None if state.is_run_command() => tools::plan(&call.name, &call.arguments, tools::built_in()),
-        None => tools::plan(&call.name, &call.arguments, &agent.gate.tools().await),
+        None if state.is_run_command() => {
+            Plan::parse(&call.name, &call.arguments, &Vec::from_iter(tools::built_in()))
+        }
+        None => Plan::parse(&call.name, &call.arguments, &agent.gate.tools().await),
     };
     let label = plan.as_ref().map_or_else(|_| call.name.clone(), label);
     if state.turn.open_call.is_some_and(|open| open.state == CallState::Started) {
@@ -47,13 +50,15 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
     };
     state.conversation.activity.running(label.clone());
     let caller = Caller::Turn { turn: &state.turn, max_upload: state.renderer().max_upload };
-    match agent.gate.pass(caller, &plan).await? {
-        Passage::Ask { why, record } => Ok(approval::ask(state, &agent.config, &plan, &why, record)),
-        Passage::Done(outcome, mut record) => {
+    match agent.gate.submit(caller, &plan).await? {
+        Submitted::NeedsApproval { explanation, record, .. } => {
+            Ok(approval::ask(state, &agent.config, &plan, &explanation, record))
+        }
+        Submitted::Finished(outcome, mut record) => {
             let result = match (&plan, outcome) {
                 (_, Outcome::Unknown { why }) => report_unknown_outcome(state, &label, Some(&why)),
-                (Plan::SendFile { path }, Outcome::File { file, size }) => {
-                    send_file(agent, state, &mut record, path, (file, size)).await
+                (Plan::SendFile(tool), Outcome::File { file, size }) => {
+                    send_file(agent, state, &mut record, &tool.path, (file, size)).await
                 }
                 (_, Outcome::Exec(result)) if state.is_run_command() => {
                     let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };
@@ -150,13 +155,7 @@ fn add_result(state: &mut TurnState<'_>, call: &Call, result: &str) {
 
 /// A call in a few words.
 fn label(plan: &Plan) -> String {
-    let words = match plan {
-        Plan::Exec { command, .. } => command.clone(),
-        Plan::WebFetch { url } => format!("web_fetch {url}"),
-        Plan::Git(git) => git.command_line(),
-        _ => plan.tool().to_owned(),
-    };
-    clip(&redact(&words), 200).into_owned()
+    clip(&redact(&plan.label()), 200).into_owned()
 }
 
 /// A command's result, for a person.

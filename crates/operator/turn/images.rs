@@ -7,11 +7,10 @@ use crate::budget;
 use crate::history::Entry;
 use crate::models::{Image, ImageSource, Images};
 use crate::store::{Place, Turn};
-use crate::tools::{Outcome, Plan};
 
 /// Five megabytes in base64, the most that every provider takes.
 const MAX_BYTES: usize = 3_750_000;
-/// Of earlier turns; the newest turn's are all shown, up to `MAX_SHOWN`.
+/// How many images of earlier turns are shown. All of the newest turn's are, up to `MAX_SHOWN`.
 const MAX_EARLIER: usize = 3;
 const MAX_SHOWN: usize = 10;
 
@@ -56,10 +55,10 @@ impl ImageSource for ShownImages<'_> {
         // Sizes are not known yet. One image at a time is in transit, which from a worker takes several copies.
         let in_transit = if self.agent.config.worker.url.is_some() { 4 } else { 1 };
         let reservation = budget::reserve((self.paths.len() + in_transit) * MAX_BYTES).await;
+        let reader = self.agent.gate.workspaces.unjudged_reader(&self.turn.sender);
         let mut images = Vec::new();
         for &path in &self.paths {
-            let plan = Plan::Load { path: path.clone(), max_bytes: MAX_BYTES as u64 };
-            if let Ok(Outcome::Bytes(bytes)) = self.agent.gate.errand(&self.turn.sender, &plan).await
+            if let Ok(bytes) = reader.load(path, MAX_BYTES as u64).await
                 && let Some(media_type) = showable_image(&bytes)
             {
                 images.push(Image { path: path.clone(), media_type, bytes });

@@ -100,7 +100,7 @@ async fn run(current: &CurrentAgent, state: &mut TurnState<'_>) -> Result<Next, 
         let coming = state.open_calls().first().filter(|_| next == Next::Step).map(|call| call.name.clone());
         let committed;
         (committed, _prewarmed) =
-            tokio::join!(state.commit(agent, next), async { agent.gate.expect(&coming?) });
+            tokio::join!(state.commit(agent, next), async { agent.gate.workspaces.prewarm(&coming?) });
         committed?;
         if next != Next::Step {
             return Ok(next);

@@ -10,7 +10,7 @@ use super::agent::Agent;
 use crate::config::Config;
 use crate::history::Entry;
 use crate::store::{Input, Place, Turn};
-use crate::tools::{Instructions, Outcome, Plan, Skill};
+use crate::workspace::{Instructions, Skill, profile_of};
 
 /// What a scheduled turn answers to say nothing.
 pub(super) const SILENCE: &str = "NO_REPLY";
@@ -23,14 +23,11 @@ impl Context {
     /// The workspace's files get at most `max_bytes` of the prompt.
     pub(super) async fn gather(agent: &Agent, turn: &Turn, max_bytes: usize) -> Self {
         let mut system = ground_rules(agent, turn);
-        match agent
-            .gate
-            .errand(&turn.sender, &Plan::Instructions { memory: turn.place == Place::Direct })
-            .await
-        {
-            Ok(Outcome::Instructions(found)) => add_instructions(&mut system, &found, max_bytes),
-            other => {
-                tracing::warn!("going on without the workspace's instruction files: {other:?}");
+        let reader = agent.gate.workspaces.unjudged_reader(&turn.sender);
+        match reader.instructions(turn.place == Place::Direct).await {
+            Ok(found) => add_instructions(&mut system, &found, max_bytes),
+            Err(failure) => {
+                tracing::warn!("going on without the workspace's instruction files: {}", failure.message);
                 system += "\n\nThe workspace's instruction files, memory and skills could not be read, and are left out.";
             }
         }
@@ -62,7 +59,7 @@ pub(super) fn opening(config: &Config, turn: &Turn) -> Option<Entry> {
 }
 
 fn ground_rules(agent: &Agent, turn: &Turn) -> String {
-    let (config, profile) = (&agent.config, agent.gate.profile("exec"));
+    let (config, profile) = (&agent.config, profile_of(&agent.config, "exec"));
     let setting = if turn.place == Place::Direct { "a direct chat" } else { "a group chat" };
     let mut text = format!(
         "You are an assistant with a shell and a workspace, in {setting} on {}. Answer briefly, in Markdown. \

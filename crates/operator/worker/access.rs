@@ -11,8 +11,8 @@ use axum::response::Response;
 use ring::digest::{SHA256, digest};
 use subtle::ConstantTimeEq;
 
-use super::Api;
-use super::wire::{self, ApiError};
+use super::api::Api;
+use super::error::{self, ApiError};
 use crate::config::{Config, ConfigError, Secret};
 use crate::http::Authenticated;
 
@@ -56,7 +56,7 @@ pub(super) async fn require_bearer(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let Some(token) = api.config().gateway.api_token.clone() else { return Err(wire::no_route().await) };
+    let Some(token) = api.config().gateway.api_token.clone() else { return Err(error::no_route().await) };
     match request.headers().get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7)) {
         Some((scheme, given))
             if scheme.eq_ignore_ascii_case(b"Bearer ") && is_token(given.trim_ascii(), &token) =>

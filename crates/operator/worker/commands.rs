@@ -1,11 +1,9 @@
 //! The routes that run commands.
 
 use std::io::{self, Read};
-use std::sync::{Arc, Weak};
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,40 +12,28 @@ use futures_util::{StreamExt, TryStreamExt};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Api;
-use super::wire::{ApiError, Body, WorkspaceId};
-use crate::config::Role;
-use crate::gate::{Caller, Credentials, Delegation, Login};
+use super::api::Api;
+use super::error::ApiError;
+use super::request::Body;
+use crate::gate::Caller;
+use crate::gate::permit::Effect;
 use crate::http::body;
-use crate::tools::{ExecResult, FailureKind, Git, GitOperation, Outcome, Plan};
+use crate::tools::Plan;
+use crate::tools::exec::Exec;
+use crate::tools::git::{Git, GitOperation};
+use crate::workspace::{
+    Credentials, Delegation, ExecResult, FailureKind, HEARTBEAT, Login, Outcome, WorkspaceId,
+};
 
-const MAX_WAITING: usize = 64;
 const MAX_TIMEOUT_SECONDS: f64 = 300.0;
 /// Room for an attachment of 20 MB in base64.
 const MAX_DELEGATED_MEGABYTES: usize = 32;
 
-/// Each command that runs or waits holds a weak reference, which is its place.
-#[derive(Clone, Default)]
-pub(super) struct Queue(Arc<()>);
-
-impl Api {
-    fn join_queue(&self) -> Result<Weak<()>, ApiError> {
-        let config = self.config();
-        let running =
-            if self.role == Role::Worker { config.worker.concurrency } else { config.exec.max_concurrent };
-        if Arc::weak_count(&self.queue.0) >= running + MAX_WAITING {
-            let why = format!("{MAX_WAITING} commands are waiting already; try again later");
-            return Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, why));
-        }
-        Ok(Arc::downgrade(&self.queue.0))
-    }
-
-    async fn run(&self, caller: Caller<'_>, plan: Plan) -> Result<Json<ExecResult>, ApiError> {
-        let _place = self.join_queue()?;
-        match self.pass(caller, &plan).await? {
-            Outcome::Exec(result) => Ok(Json(result)),
-            _ => Err(ApiError::unexpected_outcome()),
-        }
+async fn run(api: &Api, caller: Caller<'_>, plan: Plan) -> Result<Json<ExecResult>, ApiError> {
+    let _place = api.join_queue()?;
+    match api.submit(caller, &plan).await? {
+        Outcome::Exec(result) => Ok(Json(result)),
+        _ => Err(ApiError::unexpected_outcome()),
     }
 }
 
@@ -64,7 +50,7 @@ pub(super) struct ExecRequest {
 
 pub(super) async fn exec(
     State(api): State<Api>,
-    WorkspaceId(workspace): WorkspaceId,
+    workspace: WorkspaceId,
     Body(ExecRequest { command, cwd, timeout }, reservation): Body<ExecRequest>,
 ) -> Result<Json<ExecResult>, ApiError> {
     if command.is_empty() {
@@ -73,12 +59,12 @@ pub(super) async fn exec(
     if timeout.is_some_and(|seconds| seconds < 0.0) {
         return Err(ApiError::bad_request("timeout is negative"));
     }
-    // What was large may have been only padding, and the command may run for minutes.
+    // The command may run for minutes, so keep the memory reserved only if the command itself is large.
     let is_large = command.len() + cwd.as_ref().map_or(0, String::len) > body::SMALL_BYTES;
     let _reservation = is_large.then_some(reservation);
     let timeout = timeout.map(|seconds| seconds.min(MAX_TIMEOUT_SECONDS).ceil() as u64);
-    let plan = Plan::Exec { command, working_dir: cwd.filter(|cwd| !cwd.is_empty()), timeout };
-    api.run(Caller::Api { workspace: &workspace, credentials: None }, plan).await
+    let plan = Plan::Exec(Exec { command, working_dir: cwd.filter(|cwd| !cwd.is_empty()), timeout });
+    run(&api, Caller::Api { workspace: &workspace, credentials: None }, plan).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -95,12 +81,12 @@ pub(super) struct GitRequest {
 
 pub(super) async fn git(
     State(api): State<Api>,
-    WorkspaceId(workspace): WorkspaceId,
+    workspace: WorkspaceId,
     Body(GitRequest { operation, args, cwd, branch, credentials }, _reservation): Body<GitRequest>,
 ) -> Result<Json<ExecResult>, ApiError> {
     let plan = Plan::Git(Git { operation, args, working_dir: cwd.filter(|cwd| !cwd.is_empty()), branch });
     let credentials = credentials.map(Credentials::Request);
-    api.run(Caller::Api { workspace: &workspace, credentials: credentials.as_ref() }, plan).await
+    run(&api, Caller::Api { workspace: &workspace, credentials: credentials.as_ref() }, plan).await
 }
 
 #[derive(Deserialize)]
@@ -112,31 +98,26 @@ pub(super) struct DelegatedRequest {
 /// Carries out a gateway's plan. The work happens in the response's body, between heartbeats.
 pub(super) async fn delegated(
     State(api): State<Api>,
-    WorkspaceId(workspace): WorkspaceId,
+    workspace: WorkspaceId,
     Body(DelegatedRequest { plan, delegation }, reservation): Body<DelegatedRequest, MAX_DELEGATED_MEGABYTES>,
 ) -> Result<Response, ApiError> {
-    if matches!(plan, Plan::WebFetch { .. } | Plan::Mcp { .. } | Plan::Open { .. }) {
+    if !plan.runs_on_worker() {
         return Err(ApiError::bad_request("a worker carries out only commands and file operations"));
     }
-    let place = plan.runs_program().then(|| api.join_queue()).transpose()?;
-    // The file is streamed into the answer, so it is never in memory as a whole.
-    let plan = match plan {
-        Plan::Load { path, max_bytes } => Plan::Open { path, max_bytes },
-        other => other,
-    };
+    let place = (plan.effect() == Effect::RunsProgram).then(|| api.join_queue()).transpose()?;
     let work = Box::pin(async move {
         let _held = (place, reservation);
-        let gate = (api.current)().1;
-        let passed =
-            gate.pass_unattended(Caller::Gateway { workspace: &workspace, delegation: &delegation }, &plan);
+        let gate = api.gate();
+        let submitted =
+            gate.submit_unattended(Caller::Gateway { workspace: &workspace, delegation: &delegation }, &plan);
         let unaudited = |error| {
             FailureKind::Unavailable.because(format!("the worker cannot keep its audit trail: {error}"))
         };
-        encode(passed.await.unwrap_or_else(|error| Outcome::Failed(unaudited(error))))
+        encode(submitted.await.unwrap_or_else(|error| Outcome::Failed(unaudited(error))))
     });
     let body = stream::unfold(Some(work), |work| async {
         let mut work = work?;
-        Some(match tokio::time::timeout(Delegation::HEARTBEAT, &mut work).await {
+        Some(match tokio::time::timeout(HEARTBEAT, &mut work).await {
             Ok(outcome) => (outcome, None),
             Err(_) => (constant("\n"), Some(work)),
         })

@@ -13,33 +13,37 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Api;
-use super::wire::{ApiError, Body, Parameters, WorkspaceId};
+use super::api::Api;
+use super::error::ApiError;
+use super::request::{Body, Parameters};
 use crate::budget;
 use crate::gate::Caller;
 use crate::http::body;
-use crate::tools::{DirEntry, Match, Outcome, Plan};
+use crate::tools::Plan;
+use crate::tools::grep::Grep;
+use crate::tools::list_dir::ListDir;
+use crate::tools::load::Load;
+use crate::tools::write_file::WriteFile;
+use crate::workspace::{DirEntry, Match, Outcome, WorkspaceId};
 
 const MAX_CONTENT_BYTES: u64 = 2 << 20;
 const MAX_DOWNLOAD_BYTES: u64 = 100 << 20;
 const DEFAULT_MATCHES: usize = 50;
 
-impl Api {
-    async fn file_work(&self, WorkspaceId(workspace): WorkspaceId, plan: Plan) -> Result<Outcome, ApiError> {
-        self.pass(Caller::Api { workspace: &workspace, credentials: None }, &plan).await
-    }
+async fn submit(api: &Api, workspace: WorkspaceId, plan: Plan) -> Result<Outcome, ApiError> {
+    api.submit(Caller::Api { workspace: &workspace, credentials: None }, &plan).await
+}
 
-    /// The file and its size.
-    async fn open(
-        &self,
-        workspace: WorkspaceId,
-        path: &str,
-        max_bytes: u64,
-    ) -> Result<(File, u64), ApiError> {
-        match self.file_work(workspace, Plan::Open { path: path.into(), max_bytes }).await? {
-            Outcome::File { file, size } => Ok((file, size)),
-            _ => Err(ApiError::unexpected_outcome()),
-        }
+/// Returns the file and its size.
+async fn open(
+    api: &Api,
+    workspace: WorkspaceId,
+    path: &str,
+    max_bytes: u64,
+) -> Result<(File, u64), ApiError> {
+    match submit(api, workspace, Plan::Load(Load { path: path.into(), max_bytes })).await? {
+        Outcome::File { file, size } => Ok((file, size)),
+        _ => Err(ApiError::unexpected_outcome()),
     }
 }
 
@@ -63,7 +67,7 @@ pub(super) async fn list(
     Parameters(FolderQuery { path }): Parameters<FolderQuery>,
 ) -> Result<Json<Listing>, ApiError> {
     let path = or_workspace(path);
-    match api.file_work(workspace, Plan::ListDir { path: path.clone() }).await? {
+    match submit(&api, workspace, Plan::ListDir(ListDir { path: path.clone() })).await? {
         Outcome::Listing { entries, truncated } => Ok(Json(Listing { path, entries, truncated })),
         _ => Err(ApiError::unexpected_outcome()),
     }
@@ -89,7 +93,7 @@ pub(super) async fn content(
     workspace: WorkspaceId,
     Parameters(FileQuery { path }): Parameters<FileQuery>,
 ) -> Result<Response, ApiError> {
-    let (file, size) = api.open(workspace, &path, MAX_CONTENT_BYTES).await?;
+    let (file, size) = open(&api, workspace, &path, MAX_CONTENT_BYTES).await?;
     let (reservation, mut content) =
         (budget::reserve(size as usize).await, String::with_capacity(size as usize));
     let answer = tokio::task::spawn_blocking(move || {
@@ -136,7 +140,7 @@ pub(super) async fn write(
     Body(WriteRequest { path, content }, _reservation): Body<WriteRequest>,
 ) -> Result<Json<Written>, ApiError> {
     let written = Written { written: true, path: path.clone(), size_bytes: content.len() };
-    api.file_work(workspace, Plan::WriteFile { path, content }).await?;
+    submit(&api, workspace, Plan::WriteFile(WriteFile { path, content })).await?;
     Ok(Json(written))
 }
 
@@ -167,11 +171,14 @@ pub(super) async fn grep(
 ) -> Result<Json<Matches>, ApiError> {
     let max_results = max_results.filter(|&most| most > 0).or(Some(DEFAULT_MATCHES));
     let include = include.filter(|glob| !glob.is_empty());
-    match api
-        .file_work(workspace, Plan::Grep { pattern, path: or_workspace(path), include, max_results })
-        .await?
+    match submit(
+        &api,
+        workspace,
+        Plan::Grep(Grep { pattern, path: or_workspace(path), include, max_results }),
+    )
+    .await?
     {
-        Outcome::Matches { matches, truncated } => {
+        Outcome::Matches { matches, truncated, .. } => {
             Ok(Json(Matches { total: matches.len(), matches, truncated }))
         }
         _ => Err(ApiError::unexpected_outcome()),
@@ -183,7 +190,7 @@ pub(super) async fn download(
     workspace: WorkspaceId,
     Parameters(FileQuery { path }): Parameters<FileQuery>,
 ) -> Result<Response, ApiError> {
-    let (file, size) = api.open(workspace, &path, MAX_DOWNLOAD_BYTES).await?;
+    let (file, size) = open(&api, workspace, &path, MAX_DOWNLOAD_BYTES).await?;
     let name = utf8_percent_encode(file_name(&path), NON_ALPHANUMERIC).to_string().replace("%2E", ".");
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),

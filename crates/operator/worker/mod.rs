@@ -1,63 +1,30 @@
 //! `operator worker`: many workspaces over HTTP, behind the same gate as the gateway's.
 
 mod access;
+mod api;
 mod commands;
+mod error;
 mod files;
 mod openapi;
-mod wire;
+mod request;
 
 use std::sync::Arc;
 
-use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Router, middleware};
 use tokio::sync::watch;
 
-use self::wire::ApiError;
+use self::api::{Api, Current};
 use crate::config::{Config, ConfigError, Role, Source};
-use crate::gate::{Caller, Gate};
+use crate::gate::Gate;
 use crate::http::Server;
 use crate::service::{self, Signal, Signals};
 use crate::store::Store;
-use crate::tools::{Outcome, Plan};
 
-/// The settings and the gate in force, which a reload replaces.
-type Current = (Arc<Config>, Arc<Gate>);
-
-/// What the routes share.
-#[derive(Clone)]
-struct Api {
-    current: Arc<dyn Fn() -> Current + Send + Sync>,
-    role: Role,
-    queue: commands::Queue,
-}
-
-impl Api {
-    fn new(role: Role, current: impl Fn() -> Current + Send + Sync + 'static) -> Self {
-        Self { current: Arc::new(current), role, queue: commands::Queue::default() }
-    }
-
-    fn config(&self) -> Arc<Config> {
-        (self.current)().0
-    }
-
-    async fn pass(&self, caller: Caller<'_>, plan: &Plan) -> Result<Outcome, ApiError> {
-        let gate = (self.current)().1;
-        match Box::pin(gate.pass_unattended(caller, plan)).await {
-            Ok(Outcome::Failed(failure)) => Err(failure.into()),
-            Ok(outcome) => Ok(outcome),
-            Err(error) => Err(ApiError::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                format!("nothing was done, because the audit trail cannot be written: {error}"),
-            )),
-        }
-    }
-}
-
-/// The gateway's own way in for other programs.
+/// The routes that a gateway serves to other programs.
 pub(crate) fn api_routes(current: impl Fn() -> Current + Clone + Send + Sync + 'static) -> Router {
     let api = Api::new(Role::Gateway, current);
-    let exec = post(commands::exec).fallback(wire::wrong_method);
+    let exec = post(commands::exec).fallback(error::wrong_method);
     let exec = exec.layer(middleware::from_fn_with_state(api.clone(), access::require_bearer));
     Router::new().route("/api/workspaces/{id}/exec", exec).with_state(api)
 }
@@ -65,8 +32,8 @@ pub(crate) fn api_routes(current: impl Fn() -> Current + Clone + Send + Sync + '
 fn worker_routes(api: Api) -> Router {
     openapi::documented_routes()
         .route("/workspaces/{id}/delegated", post(commands::delegated))
-        .fallback(wire::no_route)
-        .method_not_allowed_fallback(wire::wrong_method)
+        .fallback(error::no_route)
+        .method_not_allowed_fallback(error::wrong_method)
         .layer(middleware::from_fn_with_state(api.clone(), access::require_token))
         .with_state(api)
 }

@@ -9,9 +9,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::access::TOKEN_HEADER;
-use super::wire::{ApiError, ID_PATTERN};
-use super::{Api, commands, files};
-use crate::tools::ExecResult;
+use super::api::Api;
+use super::error::ApiError;
+use super::{commands, files};
+use crate::workspace::{ExecResult, WorkspaceId};
 
 const HEALTH: &str = "/health";
 const COMMAND_ERRORS: &[u16] = &[400, 401, 404, 408, 413, 429, 503];
@@ -138,7 +139,7 @@ fn description() -> Value {
 impl Route {
     fn describe(&self) -> Value {
         let mut operation = json!({"summary": self.summary, "responses": self.responses()});
-        let id = json!({"name": "id", "in": "path", "required": true, "schema": {"type": "string", "pattern": ID_PATTERN}});
+        let id = json!({"name": "id", "in": "path", "required": true, "schema": {"type": "string", "pattern": WorkspaceId::PATTERN}});
         let mut parameters = Vec::from_iter(self.path.contains("{id}").then_some(id));
         let mut method = "get";
         match self.takes {

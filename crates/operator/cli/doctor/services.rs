@@ -38,10 +38,9 @@ pub(in crate::cli) async fn try_model(
     config: &Config,
     entry: &ModelEntry,
 ) -> Result<Option<SmallWindow>, (FaultKind, String)> {
-    let offered =
-        tools::built_in().iter().filter(|spec| spec.name != "git" || !config.git_credentials.is_empty());
-    let offered = offered.filter(|spec| !config.policy.disabled_tools.contains(&spec.name.as_str()));
+    let offered = tools::offered(config);
     let tools: Vec<_> = offered
+        .iter()
         .map(|spec| Tool { name: &spec.name, description: &spec.description, parameters: &spec.parameters })
         .collect();
     let silent = format!("no answer within {} s", PATIENCE.as_secs());

@@ -1,0 +1,49 @@
+//! The tool `append_file`.
+
+use operator_sandbox::Workspace as Files;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::describe;
+use super::spec::Offer;
+use super::tool::{Context, Effect, Subject, Tool};
+use crate::workspace::{Failure, Outcome};
+
+/// Add to the end of a file.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct AppendFile {
+    /// The file, relative to the workspace.
+    pub(crate) path: String,
+    /// The text to add.
+    pub(crate) content: String,
+}
+
+impl Tool for AppendFile {
+    const NAME: &str = "append_file";
+    const RUNS_ON_WORKER: bool = true;
+
+    fn offer() -> Option<Offer> {
+        Some(Offer::of::<Self>(Self::NAME))
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::WritesFiles
+    }
+
+    fn subject(&self) -> Subject<'_> {
+        Subject::Path
+    }
+
+    fn describe(&self) -> String {
+        describe::new_content(Self::NAME, &self.path, &self.content)
+    }
+
+    async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {
+        context.write_files(self, self.content.len(), append).await
+    }
+}
+
+fn append(AppendFile { path, content }: AppendFile, files: &Files) -> Result<Outcome, Failure> {
+    files.append(&path, content.as_bytes())?;
+    Ok(Outcome::Text(format!("Added {} bytes to {path}.", content.len())))
+}

@@ -1,0 +1,50 @@
+//! The tool `web_fetch`.
+
+mod address;
+mod fetch;
+mod html;
+mod page;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::describe;
+use super::spec::Offer;
+use super::tool::{Context, Effect, Subject, Tool};
+use crate::workspace::{Failure, Outcome};
+
+/// Fetch a web page as text.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct WebFetch {
+    /// An http or https URL.
+    url: String,
+}
+
+impl Tool for WebFetch {
+    const NAME: &str = "web_fetch";
+    const RUNS_ON_WORKER: bool = false;
+
+    fn offer() -> Option<Offer> {
+        Some(Offer::of::<Self>(Self::NAME))
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::UsesNetwork
+    }
+
+    fn subject(&self) -> Subject<'_> {
+        Subject::Arguments
+    }
+
+    fn describe(&self) -> String {
+        describe::arguments(self)
+    }
+
+    fn label(&self) -> String {
+        format!("web_fetch {}", self.url)
+    }
+
+    async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {
+        fetch::fetch(&self.url, &context.config.allowed_private_hosts).await.map(Outcome::Text)
+    }
+}

@@ -1,0 +1,89 @@
+//! This machine's workspace folders, and the sandbox that they share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use operator_sandbox::{Sandbox, Standby, Workspace};
+use tokio::sync::OnceCell;
+
+use super::id::WorkspaceId;
+use super::outcome::{Failure, FailureKind};
+use super::quota::Quota;
+use crate::config::{Config, Role};
+
+#[derive(Clone)]
+pub(super) struct Host {
+    pub(super) config: Arc<Config>,
+    pub(super) role: Role,
+    pub(super) quota: Arc<Quota>,
+    sandbox: Arc<OnceCell<Result<Sandbox, String>>>,
+}
+
+impl Host {
+    pub(super) fn new(config: Arc<Config>, role: Role, previous: Option<&Self>) -> Self {
+        // A backend that failed its self-test gets another chance at each reload.
+        let tested = previous.filter(|host| {
+            host.config.sandbox.backend == config.sandbox.backend && matches!(host.sandbox.get(), Some(Ok(_)))
+        });
+        Self {
+            sandbox: tested.map(|host| Arc::clone(&host.sandbox)).unwrap_or_default(),
+            quota: Arc::new(Quota::new(config.agent.workspace_quota_bytes)),
+            config,
+            role,
+        }
+    }
+
+    pub(super) fn stand_by(&self) -> Option<Standby> {
+        self.sandbox.get()?.as_ref().ok()?.stand_by()
+    }
+
+    /// The sandbox runs its self-test on first use.
+    pub(super) async fn sandbox(&self) -> Result<&Sandbox, Failure> {
+        let tested = self.sandbox.get_or_init(|| async {
+            let Some(backend) = self.config.sandbox.backend else { return Ok(Sandbox::bare()) };
+            let sandbox = Sandbox::probe(backend)
+                .await
+                .inspect_err(|why| tracing::error!("commands are refused: {why}"))?;
+            tracing::info!("sandbox: {}", sandbox.describe());
+            sandbox.gaps().iter().for_each(|gap| tracing::warn!("sandbox: {gap}"));
+            Ok(sandbox)
+        });
+        tested.await.as_ref().map_err(|why| FailureKind::Unavailable.because(why))
+    }
+
+    pub(super) fn root(&self, id: &WorkspaceId) -> PathBuf {
+        let agent = &self.config.agent;
+        match self.role {
+            Role::Gateway | Role::Local if agent.workspace_per_user => agent.workspace.join(id.as_str()),
+            Role::Gateway | Role::Local if *id == WorkspaceId::shared() => agent.workspace.clone(),
+            _ => self.config.worker.root.join(id.as_str()),
+        }
+    }
+
+    /// The real paths of the workspace and of `path`, which need not exist.
+    pub(super) async fn resolve(&self, id: &WorkspaceId, path: &str) -> Option<(PathBuf, PathBuf)> {
+        let path = path.to_owned();
+        self.with_files(id, move |files| Ok((files.root().to_owned(), files.resolve(&path)))).await.ok()
+    }
+
+    /// Opens the workspace, creating it if need be, and runs blocking `work` on it off the runtime.
+    pub(super) async fn with_files<T: Send + 'static>(
+        &self,
+        id: &WorkspaceId,
+        work: impl FnOnce(Workspace) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let (config, root) = (Arc::clone(&self.config), self.root(id));
+        let task = tokio::task::spawn_blocking(move || {
+            let files = Workspace::open(&root).map_err(|error| {
+                FailureKind::Unavailable
+                    .because(format!("cannot open the workspace {}: {error}", root.display()))
+            })?;
+            let files = files.allowed_paths(&config.exec.allowed_paths);
+            work(match config.policy.restricted {
+                true => files.protected_paths(&config.policy.protected_paths),
+                false => files.unrestricted(),
+            })
+        });
+        task.await.unwrap_or_else(|error| Err(FailureKind::Unavailable.because(error.to_string())))
+    }
+}

@@ -1,0 +1,120 @@
+//! Where effects happen: in a workspace on this machine, or on a worker.
+//!
+//! Writing a file or starting a program takes a [`Permit`]. Without one there is only the [`UnjudgedReader`].
+
+pub(crate) mod base64_bytes;
+mod credentials;
+mod host;
+mod id;
+mod instructions;
+mod launcher;
+mod local;
+mod outcome;
+mod permitted;
+mod quota;
+mod reader;
+mod remote;
+mod settings;
+mod skills;
+#[cfg(test)]
+mod tests;
+mod transfer;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use operator_sandbox::Standby;
+
+pub(crate) use self::credentials::{Credentials, Login};
+use self::host::Host;
+pub(crate) use self::id::WorkspaceId;
+pub(crate) use self::launcher::ServerLauncher;
+pub(crate) use self::local::{LocalWorkspace, Program, ReadScope};
+pub(crate) use self::outcome::*;
+pub(crate) use self::permitted::{INBOX, Workspace};
+use self::reader::UnjudgedReader;
+use self::remote::Worker;
+pub(crate) use self::remote::{HEARTBEAT, was_rejected};
+pub(crate) use self::settings::{CallSettings, Delegation, profile_of, tz_variable};
+use crate::config::{Config, Role};
+use crate::gate::permit::Permit;
+use crate::store::Person;
+
+/// All the workspaces, under one version of the settings.
+pub(crate) struct Workspaces {
+    host: Host,
+    /// Takes the place of `host` for commands and files.
+    worker: Option<Worker>,
+}
+
+impl Workspaces {
+    /// `previous` is the value from before a reload, whose tested sandbox may carry over.
+    pub(crate) fn new(config: Arc<Config>, role: Role, previous: Option<&Self>) -> Self {
+        Self {
+            worker: Worker::new(&config),
+            host: Host::new(config, role, previous.map(|previous| &previous.host)),
+        }
+    }
+
+    pub(crate) fn open<'a>(
+        &'a self,
+        permit: Permit,
+        id: &'a WorkspaceId,
+        settings: CallSettings,
+    ) -> Workspace<'a> {
+        Workspace { host: &self.host, worker: self.worker.as_ref(), id, settings, permit }
+    }
+
+    pub(crate) fn server_launcher(&self, _permit: Permit) -> ServerLauncher {
+        ServerLauncher(self.host.clone())
+    }
+
+    pub(crate) fn unjudged_reader(&self, person: &Person) -> UnjudgedReader<'_> {
+        let config = &self.host.config;
+        UnjudgedReader {
+            host: &self.host,
+            worker: self.worker.as_ref(),
+            id: WorkspaceId::of_person(config, person),
+            settings: CallSettings::for_tool(config, "read_file"),
+        }
+    }
+
+    /// A workspace's folder as it is configured, which may be a symlink.
+    pub(crate) fn root(&self, id: &WorkspaceId) -> PathBuf {
+        self.host.root(id)
+    }
+
+    /// The real paths of a workspace and of a path in it. A worker's symlinks cannot be resolved from here.
+    pub(crate) async fn resolve(&self, id: &WorkspaceId, path: &str) -> (PathBuf, PathBuf) {
+        let real = if self.worker.is_none() { self.host.resolve(id, path).await } else { None };
+        real.unwrap_or_else(|| {
+            let root = self.root(id);
+            let normalised = root.join(path).components().collect();
+            (root, normalised)
+        })
+    }
+
+    pub(crate) async fn test_sandbox(&self) {
+        if self.worker.is_none() {
+            let _ = self.host.sandbox().await;
+        }
+    }
+
+    /// Starts the launcher for a coming call of `tool`, which has no effect yet. Keep the result until the call ends.
+    pub(crate) fn prewarm(&self, tool: &str) -> Option<Standby> {
+        if tool == "exec" && self.worker.is_none() { self.host.stand_by() } else { None }
+    }
+
+    /// What confines commands, in one line.
+    pub(crate) async fn confinement(&self) -> String {
+        let profile = profile_of(&self.host.config, "exec").name();
+        match (&self.worker, self.host.config.sandbox.backend) {
+            (Some(_), _) => format!("{profile}, on a remote worker"),
+            (None, None) => "off".into(),
+            (None, Some(_)) => match self.host.sandbox().await {
+                Ok(sandbox) => format!("{profile}, {}", sandbox.describe()),
+                Err(_) => format!("{profile}, but no backend works, so commands are refused"),
+            },
+        }
+    }
+}

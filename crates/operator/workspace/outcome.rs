@@ -1,0 +1,211 @@
+//! The result of a call. Workers send it to gateways, so its serialised form is fixed.
+
+use std::fmt::Write;
+
+use operator_sandbox::{FileError, FileErrorKind};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::text::clip;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Exec(ExecResult),
+    Text(String),
+    Listing {
+        entries: Vec<DirEntry>,
+        truncated: bool,
+    },
+    Matches {
+        matches: Vec<Match>,
+        truncated: bool,
+        /// Why matches may be garbled or missing. A worker of the first release sends none.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        notes: Vec<String>,
+    },
+    Bytes(#[serde(with = "super::base64_bytes")] Vec<u8>),
+    /// An open file, positioned at its start. Between machines it is streamed in the form of `Bytes`.
+    #[serde(skip)]
+    File {
+        file: std::fs::File,
+        size: u64,
+    },
+    /// Where a received file went.
+    Saved {
+        path: String,
+    },
+    Instructions(Instructions),
+    Failed(Failure),
+    /// A worker or an MCP server got the call and stopped answering, so the call may have taken effect.
+    #[serde(skip)]
+    Unknown {
+        why: String,
+    },
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ExecResult {
+    /// -1 for a refusal, a failure to start or a timeout.
+    pub(crate) exit_code: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+    pub(crate) duration_ms: u64,
+    pub(crate) truncated: bool,
+    pub(crate) timed_out: bool,
+    /// Why the command was refused or could not start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) error: Option<String>,
+    /// Where `git clone` put the repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repo_path: Option<String>,
+    /// Whether `git clone` found it there already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cached: Option<bool>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct DirEntry {
+    pub(crate) name: String,
+    pub(crate) path: String,
+    #[serde(rename = "type")]
+    pub(crate) kind: EntryKind,
+    pub(crate) size: u64,
+    /// RFC 3339.
+    pub(crate) modified_at: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum EntryKind {
+    File,
+    Directory,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Match {
+    pub(crate) file: String,
+    pub(crate) line: u64,
+    pub(crate) content: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Instructions {
+    /// Path and text.
+    pub(crate) documents: Vec<(String, String)>,
+    pub(crate) skills: Vec<Skill>,
+    /// Sentences that tell the model what was left out.
+    #[serde(default)]
+    pub(crate) omissions: Vec<String>,
+}
+
+impl Instructions {
+    pub(crate) const MAX_DOCUMENT_BYTES: usize = 16_000;
+
+    /// Cuts out the middle of a document that is too long, since the newest lines are usually at its end.
+    pub(crate) fn shorten(text: &str, max_bytes: usize) -> String {
+        const NOTE: &str =
+            "\n[This file is too long, so part of it is left out here. Use read_file to see the rest.]\n";
+        if text.len() <= max_bytes {
+            return text.into();
+        }
+        let half = max_bytes.saturating_sub(NOTE.len()) / 2;
+        [&text[..text.floor_char_boundary(half)], NOTE, &text[text.ceil_char_boundary(text.len() - half)..]]
+            .concat()
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Skill {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) path: String,
+    /// Why its front matter could not be read.
+    #[serde(default)]
+    pub(crate) problem: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub(crate) kind: FailureKind,
+    pub(crate) message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FailureKind {
+    Forbidden,
+    NotFound,
+    TooLarge,
+    Invalid,
+    OverQuota,
+    /// Nothing is wrong with the request itself.
+    Unavailable,
+}
+
+impl FailureKind {
+    pub(crate) fn because(self, message: impl Into<String>) -> Failure {
+        Failure { kind: self, message: message.into() }
+    }
+}
+
+impl From<FileError> for Failure {
+    fn from(error: FileError) -> Self {
+        let kind = match error.kind {
+            FileErrorKind::Forbidden => FailureKind::Forbidden,
+            FileErrorKind::NotFound => FailureKind::NotFound,
+            FileErrorKind::TooLarge => FailureKind::TooLarge,
+            FileErrorKind::Invalid => FailureKind::Invalid,
+            _ => FailureKind::Unavailable,
+        };
+        kind.because(error.message)
+    }
+}
+
+impl Outcome {
+    /// What the model reads.
+    pub(crate) fn into_text(self) -> String {
+        let listed = |lines: String, empty: &str, truncated: bool| match (lines.is_empty(), truncated) {
+            (_, true) => lines + "(there is more; narrow it down)",
+            (true, _) => empty.to_owned(),
+            _ => lines,
+        };
+        match self {
+            Self::Exec(result) => serde_json::to_string(&result).unwrap_or_default(),
+            Self::Text(text) if text.trim().is_empty() => "(empty)".into(),
+            Self::Text(text) => text,
+            Self::Listing { entries, truncated } => {
+                let lines = entries.iter().fold(String::new(), |mut lines, entry| {
+                    let _ = match entry.kind {
+                        EntryKind::Directory => writeln!(lines, "{}/", entry.name),
+                        EntryKind::File => writeln!(lines, "{} ({} bytes)", entry.name, entry.size),
+                    };
+                    lines
+                });
+                listed(lines, "The folder is empty.", truncated)
+            }
+            Self::Matches { matches, truncated, notes } => {
+                let lines =
+                    matches.iter().map(|found| format!("{}:{}: {}\n", found.file, found.line, found.content));
+                let text = listed(lines.collect(), "No matches.", truncated);
+                notes.iter().fold(text, |text, note| format!("{text}\n[{note}]"))
+            }
+            Self::Failed(failure) => format!("Error: {}", failure.message),
+            Self::Unknown { why } => format!("Error: {why}; the call may or may not have taken effect"),
+            Self::Bytes(_) | Self::File { .. } | Self::Saved { .. } | Self::Instructions(_) => "Done.".into(),
+        }
+    }
+
+    /// What the audit trail keeps, which never includes the content.
+    pub(crate) fn summary(&self) -> String {
+        match self {
+            Self::Exec(ExecResult { error: Some(message), .. }) | Self::Failed(Failure { message, .. }) => {
+                format!("failed: {}", clip(message, 300))
+            }
+            Self::Unknown { why } => format!("unknown: {}", clip(why, 300)),
+            Self::Exec(result) if result.timed_out => "timed out".into(),
+            Self::Exec(result) => format!("exit {}", result.exit_code),
+            _ => "ok".into(),
+        }
+    }
+}

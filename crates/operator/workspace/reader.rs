@@ -1,0 +1,62 @@
+//! Reading what goes into a prompt.
+
+use serde_json::json;
+
+use super::host::Host;
+use super::id::WorkspaceId;
+use super::local::{LocalWorkspace, ReadScope};
+use super::outcome::{Failure, FailureKind, Instructions, Outcome};
+use super::remote::{RemoteWorkspace, Worker};
+use super::settings::{CallSettings, Delegation};
+
+/// Reads instructions and images. It is confined like `read_file`, but no rule judges it and nothing is audited.
+/// It needs no permit, because it cannot write or run anything.
+pub(crate) struct UnjudgedReader<'a> {
+    pub(super) host: &'a Host,
+    pub(super) worker: Option<&'a Worker>,
+    pub(super) id: WorkspaceId,
+    pub(super) settings: CallSettings,
+}
+
+impl UnjudgedReader<'_> {
+    pub(crate) async fn instructions(&self, memory: bool) -> Result<Instructions, Failure> {
+        let outcome = match self.remote() {
+            Some(remote) => remote.run("instructions", &json!({"memory": memory})).await?,
+            None => self.local().instructions(memory).await?,
+        };
+        if let Outcome::Instructions(found) = outcome { Ok(found) } else { Err(unexpected_answer()) }
+    }
+
+    pub(crate) async fn load(&self, path: &str, max_bytes: u64) -> Result<Vec<u8>, Failure> {
+        let Some(remote) = self.remote() else {
+            let path = path.to_owned();
+            return self
+                .local()
+                .read_files(ReadScope::Workspace, move |files| Ok(files.load(&path, max_bytes)?))
+                .await;
+        };
+        if let Outcome::Bytes(bytes) = remote.load(path, max_bytes).await? {
+            Ok(bytes)
+        } else {
+            Err(unexpected_answer())
+        }
+    }
+
+    fn local(&self) -> LocalWorkspace<'_> {
+        LocalWorkspace { host: self.host, id: &self.id, settings: &self.settings, may_write: false }
+    }
+
+    fn remote(&self) -> Option<RemoteWorkspace<'_>> {
+        let worker = self.worker?;
+        Some(RemoteWorkspace {
+            worker,
+            id: &self.id,
+            delegation: Delegation::of(&self.settings),
+            may_write: false,
+        })
+    }
+}
+
+fn unexpected_answer() -> Failure {
+    FailureKind::Unavailable.because("the worker's answer does not fit the request")
+}
