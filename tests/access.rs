@@ -4,22 +4,25 @@ use crate::support::*;
 
 on_every_platform!(
     strangers_and_bots_get_no_sign_of_life,
-    a_username_admits_its_owner_and_a_display_name_nobody,
-    a_group_is_answered_once_and_only_on_a_mention,
-    an_edit_starts_no_turn,
+    a_username_admits_its_owner_and_a_display_name_nobody: Usernames,
+    a_group_is_answered_once_and_only_on_a_mention: Groups,
+    an_edit_starts_no_turn: Edits,
 );
 
 fn strangers_and_bots_get_no_sign_of_life(mut world: World) {
     world.start(json!({}));
-    let (group, theirs) = (world.chat.group(1), world.chat.direct(&world.stranger));
-    let in_group = |user| Message { mention: true, ..Message::new(user, &group, "unheard") };
+    let theirs = world.chat.direct(&world.stranger);
     let file = Some(File::new("a.txt", "text/plain", "a"));
     for _ in 0..20 {
         world.chat.send(Message { file: file.clone(), ..Message::new(&world.stranger, &theirs, "unheard") });
     }
     world.chat.send(Message::new(&world.stranger, &theirs, "!run touch unheard"));
-    world.chat.send(in_group(&world.stranger));
-    world.chat.send(Message { from_another_bot: true, ..in_group(&world.friend) });
+    if world.chat.platform.has(Ability::Groups) {
+        let group = world.chat.group(1);
+        let in_group = |user| Message { mention: true, ..Message::new(user, &group, "unheard") };
+        world.chat.send(in_group(&world.stranger));
+        world.chat.send(Message { from_another_bot: true, ..in_group(&world.friend) });
+    }
     world.ping();
     world.stop(Signal::TERM);
 

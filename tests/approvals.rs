@@ -24,9 +24,9 @@ fn closed(world: &World, prompt: &Message) -> Message {
 }
 
 on_every_platform!(
-    only_an_approver_decides,
-    an_approval_survives_a_crash_and_is_used_once,
-    a_denial_is_the_result
+    only_an_approver_decides: Buttons + Groups,
+    an_approval_survives_a_crash_and_is_used_once: Buttons,
+    a_denial_is_the_result: Buttons
 );
 
 fn only_an_approver_decides(mut world: World) {

@@ -30,7 +30,7 @@ on_every_platform!(
     a_file_is_saved_under_a_safe_name_and_an_image_is_shown,
     what_the_bot_cannot_take_gets_a_clear_answer,
     a_download_outlasts_a_short_outage,
-    send_file_reaches_the_thread_that_asked,
+    send_file_reaches_the_thread_that_asked: Threads + Uploads,
 );
 
 fn a_file_is_saved_under_a_safe_name_and_an_image_is_shown(mut world: World) {

@@ -14,7 +14,7 @@ fn commands_answer_without_the_model(mut world: World) {
     }
     let status = world.ask("!status");
     assert!(status.contains("main") && status.contains("workspace-write"), "{status}");
-    let group = world.chat.group(1);
+    let group = world.group_or_direct();
     world.chat.send(Message {
         mention: true,
         ..Message::new(&world.owner, &group, "/run echo '<a>&' *_x_* | tr a-z A-Z")

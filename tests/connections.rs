@@ -6,10 +6,10 @@ use std::time::Duration;
 use crate::support::*;
 
 on_every_platform!(
-    a_cut_connection_comes_back_and_misses_nothing,
+    a_cut_connection_comes_back_and_misses_nothing: Connection + Backlog,
     an_outage_at_start_is_waited_out,
     a_rejected_token_is_reported_and_left_alone,
-    a_token_revoked_later_is_reported_too,
+    a_token_revoked_later_is_reported_too: Connection,
     no_failure_prints_a_token,
 );
 
@@ -97,7 +97,7 @@ fn no_failure_prints_a_token(mut world: World) {
     world.assert_clean(&world.stored());
 }
 
-/// One test, so that the three long waits overlap.
+/// One test, so that the long waits overlap.
 #[test]
 fn a_silent_connection_is_replaced() {
     let scenario = |platform| {
@@ -112,7 +112,9 @@ fn a_silent_connection_is_replaced() {
         assert!(world.log().len() > logged, "the log says nothing");
     };
     thread::scope(|scope| {
-        Platform::ALL.into_iter().for_each(|platform| drop(scope.spawn(move || scenario(platform))))
+        Platform::with(Ability::Connection)
+            .into_iter()
+            .for_each(|platform| drop(scope.spawn(move || scenario(platform))))
     });
 }
 

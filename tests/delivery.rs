@@ -4,7 +4,7 @@ use crate::support::*;
 
 on_every_platform!(
     a_redelivery_is_ignored_also_after_a_restart,
-    a_message_sent_while_the_daemon_is_down_is_answered,
+    a_message_sent_while_the_daemon_is_down_is_answered: Backlog,
     replies_outlast_failures_in_order,
     a_lost_answer_doubles_a_reply_only_where_it_must,
     a_chat_that_refuses_the_bot_holds_up_nothing,
@@ -15,7 +15,7 @@ on_every_platform!(
 fn a_redelivery_is_ignored_also_after_a_restart(mut world: World) {
     world.queue_follow_ups();
     world.start(json!({}));
-    let (group, job) = (world.chat.group(1), world.model.script([exec("echo ran >> count")]));
+    let (group, job) = (world.group_or_direct(), world.model.script([exec("echo ran >> count")]));
     let id = world.chat.send(Message { mention: true, ..Message::new(&world.owner, &group, &job) });
     world.done_in(&group, &job);
     for _ in 0..2 {

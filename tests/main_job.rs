@@ -53,13 +53,17 @@ fn a_burst_is_answered_in_order(mut world: World) {
 fn the_environment_alone_is_enough(mut world: World) {
     let platform = world.chat.platform;
     let channel = platform.name().to_uppercase();
-    for (key, token) in platform.tokens() {
-        let kind = if *key == "app_token" { "APP" } else { "BOT" };
-        world.set_env(&format!("{channel}_{kind}_TOKEN"), token);
+    for (key, value) in world.chat.settings(&[]).as_object().unwrap() {
+        let Some(value) = value.as_str() else { continue };
+        let variable = match key.as_str() {
+            "token" => format!("{channel}_BOT_TOKEN"),
+            _ if platform.tokens().iter().any(|(token, _)| token == key) => format!("{channel}_{key}"),
+            _ => format!("OPERATOR_CHANNELS_{channel}_{key}"),
+        };
+        world.set_env(&variable.to_uppercase(), value);
     }
     let models =
         json!([{"model_name": "m", "model": "openai/test", "api_base": format!("{}/v1", world.model.url())}]);
-    world.set_env(&format!("OPERATOR_CHANNELS_{channel}_BASE_URL"), world.chat.url().to_owned());
     world.set_env(&format!("OPERATOR_CHANNELS_{channel}_ALLOW_FROM"), world.owner.clone());
     world.set_env("OPERATOR_MODEL_LIST", models);
     world.set_env("OPENAI_API_KEY", model::API_KEY);

@@ -127,7 +127,9 @@ mod kill_points {
     /// The seed picks the platform for each point.
     fn walk(side: &str, seed: u64) {
         let mut random = fastrand::Rng::with_seed(seed);
-        let points = (1..).take_while(|n| survives(random.choice(Platform::ALL).unwrap(), side, *n)).count();
+        let points = (1..)
+            .take_while(|n| survives(random.choice(Platform::with(Ability::Backlog)).unwrap(), side, *n))
+            .count();
         assert!(points >= 12, "only {points} commits were reached");
     }
 

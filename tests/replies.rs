@@ -9,10 +9,10 @@ on_every_platform!(
     text_stays_text,
     a_long_code_block_arrives_whole,
     long_prose_is_split_between_paragraphs,
-    more_than_ten_parts_go_as_a_file,
-    a_wait_shows_typing,
-    long_tool_work_shows_what_is_running,
-    a_slow_answer_grows_in_place,
+    more_than_ten_parts_go_as_a_file: Uploads,
+    a_wait_shows_typing: Typing,
+    long_tool_work_shows_what_is_running: Edits,
+    a_slow_answer_grows_in_place: Edits,
 );
 
 fn markdown_becomes_the_platforms_own_markup(mut world: World) {

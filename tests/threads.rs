@@ -3,8 +3,8 @@
 use crate::support::*;
 
 on_every_platform!(
-    threads_are_separate_conversations,
-    in_a_group_the_model_is_told_who_speaks,
+    threads_are_separate_conversations: Threads,
+    in_a_group_the_model_is_told_who_speaks: Groups,
     a_forwarded_command_is_context_and_does_not_run
 );
 
@@ -24,7 +24,7 @@ fn in_a_group_the_model_is_told_who_speaks(mut world: World) {
 
 #[test]
 fn a_follow_up_needs_no_mention_in_a_thread_that_the_bot_answered_in() {
-    for platform in Platform::ALL {
+    for platform in Platform::with(Ability::Threads) {
         let mut world = World::on(platform);
         world.start(json!({}));
         let [joined, other] = [1, 2].map(|n| world.chat.thread(&world.chat.group(1), n));

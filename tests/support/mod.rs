@@ -15,37 +15,12 @@ pub(crate) mod server;
 pub(crate) mod wait;
 pub(crate) mod world;
 
-pub(crate) use chat::{Chat, Fault, File, Frame, Message, Platform, Service};
+pub(crate) use chat::{Ability, Chat, Fault, File, Frame, Message, Platform, Service, on_every_platform};
 pub(crate) use model::{Api, Model, Step, call, exec, fail, say};
 pub(crate) use process::{Finished, Signal, running, unique_sleep};
 pub(crate) use serde_json::{Value, json};
 pub(crate) use wait::eventually;
 pub(crate) use world::{CANARY, World};
-
-/// Turns each `fn scenario(World)` into one test per platform.
-macro_rules! on_every_platform {
-    ($($scenario:ident),+ $(,)?) => {$(
-        mod $scenario {
-            use crate::support::{Platform, World};
-
-            #[test]
-            fn telegram() {
-                super::$scenario(World::on(Platform::Telegram));
-            }
-
-            #[test]
-            fn discord() {
-                super::$scenario(World::on(Platform::Discord));
-            }
-
-            #[test]
-            fn slack() {
-                super::$scenario(World::on(Platform::Slack));
-            }
-        }
-    )+};
-}
-pub(crate) use on_every_platform;
 
 #[track_caller]
 pub(crate) fn assert_has(text: &str, needle: &str) {

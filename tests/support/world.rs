@@ -9,7 +9,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::chat::{Chat, Message, Platform, Service};
+use super::chat::{Ability, Chat, Message, Platform, Service};
 use super::model::{self, Model, Step};
 use super::process::{self, Finished, Output, Process, Signal};
 use super::server::Port;
@@ -62,7 +62,7 @@ impl World {
         let root = scratch.path().canonicalize().unwrap();
         let chat = Service::start(platform);
         let [owner, friend, stranger] = [1, 2, 3].map(|n| chat.user(n));
-        let world = Self {
+        let mut world = Self {
             daemon: None,
             log: process::output(),
             model: Model::start(),
@@ -83,6 +83,9 @@ impl World {
             stranger,
             root,
         };
+        if let Some(port) = world.chat.webhook_port.as_ref().map(|port| port.number) {
+            world.set_env("OPERATOR_GATEWAY_WEBHOOK_PORT", port);
+        }
         fs::create_dir(&world.workspace).unwrap();
         world.write(&world.canary, CANARY);
         world
@@ -91,6 +94,11 @@ impl World {
     /// Makes each message a turn of its own, for tests of their order.
     pub(crate) fn queue_follow_ups(&mut self) {
         self.set_env("OPERATOR_AGENTS_DEFAULTS_FOLLOW_UPS", "queue");
+    }
+
+    /// A group, or the owner's direct chat on a platform that has none.
+    pub(crate) fn group_or_direct(&self) -> Chat {
+        if self.chat.platform.has(Ability::Groups) { self.chat.group(1) } else { self.direct.clone() }
     }
 
     pub(crate) fn set_env(&mut self, name: &str, value: impl ToString) {

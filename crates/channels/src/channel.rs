@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Chat, Error, Event, Message, Outbound, Place, Platform, Upload};
+use crate::{Chat, Error, Event, Message, Outbound, Place, Platform, Upload, Webhook, WebhookRequest};
 
 /// What shared code needs to know about a platform.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,8 @@ pub struct Abilities {
     pub has_buttons: bool,
     /// A reply of more parts goes as a file, if the platform takes files.
     pub max_reply_parts: usize,
+    /// How many messages [`Channel::send_together`] takes. Only a platform without edits may take several.
+    pub messages_per_send: usize,
 }
 
 impl Abilities {
@@ -32,6 +34,7 @@ impl Abilities {
         can_edit: false,
         has_buttons: false,
         max_reply_parts: 10,
+        messages_per_send: 1,
     };
 }
 
@@ -134,19 +137,40 @@ pub trait Channel: Send + Sync {
     /// `Ok` means that no more input will ever come.
     async fn listen(&self, inbox: std::sync::Arc<dyn Inbox>) -> Result<(), Error>;
 
-    async fn register_menu(&self, commands: &[MenuEntry]) -> Result<(), Error>;
+    /// Checks and translates a request, on a platform that [uses a webhook](crate::Description::uses_webhook). Its
+    /// `listen` only reports the bot's identity, and then waits.
+    fn read_webhook(&self, _request: &WebhookRequest<'_>) -> Webhook {
+        Webhook::Unauthorized
+    }
+
+    async fn register_menu(&self, _commands: &[MenuEntry]) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Returns the new message's id. Where the platform can, a repeat with the same `key` sends nothing.
     async fn send(&self, chat: &Chat, message: &Outbound<'_>, key: &str) -> Result<String, Error>;
 
+    /// Sends up to [`Abilities::messages_per_send`] messages in one request.
+    async fn send_together(&self, _chat: &Chat, _messages: &[Outbound<'_>], _key: &str) -> Result<(), Error> {
+        Err(unable("send several messages at once"))
+    }
+
     /// Replaces text and buttons. An edit that changes nothing succeeds.
-    async fn edit(&self, chat: &Chat, id: &str, message: &Outbound<'_>) -> Result<(), Error>;
+    async fn edit(&self, _chat: &Chat, _id: &str, _message: &Outbound<'_>) -> Result<(), Error> {
+        Err(unable("edit messages"))
+    }
 
-    async fn delete(&self, chat: &Chat, id: &str) -> Result<(), Error>;
+    async fn delete(&self, _chat: &Chat, _id: &str) -> Result<(), Error> {
+        Err(unable("delete messages"))
+    }
 
-    async fn typing(&self, chat: &Chat) -> Result<(), Error>;
+    async fn typing(&self, _chat: &Chat) -> Result<(), Error> {
+        Ok(())
+    }
 
-    async fn upload(&self, chat: &Chat, file: &Upload<'_>, key: &str) -> Result<(), Error>;
+    async fn upload(&self, _chat: &Chat, _file: &Upload<'_>, _key: &str) -> Result<(), Error> {
+        Err(unable("send files"))
+    }
 
     /// Fetches the file that an [`crate::Attachment::reference`] stands for.
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error>;
@@ -165,4 +189,8 @@ pub trait Channel: Send + Sync {
     async fn username(&self, _user_id: &str) -> Result<Option<String>, Error> {
         Ok(None)
     }
+}
+
+fn unable(what: &str) -> Error {
+    Error::Refused(format!("a bot cannot {what} on this platform"))
 }

@@ -21,6 +21,8 @@ pub enum Error {
     /// The chat has this new id.
     ChatMoved(String),
     TooLarge,
+    /// The reply token is spent or too old, and there is no other route. Try again when the person next writes.
+    ReplyWindowClosed(String),
     /// This request will never work: the bot was blocked, the chat is gone, a permission is missing.
     Refused(String),
 }
@@ -29,7 +31,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::RateLimited { wait, .. } => write!(f, "rate limited for {:.1} s", wait.as_secs_f64()),
-            Self::Outage(why) | Self::Refused(why) => f.write_str(why),
+            Self::Outage(why) | Self::Refused(why) | Self::ReplyWindowClosed(why) => f.write_str(why),
             Self::TokenRejected(why) => write!(f, "the token was rejected: {why}"),
             Self::BadMarkup(why) => write!(f, "the markup was refused: {why}"),
             Self::MessageGone => f.write_str("the message no longer exists"),

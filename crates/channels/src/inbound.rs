@@ -1,5 +1,7 @@
 //! What people do, in one shape for every platform. Bots, webhooks and edits never get this far.
 
+use std::time::SystemTime;
+
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
@@ -19,11 +21,14 @@ pub struct Chat {
     pub id: String,
     /// A thread or a topic within the chat.
     pub thread: Option<String>,
+    /// Whatever the adapter needs from a message in order to answer it. The caller stores it unread, and passes it
+    /// back with each reply to that message. Other replies get the chat's latest.
+    pub reply_token: Option<String>,
 }
 
 impl Chat {
     pub fn new(id: String, thread: Option<String>) -> Self {
-        Self { id, thread }
+        Self { id, thread, reply_token: None }
     }
 }
 
@@ -63,6 +68,8 @@ pub struct Message {
     pub attachments: Vec<Attachment>,
     /// To be stored with the message, on platforms that are read back after a gap.
     pub cursor: Option<String>,
+    /// When it was written, on platforms that may deliver it days later.
+    pub sent_at: Option<SystemTime>,
 }
 
 #[derive(Clone, Debug)]

@@ -3,8 +3,8 @@
 //! An adapter only translates: who is heard, chat commands and retries belong to the caller.
 
 #![forbid(unsafe_code)]
-// A build with fewer platforms leaves some of the shared code unused.
-#![cfg_attr(not(feature = "default"), allow(dead_code))]
+// Some of the shared code has no caller among the platforms of a given build.
+#![allow(dead_code)]
 
 mod channel;
 mod description;
@@ -18,6 +18,7 @@ mod registry;
 mod translate;
 #[cfg(feature = "transport")]
 mod transport;
+mod webhook;
 
 pub use channel::{Abilities, Channel, Finding, Identity, Inbox, KnownChat, MenuEntry, NotStored};
 pub use description::{Description, Key, KeyKind, UserId};
@@ -27,3 +28,4 @@ pub use outbound::{Button, Chunks, FileSource, Outbound, Part, Tone, Upload};
 pub use registry::*;
 #[cfg(feature = "transport")]
 pub use transport::{Endpoint, ProxyLookup};
+pub use webhook::{Webhook, WebhookRequest};

@@ -23,7 +23,7 @@ const LONGEST_DOWNLOAD_WAIT: Duration = Duration::from_secs(30);
 pub(crate) struct Connection {
     /// The channel's name in the store.
     pub(crate) name: String,
-    pub(super) channel: Box<dyn Channel>,
+    pub(super) channel: Arc<dyn Channel>,
     pub(super) renderer: Renderer,
     /// What it was opened with. None for the terminal.
     pub(super) opened_with: Option<config::Connection>,
@@ -61,8 +61,10 @@ impl Health {
     }
 }
 
-pub(super) fn platform_chat(address: &Address) -> operator_channels::Chat {
-    operator_channels::Chat::new(address.chat.clone(), address.thread.clone())
+pub(super) fn platform_chat(address: &Address, reply_token: Option<String>) -> operator_channels::Chat {
+    let mut chat = operator_channels::Chat::new(address.chat.clone(), address.thread.clone());
+    chat.reply_token = reply_token;
+    chat
 }
 
 impl Connection {
@@ -196,7 +198,7 @@ impl Connections {
         let (renderer, health_changed) = (renderer(&*channel), Arc::clone(&self.changed));
         let connection = Connection {
             name: name.into(),
-            channel,
+            channel: channel.into(),
             renderer,
             opened_with,
             state: Mutex::default(),
@@ -214,7 +216,7 @@ impl Connections {
 }
 
 fn renderer(channel: &dyn Channel) -> Renderer {
-    let platform = channel.platform();
+    let (platform, abilities) = (channel.platform(), channel.abilities());
     let render = move |markdown: &str| {
         operator_channels::render(platform, markdown)
             .into_iter()
@@ -223,7 +225,9 @@ fn renderer(channel: &dyn Channel) -> Renderer {
     };
     Renderer {
         render: Arc::new(render),
-        max_upload: channel.abilities().max_upload_bytes.min(MAX_UPLOAD_BYTES),
+        max_upload: abilities.max_upload_bytes.min(MAX_UPLOAD_BYTES),
+        max_parts: abilities.max_reply_parts,
+        has_buttons: abilities.has_buttons,
         command_prefix: platform.description().command_prefix,
     }
 }

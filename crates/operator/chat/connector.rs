@@ -10,6 +10,7 @@ use tracing::Instrument;
 use super::connection::{Connection, Connections};
 use super::intake::Intake;
 use super::open::open_channel;
+use super::webhook::Webhooks;
 use crate::backoff::Backoff;
 use crate::config::{self, Config, ConfigError};
 use crate::metrics;
@@ -25,6 +26,7 @@ pub(crate) struct Connector {
     agent: CurrentAgent,
     connections: Arc<Connections>,
     scheduler: Arc<Scheduler>,
+    webhooks: Arc<Webhooks>,
 }
 
 /// Channels that are ready to connect. Opening them first lets a reload fail before it has changed anything.
@@ -32,7 +34,8 @@ pub(crate) struct Opened(Vec<(config::Connection, Box<dyn Channel>)>);
 
 impl Connector {
     pub(crate) fn new(agent: CurrentAgent, connections: Arc<Connections>, scheduler: Arc<Scheduler>) -> Self {
-        Self { agent, connections, scheduler }
+        let webhooks = Arc::new(Webhooks::new(&agent.get().config.gateway.state_dir));
+        Self { agent, connections, scheduler, webhooks }
     }
 
     /// Opens the channels that are new in `config`, whose connection settings changed, or whose token was rejected.
@@ -60,7 +63,8 @@ impl Connector {
         for (settings, channel) in opened.0 {
             let connection = self.connections.add(settings.platform.name(), channel, Some(settings));
             let span = tracing::info_span!("connection", channel = connection.name);
-            let listener = stay_connected(Arc::clone(&connection), self.intake(&connection));
+            let listener =
+                stay_connected(Arc::clone(&connection), self.intake(&connection), Arc::clone(&self.webhooks));
             connection.set_listener(tokio::spawn(listener.instrument(span)).abort_handle());
         }
     }
@@ -92,11 +96,12 @@ impl Connector {
     }
 }
 
-async fn stay_connected(connection: Arc<Connection>, intake: Arc<Intake>) {
+async fn stay_connected(connection: Arc<Connection>, intake: Arc<Intake>, webhooks: Arc<Webhooks>) {
+    let webhook_address = connection.opened_with.as_ref().and_then(|settings| settings.webhook_address);
     let mut backoff = Backoff::up_to(LONGEST_BACKOFF);
     loop {
-        let error =
-            connection.channel.listen(intake.clone()).await.err().unwrap_or(Error::Outage("it ended".into()));
+        let ended = webhooks.listen(webhook_address, &connection.channel, intake.clone()).await;
+        let error = ended.err().unwrap_or(Error::Outage("it ended".into()));
         metrics::RECONNECTS.add(1);
         let named_wait = match &error {
             Error::TokenRejected(why) => return connection.mark_rejected(why),

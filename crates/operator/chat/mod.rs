@@ -6,7 +6,9 @@ mod delivery;
 mod intake;
 mod open;
 pub(crate) mod setup;
+mod webhook;
 
 pub(crate) use self::connection::{Connections, Health};
 pub(crate) use self::connector::Connector;
 pub(crate) use self::delivery::Delivery;
+pub(crate) use self::webhook::webhook_url;

@@ -1,5 +1,6 @@
 //! A channel outside the daemon: checking its tokens, and learning who owns it.
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use tokio::sync::{Notify, SetOnce};
 use tokio::time::sleep;
 
 use super::open::open_channel;
+use super::webhook::Webhooks;
 use crate::backoff::Backoff;
 use crate::config::Connection;
 use crate::store::{Person, Store};
@@ -26,7 +28,8 @@ pub(crate) struct Bot {
     pub(crate) identity: Identity,
     pub(crate) findings: Vec<Finding>,
     name: &'static str,
-    channel: Box<dyn Channel>,
+    channel: Arc<dyn Channel>,
+    webhook_address: Option<SocketAddr>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +48,13 @@ impl Bot {
     pub(crate) async fn examine(connection: &Connection) -> Result<Self, BotError> {
         let channel = open_channel(connection)?;
         let (identity, findings) = (channel.identify().await?, channel.diagnose().await?);
-        Ok(Self { identity, findings, name: connection.platform.name(), channel })
+        Ok(Self {
+            identity,
+            findings,
+            name: connection.platform.name(),
+            channel: channel.into(),
+            webhook_address: connection.webhook_address,
+        })
     }
 
     /// Returns whoever first sends `code` in a direct chat. `show` is called once the bot listens, and
@@ -81,14 +90,20 @@ impl Bot {
         };
         tokio::select! {
             owner = welcome => owner,
-            error = self.keep_listening(Arc::clone(&inbox), &complain) => Err(error.into()),
+            error = self.keep_listening(Arc::clone(&inbox), state_dir, &complain) => Err(error.into()),
         }
     }
 
-    async fn keep_listening(&self, inbox: Arc<CodeInbox>, complain: impl Fn(&str)) -> BotError {
+    async fn keep_listening(
+        &self,
+        inbox: Arc<CodeInbox>,
+        state_dir: &Path,
+        complain: impl Fn(&str),
+    ) -> BotError {
+        let webhooks = Webhooks::new(state_dir);
         let mut backoff = Backoff::up_to(Duration::from_secs(30));
         loop {
-            let wait = match self.channel.listen(inbox.clone()).await {
+            let wait = match webhooks.listen(self.webhook_address, &self.channel, inbox.clone()).await {
                 Err(error @ Error::TokenRejected(_)) => return error.into(),
                 Err(Error::RateLimited { wait, .. }) => wait,
                 Err(error) => {

@@ -16,6 +16,7 @@ pub(crate) struct Arrival {
     pub(crate) address: Address,
     pub(crate) place: Place,
     pub(crate) cursor: Option<String>,
+    pub(crate) reply_token: Option<String>,
     /// Admit it only to a conversation that exists.
     pub(crate) follow_up: bool,
     pub(crate) sender: Person,
@@ -97,6 +98,9 @@ fn admit(
         run(db, create, params![channel, chat, thread, Json(arrival.place), arrival.cursor, now()])?;
         ConversationId(db.last_insert_rowid())
     };
+    if let Some(token) = &arrival.reply_token {
+        run(db, "UPDATE conversations SET reply_token = ? WHERE id = ?", params![token, conversation])?;
+    }
     // Taking the lease here spares the turn a commit.
     holder.take(db, conversation)?;
     let count = "SELECT count(*) FROM turns WHERE conversation = ? AND urgent = 0";
@@ -125,6 +129,7 @@ fn admit(
     Ok(Some((conversation, queue)))
 }
 
+/// Adds a turn. Unless a job began it, it keeps the reply token of the message that was just admitted.
 pub(super) fn enqueue(
     db: &Connection,
     conversation: ConversationId,
@@ -132,7 +137,9 @@ pub(super) fn enqueue(
     sender: &Person,
     input: &Input,
 ) -> rusqlite::Result<()> {
-    let sql = "INSERT INTO turns (conversation, urgent, at, sender, input, is_command, job) VALUES (?, ?, ?, ?, ?, ?, ?)";
+    let sql = "INSERT INTO turns (conversation, urgent, at, sender, input, is_command, job, reply_token)
+               SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, CASE WHEN ?7 IS NULL THEN reply_token END
+               FROM conversations WHERE id = ?1";
     let (is_urgent, is_command) = (queue == Queue::Urgent, matches!(input, Input::Command(_)));
     let job = if let Input::Scheduled { job, .. } = input { Some(job) } else { None };
     run(db, sql, params![conversation, is_urgent, now(), Json(sender), Json(input), is_command, job])

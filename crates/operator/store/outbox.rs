@@ -3,16 +3,17 @@
 use rusqlite::{Connection, params};
 
 use super::{
-    Address, Content, ConversationId, Damaged, FileBody, Json, OutboxId, Outgoing, Result, Store, address,
-    files, first, json, run,
+    Address, Content, ConversationId, Damaged, FileBody, Json, OutboxId, Outgoing, Result, Store, TurnId,
+    address, all, files, first, json, run,
 };
 use crate::text::random_id;
 
-/// The first item of a conversation's outbox.
+/// An item of a conversation's outbox.
 pub(crate) struct OutboxEntry {
     id: OutboxId,
-    conversation: ConversationId,
+    pub(crate) conversation: ConversationId,
     pub(crate) address: Address,
+    pub(crate) reply_token: Option<String>,
     pub(crate) key: String,
     slot: Option<String>,
     /// The platform's id of the message that its slot holds.
@@ -25,12 +26,21 @@ impl Store {
         &self,
         conversation: ConversationId,
     ) -> Result<Option<OutboxEntry>> {
-        let sql = "SELECT o.*, c.channel, c.chat, c.thread, s.message
+        Ok(self.outbox_entries(conversation, 1).await?.pop())
+    }
+
+    /// The first entries, in the order of sending.
+    pub(crate) async fn outbox_entries(
+        &self,
+        conversation: ConversationId,
+        limit: usize,
+    ) -> Result<Vec<OutboxEntry>> {
+        let sql = "SELECT o.*, c.channel, c.chat, c.thread, s.message, coalesce(o.reply_token, c.reply_token) AS token
                    FROM outbox o JOIN conversations c ON c.id = o.conversation
                    LEFT JOIN slots s ON s.conversation = o.conversation AND s.name = o.slot
-                   WHERE o.conversation = ? ORDER BY o.id LIMIT 1";
+                   WHERE o.conversation = ? ORDER BY o.id LIMIT ?";
         self.read_past_damage(move |db| {
-            first(db, sql, [conversation], |row| {
+            all(db, sql, params![conversation, limit as i64], |row| {
                 Damaged::OutboxEntry(row.get("id")?).unless(|| {
                     let (id, key, slot): (_, String, _) = (row.get("id")?, row.get("key")?, row.get("slot")?);
                     let mut content = json(row, "content")?;
@@ -40,6 +50,7 @@ impl Store {
                     Ok(OutboxEntry {
                         id,
                         address: address(row)?,
+                        reply_token: row.get("token")?,
                         key,
                         slot,
                         conversation,
@@ -48,6 +59,14 @@ impl Store {
                     })
                 })
             })
+        })
+        .await
+    }
+
+    pub(crate) async fn latest_reply_token(&self, conversation: ConversationId) -> Result<Option<String>> {
+        let sql = "SELECT reply_token FROM conversations WHERE id = ?";
+        self.read(move |db| {
+            Ok(first(db, sql, [conversation], |row| row.get::<_, Option<String>>(0))?.flatten())
         })
         .await
     }
@@ -95,6 +114,16 @@ fn set_slot(
 }
 
 pub(super) fn put(db: &Connection, conversation: ConversationId, reply: &Outgoing) -> rusqlite::Result<()> {
+    put_for_turn(db, conversation, None, reply)
+}
+
+/// The entry keeps the reply token of `turn`.
+pub(super) fn put_for_turn(
+    db: &Connection,
+    conversation: ConversationId,
+    turn: Option<TurnId>,
+    reply: &Outgoing,
+) -> rusqlite::Result<()> {
     let key = match &reply.content {
         Content::File { body: FileBody::Stored(file), .. } => file.key.clone(),
         _ => random_id(20),
@@ -102,6 +131,7 @@ pub(super) fn put(db: &Connection, conversation: ConversationId, reply: &Outgoin
     if let Content::File { body: FileBody::Bytes(bytes), .. } = &reply.content {
         files::put_chunk(db, &key, 0, bytes)?;
     }
-    let sql = "INSERT INTO outbox (conversation, key, slot, content) VALUES (?, ?, ?, ?)";
-    run(db, sql, params![conversation, key, reply.slot, Json(&reply.content)]).map(drop)
+    let sql = "INSERT INTO outbox (conversation, key, slot, content, reply_token)
+               VALUES (?, ?, ?, ?, (SELECT reply_token FROM turns WHERE id = ?))";
+    run(db, sql, params![conversation, key, reply.slot, Json(&reply.content), turn]).map(drop)
 }

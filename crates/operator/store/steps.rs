@@ -58,7 +58,7 @@ fn commit(
         apply(db, turn, conversation, change)?;
     }
     for reply in &step.replies {
-        outbox::put(db, conversation, reply)?;
+        outbox::put_for_turn(db, conversation, Some(turn), reply)?;
     }
     if step.ends_turn {
         let keep = "INSERT INTO finished_turns SELECT id, conversation, at, ?, sender FROM turns WHERE id = ? AND NOT is_command";

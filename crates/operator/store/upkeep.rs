@@ -8,8 +8,8 @@ use super::{Millis, Result, Store, clock, now, run, scalar};
 
 /// Conversations or audit rows in one sweep, so that messages get their turn in between.
 const SWEEP: i64 = 500;
-/// Platforms redeliver for a day, so a shorter retention must not forget what was seen.
-const MIN_SEEN_AGE: Millis = 2 * clock::DAY;
+/// Platforms redeliver for up to a week, so a shorter retention must not forget what was seen.
+const MIN_SEEN_AGE: Millis = 8 * clock::DAY;
 
 const IDLE: &str = "NOT IN (SELECT conversation FROM turns UNION SELECT conversation FROM outbox)";
 

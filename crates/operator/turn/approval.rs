@@ -9,7 +9,7 @@ use crate::store::{
 use crate::text::{clip, code_block, code_span, random_id, reveal};
 use crate::tools::Plan;
 
-/// Left free in the prompt for the line that will say who decided.
+/// Left free in the prompt for the line that says how to answer, or who decided.
 const DECISION_ROOM: usize = 300;
 const HEADING: &str = "**Approval needed**";
 
@@ -19,7 +19,7 @@ pub(super) struct Refusal {
     pub(super) for_model: String,
 }
 
-/// Stores the plan and posts it under buttons.
+/// Stores the plan and posts it with buttons, or else says how to answer in words.
 pub(super) fn ask(
     state: &mut TurnState<'_>,
     config: &Config,
@@ -35,6 +35,10 @@ pub(super) fn ask(
         state.say(Tone::Notice, &prompt);
         subject = "The call is shown above.".into();
         prompt = format!("{HEADING}\n{subject}");
+    }
+    if !renderer.has_buttons {
+        let [approve, deny] = ["approve", "deny"].map(|word| renderer.command(word));
+        prompt = format!("{prompt}\n\nAnswer with {approve} or {deny}.");
     }
     let token = random_id(20);
     if let Some((markup, plain)) = renderer.parts(&prompt).pop() {

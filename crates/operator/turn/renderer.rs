@@ -5,8 +5,6 @@ use std::sync::Arc;
 use crate::config::redact;
 use crate::store::{Content, FileBody, Outgoing, Tone};
 
-/// A longer reply goes as a file.
-const MAX_PARTS: usize = 10;
 /// Rendering more than this on the runtime's thread would delay the other chats.
 const MAX_INLINE_BYTES: usize = 4 << 10;
 
@@ -16,7 +14,11 @@ type Render = dyn Fn(&str) -> Vec<(String, String)> + Send + Sync;
 #[derive(Clone)]
 pub(crate) struct Renderer {
     pub(crate) render: Arc<Render>,
+    /// Zero if the chat takes no files.
     pub(crate) max_upload: u64,
+    /// A longer reply goes as a file, if the chat takes one of that size.
+    pub(crate) max_parts: usize,
+    pub(crate) has_buttons: bool,
     /// What people type before a chat command on this platform.
     pub(crate) command_prefix: char,
 }
@@ -33,7 +35,7 @@ impl Renderer {
 
     pub(super) fn replies(&self, tone: Tone, markdown: &str) -> Vec<Outgoing> {
         let parts = self.parts(markdown);
-        if parts.len() > MAX_PARTS {
+        if parts.len() > self.max_parts && markdown.len() as u64 <= self.max_upload {
             let mut replies = self.replies(tone, "That is too long for the chat, so here it is as a file.");
             replies.push(Outgoing::file(
                 "reply.md",

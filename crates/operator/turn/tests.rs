@@ -85,6 +85,7 @@ impl Fixture {
             address: Address { channel: "test".into(), chat: "chat".into(), thread: None },
             place: Place::Direct,
             cursor: None,
+            reply_token: None,
             follow_up: false,
             sender: Person { platform: "test".into(), id: "1".into(), username: None, display_name: None },
             queue: commands::queue_for(&input),
@@ -94,7 +95,7 @@ impl Fixture {
         let render = Arc::new(|text: &str| {
             Vec::from_iter((!text.is_empty()).then(|| (text.to_owned(), text.to_owned())))
         });
-        let chat = Renderer { render, max_upload: 0, command_prefix: '/' };
+        let chat = Renderer { render, max_upload: 0, max_parts: 10, has_buttons: true, command_prefix: '/' };
         for queue in [Queue::Urgent, Queue::Ordinary] {
             while run_first(&self.agent, &conversation, &chat, queue).await.unwrap() {}
         }

@@ -5,9 +5,17 @@ use std::collections::{HashMap, VecDeque};
 use serde_json::{Value, json};
 
 use super::scene::{RETRY_AFTER, items, merged, number, require, string};
-use super::{Chat, Fault, Frame, Message, Reply, Request, Scene, Wire, markup};
+use super::{Chat, Fault, Frame, Message, Reply, Request, Scene, StandIn, Wire, base_url, markup};
 
-pub(super) const TOKEN: &str = "MTEwMDAwMDAwMDAwMDAwMDAwMQ.GaaaaA.discordSecretForLoopback000";
+pub(super) const STAND_IN: StandIn = StandIn {
+    wire: || Box::<Discord>::default(),
+    tokens: &[("token", TOKEN)],
+    other_secrets: &[],
+    settings: base_url,
+    clock,
+};
+
+const TOKEN: &str = "MTEwMDAwMDAwMDAwMDAwMDAwMQ.GaaaaA.discordSecretForLoopback000";
 const BOT: &str = "1100000000000000001";
 const GUILD: &str = "1200000000000000001";
 // An id's first two digits tell what it stands for.
@@ -19,12 +27,12 @@ const SOME_DAY: &str = "2025-01-01T00:00:00+00:00";
 const SUPPRESS_EMBEDS: u64 = 1 << 2;
 const MESSAGE_CONTENT: u64 = 1 << 15;
 
-pub(super) fn clock() -> u64 {
+fn clock() -> u64 {
     (jiff::Timestamp::now().as_millisecond().unsigned_abs() - 1_420_070_400_000) << 22
 }
 
 #[derive(Default)]
-pub(super) struct Discord {
+struct Discord {
     session: u64,
     /// The session's events; the first has sequence number 1.
     events: Vec<Value>,

@@ -1,56 +1,46 @@
-//! Telegram, Discord and Slack on loopback, as the people in a chat see them.
+//! The chat platforms on loopback, as the people in a chat see them.
 //!
 //! [`Scene`] holds what is the same everywhere, a [`Wire`] translates for one platform, and `transport`
 //! moves the bytes. A request that the real service would refuse is refused, and noted as a violation.
 
-mod discord;
 mod markup;
+mod platforms;
 mod scene;
-mod slack;
-mod telegram;
 mod transport;
+mod webhook;
 
 use std::sync::Arc;
 
+pub(crate) use platforms::Ability;
+use platforms::{StandIn, base_url, stand_ins};
 pub(crate) use scene::{Chat, Fault, File, Message, Scene};
 use serde_json::{Value, json};
 pub(crate) use transport::Frame;
 use transport::{Reply, Request};
 
-use super::server::Server;
+use super::server::{Port, Server};
 use super::wait::Watched;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Platform {
-    Telegram,
-    Discord,
-    Slack,
+stand_ins! { $
+    Telegram in telegram: Backlog Buttons Connection Edits Groups Threads Typing Uploads Usernames,
+    Discord in discord: Backlog Buttons Connection Edits Groups Threads Typing Uploads Usernames,
+    Slack in slack: Backlog Buttons Connection Edits Groups Threads Typing Uploads Usernames,
 }
 
 impl Platform {
-    pub(crate) const ALL: [Self; 3] = [Self::Telegram, Self::Discord, Self::Slack];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Telegram => "telegram",
-            Self::Discord => "discord",
-            Self::Slack => "slack",
-        }
+    pub(crate) fn with(ability: Ability) -> Vec<Self> {
+        Self::ALL.iter().copied().filter(|platform| platform.has(ability)).collect()
     }
 
     /// Each token under its key in the config.
     pub(crate) fn tokens(self) -> &'static [(&'static str, &'static str)] {
-        match self {
-            Self::Telegram => &[("token", telegram::TOKEN)],
-            Self::Discord => &[("token", discord::TOKEN)],
-            Self::Slack => &[("bot_token", slack::BOT_TOKEN), ("app_token", slack::APP_TOKEN)],
-        }
+        self.stand_in().tokens
     }
 
-    /// What must never be printed: the tokens' secret ends, which survive URL encoding, and a socket's ticket.
+    /// What must never be printed. Only the tokens' ends are given, since those survive URL encoding.
     pub(crate) fn secrets(self) -> Vec<&'static str> {
         let ends = self.tokens().iter().filter_map(|(_, token)| token.rsplit([':', '.']).next());
-        ends.chain((self == Self::Slack).then_some(slack::TICKET)).collect()
+        ends.chain(self.stand_in().other_secrets.iter().copied()).collect()
     }
 }
 
@@ -58,8 +48,12 @@ impl Platform {
 trait Wire: Send {
     fn user(&self, n: u64) -> String;
     fn direct(&self, n: u64) -> Chat;
-    fn group(&self, n: u64) -> Chat;
-    fn thread(&self, group: &Chat, n: u64) -> Chat;
+    fn group(&self, _n: u64) -> Chat {
+        panic!("the scenario needs the ability Groups")
+    }
+    fn thread(&self, _group: &Chat, _n: u64) -> Chat {
+        panic!("the scenario needs the ability Threads")
+    }
     /// Opens a thread on a message.
     fn thread_on(&mut self, message: &Message) -> Chat {
         self.thread(&message.chat, message.id)
@@ -67,7 +61,9 @@ trait Wire: Send {
 
     /// Queues the events that tell of a new or an edited message.
     fn announce(&mut self, scene: &Scene, message: &Message);
-    fn press(&mut self, scene: &mut Scene, user: &str, post: &Message, payload: &str);
+    fn press(&mut self, _: &mut Scene, _user: &str, _post: &Message, _payload: &str) {
+        panic!("the scenario needs the ability Buttons")
+    }
     /// Picks a command from the platform's menu; where there is none, types it.
     fn pick(&mut self, scene: &mut Scene, mut message: Message) {
         message.id = scene.next_id();
@@ -78,7 +74,7 @@ trait Wire: Send {
     fn unacknowledged(&self) -> usize;
 
     fn answer(&mut self, scene: &mut Scene, request: &Request) -> Reply;
-    /// The next thing to push down the socket or the long poll.
+    /// The next thing to send down the socket or the long poll, or to the webhook.
     fn outgoing(&mut self, scene: &Scene) -> Option<Frame>;
     /// The first frame on a socket that must log in before it gets events.
     fn login_prompt(&self, _: &Scene) -> Option<Value> {
@@ -87,6 +83,9 @@ trait Wire: Send {
     /// A socket has become the one that gets events.
     fn socket_opened(&mut self, _: &mut Scene) {}
     fn socket_heard(&mut self, _: &mut Scene, _frame: &Value) {}
+    fn socket_heard_bytes(&mut self, _: &mut Scene, _frame: &[u8]) {}
+    /// The bot has answered the latest [`Frame::Webhook`] with 200.
+    fn webhook_acknowledged(&mut self) {}
 }
 
 struct Stage {
@@ -98,21 +97,21 @@ pub(crate) struct Service {
     pub(crate) platform: Platform,
     stage: Arc<Watched<Stage>>,
     server: Server,
+    /// Where the stand-in expects the bot's webhook, if its platform has one.
+    pub(crate) webhook_port: Option<Port>,
 }
 
 impl Service {
     pub(crate) fn start(platform: Platform) -> Self {
-        fn stage(wire: impl Wire + 'static, clock: fn() -> u64) -> Arc<Watched<Stage>> {
-            Arc::new(Watched::new(Stage { scene: Scene::new(clock), wire: Box::new(wire) }))
-        }
-        let stage = match platform {
-            Platform::Telegram => stage(telegram::Telegram::default(), || 100),
-            Platform::Discord => stage(discord::Discord::default(), discord::clock),
-            Platform::Slack => stage(slack::Slack::default(), slack::clock),
-        };
+        let StandIn { wire, clock, .. } = platform.stand_in();
+        let stage = Arc::new(Watched::new(Stage { scene: Scene::new(clock), wire: wire() }));
         let server = Server::start(transport::router(stage.clone()));
         stage.lock().scene.url = server.url.clone();
-        Self { platform, stage, server }
+        let webhook_port = platform.has(Ability::Webhook).then(Port::reserve);
+        if let Some(port) = &webhook_port {
+            webhook::start(Arc::downgrade(&stage), format!("{}/webhook/{}", port.url(), platform.name()));
+        }
+        Self { platform, stage, server, webhook_port }
     }
 
     pub(crate) fn url(&self) -> &str {
@@ -121,7 +120,8 @@ impl Service {
 
     /// This channel's section of the config.
     pub(crate) fn settings(&self, allow_from: &[&str]) -> Value {
-        let mut settings = json!({"enabled": true, "base_url": self.url(), "allow_from": allow_from});
+        let mut settings = (self.platform.stand_in().settings)(self.url());
+        (settings["enabled"], settings["allow_from"]) = (json!(true), json!(allow_from));
         for (key, token) in self.platform.tokens() {
             settings[key] = json!(token);
         }

@@ -6,23 +6,31 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::scene::{items, merged, number, require, string};
-use super::{Chat, Fault, File, Frame, Message, Reply, Request, Scene, Wire, markup};
+use super::{Chat, Fault, File, Frame, Message, Reply, Request, Scene, StandIn, Wire, base_url, markup};
 
-pub(super) const BOT_TOKEN: &str = "xoxb-slack-secret-for-loopback";
-pub(super) const APP_TOKEN: &str = "xapp-1-slack-secret-for-loopback";
-pub(super) const TICKET: &str = "socket-ticket-for-loopback";
+pub(super) const STAND_IN: StandIn = StandIn {
+    wire: || Box::<Slack>::default(),
+    tokens: &[("bot_token", BOT_TOKEN), ("app_token", APP_TOKEN)],
+    other_secrets: &[TICKET],
+    settings: base_url,
+    clock,
+};
+
+const BOT_TOKEN: &str = "xoxb-slack-secret-for-loopback";
+const APP_TOKEN: &str = "xapp-1-slack-secret-for-loopback";
+const TICKET: &str = "socket-ticket-for-loopback";
 const BOT_USER: &str = "UBOT0000000";
 const BOT: &str = "B0000000001";
 const TEAM: &str = "T0000000001";
 const APP: &str = "A0000000001";
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 
-pub(super) fn clock() -> u64 {
+fn clock() -> u64 {
     jiff::Timestamp::now().as_microsecond().unsigned_abs()
 }
 
 #[derive(Default)]
-pub(super) struct Slack {
+struct Slack {
     greeted: bool,
     /// Those not yet acknowledged, with the time of the last attempt on this socket.
     envelopes: BTreeMap<u64, (Value, Option<Instant>)>,

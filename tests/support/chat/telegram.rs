@@ -6,14 +6,22 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::scene::{RETRY_AFTER, items, merged, number, require, string};
-use super::{Chat, Fault, Frame, Message, Reply, Request, Scene, Wire, markup};
+use super::{Chat, Fault, Frame, Message, Reply, Request, Scene, StandIn, Wire, base_url, markup};
 
-pub(super) const TOKEN: &str = "7000000001:AAtelegramSecretForLoopback_00000000";
+pub(super) const STAND_IN: StandIn = StandIn {
+    wire: || Box::<Telegram>::default(),
+    tokens: &[("token", TOKEN)],
+    other_secrets: &[],
+    settings: base_url,
+    clock: || 100,
+};
+
+const TOKEN: &str = "7000000001:AAtelegramSecretForLoopback_00000000";
 const BOT_NAME: &str = "loopback_bot";
 const MAX_DOWNLOAD: usize = 20 << 20;
 
 #[derive(Default)]
-pub(super) struct Telegram {
+struct Telegram {
     /// Oldest first, until an offset confirms them.
     updates: VecDeque<Value>,
     last_update: u64,

@@ -7,7 +7,7 @@ use axum::Router;
 use axum::body::Bytes;
 use axum::extract::ws::{CloseFrame, Message, WebSocket};
 use axum::extract::{self, DefaultBodyLimit, FromRequest, Multipart, State, WebSocketUpgrade};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{AppendHeaders, IntoResponse, Json, Response};
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -23,6 +23,7 @@ pub(super) struct Request {
     pub(super) method: String,
     pub(super) path: String,
     pub(super) authorization: String,
+    pub(super) headers: HeaderMap,
     /// From the query and from a JSON, form or multipart body.
     pub(super) args: Value,
     /// From a multipart body, or the whole of any other.
@@ -46,6 +47,12 @@ pub(super) enum Reply {
 
 pub(crate) enum Frame {
     Json(Value),
+    Binary(Vec<u8>),
+    /// A request to the bot's webhook, with the name and the value of the header that signs it.
+    Webhook {
+        signature: (&'static str, String),
+        body: Vec<u8>,
+    },
     Close(u16),
     CloseWithoutCode,
 }
@@ -97,6 +104,7 @@ async fn read(request: extract::Request) -> Option<Request> {
         request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or("").to_owned()
     });
     let (method, path) = (request.method().to_string(), request.uri().path().to_owned());
+    let headers = request.headers().clone();
     let (mut args, mut file) = (json!({}), None);
     add_form(&mut args, request.uri().query().unwrap_or("").as_bytes());
     if kind.starts_with("multipart/") {
@@ -121,7 +129,7 @@ async fn read(request: extract::Request) -> Option<Request> {
             file = Some(File::new("", &kind, body));
         }
     }
-    Some(Request { method, path, authorization, args, file })
+    Some(Request { method, path, authorization, headers, args, file })
 }
 
 fn add_form(args: &mut Value, form: &[u8]) {
@@ -181,6 +189,8 @@ async fn converse(stage: Shared, mut socket: WebSocket) {
             frame = next_frame(&stage, connection) => {
                 let message = match frame {
                     Some(Frame::Json(frame)) => Message::text(frame.to_string()),
+                    Some(Frame::Binary(bytes)) => Message::binary(bytes),
+                    Some(Frame::Webhook { .. }) => panic!("a webhook needs the ability Webhook, and no socket"),
                     Some(Frame::Close(code)) => Message::Close(Some(CloseFrame { code, reason: "".into() })),
                     Some(Frame::CloseWithoutCode) => Message::Close(None),
                     None => std::future::pending().await,
@@ -196,6 +206,9 @@ async fn converse(stage: Shared, mut socket: WebSocket) {
                         stage.update(join);
                     }
                     stage.update(|Stage { scene, wire }| wire.socket_heard(scene, &frame));
+                }
+                Some(Ok(Message::Binary(bytes))) => {
+                    stage.update(|Stage { scene, wire }| wire.socket_heard_bytes(scene, &bytes));
                 }
                 Some(Ok(_)) => {}
                 _ => break,

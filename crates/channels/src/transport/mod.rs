@@ -1,7 +1,10 @@
 //! How the adapters reach their platforms. Sockets and HTTP calls share one client.
 
+pub(crate) mod access_token;
 mod endpoint;
 pub(crate) mod http;
+#[cfg(feature = "webhook")]
+pub(crate) mod signature;
 #[cfg(feature = "websocket")]
 pub(crate) mod socket;
 

@@ -12,7 +12,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
-use tokio_tungstenite::tungstenite::{Message, Utf8Bytes};
+use tokio_tungstenite::tungstenite::{Bytes, Message, Utf8Bytes};
 
 use super::http::Http;
 use crate::{Error, Finding};
@@ -24,6 +24,7 @@ pub(crate) struct Socket(WebSocketStream<Upgraded>);
 
 pub(crate) enum Frame {
     Text(Utf8Bytes),
+    Binary(Bytes),
     /// A ping, a pong or anything else that only shows life.
     Other,
     Closed(u16),
@@ -62,6 +63,7 @@ impl Socket {
     pub(crate) async fn next(&mut self) -> Result<Frame, Error> {
         Ok(match self.0.next().await.ok_or_else(|| lost("it was cut"))?.map_err(lost)? {
             Message::Text(text) => Frame::Text(text),
+            Message::Binary(bytes) => Frame::Binary(bytes),
             Message::Close(frame) => Frame::Closed(frame.map_or(1005, |frame| frame.code.into())),
             _ => Frame::Other,
         })
@@ -69,6 +71,10 @@ impl Socket {
 
     pub(crate) async fn send(&mut self, value: &impl Serialize) -> Result<(), Error> {
         self.write(Message::text(serde_json::to_string(value).map_err(lost)?)).await
+    }
+
+    pub(crate) async fn send_binary(&mut self, bytes: Vec<u8>) -> Result<(), Error> {
+        self.write(Message::binary(bytes)).await
     }
 
     pub(crate) async fn ping(&mut self) -> Result<(), Error> {

@@ -39,16 +39,21 @@ impl Channels for Delivery {
     /// Replies and previews go out from this one task, so a preview can never overtake a reply.
     async fn deliver(&self, conversation: &Conversation) -> Result<(), StoreError> {
         let (store, mut preview) = (self.agent.get().store.clone(), Preview::default());
-        loop {
+        'rounds: loop {
             let is_last_round = !conversation.is_busy();
             while let Some(entry) = store.next_outbox_entry(conversation.id).await? {
                 if entry.message_in_slot.is_some() {
                     preview.wait_until_replaceable().await;
                 }
-                if !Box::pin(outbox::deliver(&store, &self.connections, entry)).await? {
-                    // It stays in the outbox until the channel connects again.
+                if Box::pin(outbox::deliver(&store, &self.connections, entry, is_last_round)).await? {
+                    continue;
+                }
+                // The entry stays in the outbox until the channel connects again, or the person writes.
+                if is_last_round {
                     return Ok(());
                 }
+                conversation.outbox_changed().await;
+                continue 'rounds;
             }
             let Some(connection) = self.connections.get(&conversation.channel).filter(|_| !is_last_round)
             else {

@@ -16,12 +16,21 @@ use crate::turn::Renderer;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(24 * 3600);
 
-/// Returns whether the entry has left the outbox, which it does not while its channel is gone or its token rejected.
+/// Returns whether the entry has left the outbox. It stays while its channel is gone, its token is rejected, or its
+/// reply window is closed. `is_last_round` says that no running turn will add to the outbox.
 pub(super) async fn deliver(
     store: &Store,
     connections: &Connections,
     mut entry: OutboxEntry,
+    is_last_round: bool,
 ) -> Result<bool, StoreError> {
+    let Some(abilities) = connections.get(&entry.address.channel).map(|each| each.channel.abilities()) else {
+        return Ok(false);
+    };
+    entry.message_in_slot.take_if(|_| !abilities.can_edit);
+    let mut packed = entries_to_pack(store, &entry, abilities.messages_per_send).await?;
+    // If messages can be packed, a held reply waits for the answer to the new message, and they share its token.
+    let may_use_latest_token = is_last_round || abilities.messages_per_send == 1;
     let (mut backoff, mut as_plain, mut was_refused) = (Backoff::up_to(LONGEST_BACKOFF), false, false);
     let message = loop {
         let Some(connection) = connections.get(&entry.address.channel).filter(|each| !each.is_rejected())
@@ -29,7 +38,7 @@ pub(super) async fn deliver(
             return Ok(false);
         };
         connection.wait_while_paused().await;
-        let error = match send::entry(store, &*connection.channel, &entry, as_plain).await {
+        let error = match send::entry(store, &*connection.channel, &entry, &packed, as_plain).await {
             Ok(message) => break message,
             Err(error) => error,
         };
@@ -45,6 +54,16 @@ pub(super) async fn deliver(
                 store.move_chat(connection.name.clone(), from, to).await?;
                 entry.message_in_slot = None;
             }
+            Error::ReplyWindowClosed(_) => {
+                let latest = store.latest_reply_token(entry.conversation).await?;
+                if latest == entry.reply_token || !may_use_latest_token {
+                    tracing::warn!("{}: the reply is held until the person writes again", entry.address);
+                    return Ok(false);
+                }
+                entry.reply_token = latest;
+            }
+            // Sending them one by one finds the entry that was refused.
+            _ if !packed.is_empty() => packed.clear(),
             // What cannot be edited is sent as a new message.
             _ if entry.message_in_slot.is_some() => entry.message_in_slot = None,
             // Even the notice of the refusal was refused.
@@ -58,12 +77,33 @@ pub(super) async fn deliver(
         }
     };
     // Only a prompt is edited again.
-    let kept = message.filter(|_| matches!(entry.content, Content::Prompt { .. }));
-    // Giving up here would send the entry a second time.
-    while store.mark_sent(&entry, kept.clone()).await.is_err() {
-        sleep(store::RETRY_INTERVAL).await;
+    let kept = message.filter(|_| abilities.can_edit && matches!(entry.content, Content::Prompt { .. }));
+    for sent in [&entry].into_iter().chain(&packed) {
+        // Giving up here would send the entry a second time.
+        while store.mark_sent(sent, kept.clone()).await.is_err() {
+            sleep(store::RETRY_INTERVAL).await;
+        }
     }
     Ok(true)
+}
+
+/// The entries after `first` that can go out in the same request.
+async fn entries_to_pack(
+    store: &Store,
+    first: &OutboxEntry,
+    messages_per_send: usize,
+) -> Result<Vec<OutboxEntry>, StoreError> {
+    if messages_per_send == 1 || !matches!(first.content, Content::Text { .. } | Content::Prompt { .. }) {
+        return Ok(Vec::new());
+    }
+    // Deletions of previews that were never shown lie between the texts, and take no room.
+    let waiting = store.outbox_entries(first.conversation, 3 * messages_per_send).await?;
+    let mut messages = 1;
+    let fits = |entry: &OutboxEntry| {
+        messages += usize::from(!matches!(entry.content, Content::Delete));
+        messages <= messages_per_send && !matches!(entry.content, Content::File { .. })
+    };
+    Ok(waiting.into_iter().skip(1).take_while(fits).collect())
 }
 
 /// What is sent in place of content that the platform will never take.

@@ -49,13 +49,15 @@ impl Preview {
         else {
             return Ok(());
         };
-        let (abilities, chat) = (connection.channel.abilities(), platform_chat(&snapshot.address));
+        let abilities = connection.channel.abilities();
         if snapshot.turn_elapsed < abilities.edit_interval / 3 {
             return Ok(());
         }
 
         let is_due = |at: Option<Instant>| at.is_none_or(|at| at <= Instant::now());
         if is_due(self.next_typing) {
+            let chat =
+                platform_chat(&snapshot.address, agent.store.latest_reply_token(conversation.id).await?);
             self.next_typing = Some(Instant::now() + abilities.typing_interval);
             if let Ok(Err(Error::RateLimited { wait, .. })) =
                 timeout(TYPING_DEADLINE, connection.channel.typing(&chat)).await
@@ -64,7 +66,8 @@ impl Preview {
             }
             return Ok(());
         }
-        let streams = agent.config.channel(&connection.name).is_none_or(|settings| settings.streaming);
+        let streams = abilities.can_edit
+            && agent.config.channel(&connection.name).is_none_or(|settings| settings.streaming);
         let Some((part, tone)) =
             (streams && is_due(self.next_edit)).then(|| draft(connection, &snapshot)).flatten()
         else {
@@ -75,6 +78,7 @@ impl Preview {
         } else if self.shown == part.markup {
             return Ok(());
         }
+        let chat = platform_chat(&snapshot.address, agent.store.latest_reply_token(conversation.id).await?);
         let existing = agent.store.slot(conversation.id, snapshot.slot.clone()).await?;
         if snapshot.text.is_some() {
             conversation.activity.mark_text_shown();

@@ -1,4 +1,4 @@
-//! Translating an outbox entry into one call of a channel.
+//! Translating outbox entries into one call of a channel.
 
 use std::{fmt, io};
 
@@ -11,48 +11,88 @@ use crate::metrics;
 use crate::store::{Content, FileBody, OutboxEntry, Store, StoredFile, Tone};
 use crate::turn::button_payload;
 
-/// Makes one attempt. Returns the id of the text message that is now in the chat.
+/// Makes one attempt to send `entry`, and the texts of `packed` with it. Returns the id of a text that was sent alone.
 pub(super) async fn entry(
     store: &Store,
     channel: &dyn Channel,
     entry: &OutboxEntry,
+    packed: &[OutboxEntry],
     as_plain: bool,
 ) -> Result<Option<String>, Error> {
-    let chat = platform_chat(&entry.address);
-    let (markup, plain, tone, buttons) = match (&entry.content, &entry.message_in_slot) {
-        (Content::Delete, None) => return Ok(None),
-        (Content::Delete, Some(message)) => return channel.delete(&chat, message).await.map(|()| None),
-        (Content::File { name, body }, _) => {
-            match body {
-                FileBody::Bytes(bytes) => {
-                    channel.upload(&chat, &Upload::new(name, bytes), &entry.key).await?
-                }
-                FileBody::Stored(file) => {
-                    channel
-                        .upload(&chat, &Upload::streamed(name, &FileInStore(store, file)), &entry.key)
-                        .await?;
-                }
+    let (chat, existing) =
+        (platform_chat(&entry.address, entry.reply_token.clone()), entry.message_in_slot.as_deref());
+    if let Content::File { name, body } = &entry.content {
+        upload(store, channel, &chat, name, body, &entry.key).await?;
+        metrics::MESSAGES_SENT.add(1);
+        return Ok(None);
+    }
+    let has_buttons = channel.abilities().has_buttons;
+    let texts: Vec<_> =
+        [entry].into_iter().chain(packed).filter_map(|each| Text::of(&each.content, has_buttons)).collect();
+    let messages: Vec<_> = texts.iter().map(|text| text.outbound(as_plain)).collect();
+    let id = match (&messages[..], existing) {
+        ([], None) => return Ok(None),
+        ([], Some(id)) => return channel.delete(&chat, id).await.map(|()| None),
+        ([message], _) => Some(text(channel, &chat, existing, message, &entry.key).await?),
+        (messages, _) => {
+            // After a restart more messages may be packed, and the platform must not take them for a repeat.
+            let key = format!("{}{}", entry.key, messages.len());
+            channel.send_together(&chat, messages, &key).await?;
+            None
+        }
+    };
+    metrics::MESSAGES_SENT.add(messages.len() as u64);
+    Ok(id)
+}
+
+async fn upload(
+    store: &Store,
+    channel: &dyn Channel,
+    chat: &Chat,
+    name: &str,
+    body: &FileBody,
+    key: &str,
+) -> Result<(), Error> {
+    match body {
+        FileBody::Bytes(bytes) => channel.upload(chat, &Upload::new(name, bytes), key).await,
+        FileBody::Stored(file) => {
+            channel.upload(chat, &Upload::streamed(name, &FileInStore(store, file)), key).await
+        }
+    }
+}
+
+/// Owns what an [`Outbound`] borrows.
+struct Text {
+    part: Part,
+    tone: channels::Tone,
+    buttons: Vec<Button>,
+}
+
+impl Text {
+    /// None for a file or a deletion.
+    fn of(content: &Content, has_buttons: bool) -> Option<Self> {
+        let (markup, plain, tone, buttons) = match content {
+            Content::Text { markup, plain, tone } => (markup, plain, *tone, Vec::new()),
+            Content::Prompt { markup, plain, token } if has_buttons => {
+                let button = |label, approve| Button::new(label, button_payload(approve, token));
+                (markup, plain, Tone::Notice, vec![button("Approve", true), button("Deny", false)])
             }
-            metrics::MESSAGES_SENT.add(1);
-            return Ok(None);
-        }
-        (Content::Text { markup, plain, tone }, _) => (markup, plain, *tone, Vec::new()),
-        (Content::Prompt { markup, plain, token }, _) => {
-            let button = |label, approve| Button::new(label, button_payload(approve, token));
-            (markup, plain, Tone::Notice, vec![button("Approve", true), button("Deny", false)])
-        }
-    };
-    let tone = match tone {
-        Tone::Answer => channels::Tone::Answer,
-        Tone::Notice => channels::Tone::Notice,
-        Tone::Failure => channels::Tone::Failure,
-    };
-    let part = Part::new(markup.clone(), plain.clone());
-    let mut message = Outbound::new(&part, tone);
-    (message.plain, message.buttons) = (as_plain, &buttons);
-    let id = text(channel, &chat, entry.message_in_slot.as_deref(), &message, &entry.key).await?;
-    metrics::MESSAGES_SENT.add(1);
-    Ok(Some(id))
+            Content::Prompt { markup, plain, .. } => (markup, plain, Tone::Notice, Vec::new()),
+            Content::File { .. } | Content::Delete => return None,
+        };
+        let tone = match tone {
+            Tone::Answer => channels::Tone::Answer,
+            Tone::Notice => channels::Tone::Notice,
+            Tone::Failure => channels::Tone::Failure,
+        };
+        Some(Self { part: Part::new(markup.clone(), plain.clone()), tone, buttons })
+    }
+
+    fn outbound(&self, as_plain: bool) -> Outbound<'_> {
+        let mut message = Outbound::new(&self.part, self.tone);
+        (message.plain, message.buttons) = (as_plain, &self.buttons);
+        message
+    }
 }
 
 /// Edits the message `existing`, or sends a new one. Returns its id.

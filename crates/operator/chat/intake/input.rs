@@ -1,17 +1,29 @@
 //! What a platform's message becomes in the store.
 
 use std::fmt::Write;
+use std::time::Duration;
 
 use operator_channels::{AttachmentKind, Message};
 
-use crate::store::{Attachment, Input, Source};
+use crate::store::{Attachment, Command, Input, Source};
 use crate::text::clip;
 use crate::turn::commands;
 
 const MAX_QUOTE_BYTES: usize = 8_000;
+const DAY: Duration = Duration::from_hours(24);
 
 pub(super) fn of(message: &Message) -> Input {
-    commands::parse(&message.text).unwrap_or_else(|| for_model(message))
+    match commands::parse(&message.text) {
+        Some(_) if is_late(message) => Input::Command(Command::Decline {
+            why: "A command of yours reached me more than a day late, so I ignored it. Send it again if you still want it."
+                .into(),
+        }),
+        command => command.unwrap_or_else(|| for_model(message)),
+    }
+}
+
+fn is_late(message: &Message) -> bool {
+    message.sent_at.and_then(|at| at.elapsed().ok()).is_some_and(|age| age > DAY)
 }
 
 pub(super) fn for_model(message: &Message) -> Input {
@@ -25,6 +37,9 @@ pub(super) fn for_model(message: &Message) -> Input {
     }
     if text.is_empty() && message.attachments.is_empty() {
         text = "(mentions you, and says nothing more)".into();
+    }
+    if is_late(message) {
+        text.push_str("\n\n[This message was delivered more than a day late, so it may be out of date.]");
     }
     Input::Message { text, attachments: attachments(message), images: Vec::new() }
 }

@@ -70,7 +70,8 @@ impl Inbox for Intake {
     async fn offer(&self, events: Vec<Event>) -> Result<Vec<usize>, NotStored> {
         let (agent, channel) = (self.agent.get(), &self.connection.name);
         let settings = agent.config.channel(channel);
-        if settings.is_none() && !self.connection.is_terminal() {
+        // A webhook can arrive before the bot's own id is known.
+        if self.connection.bot().is_none() || settings.is_none() && !self.connection.is_terminal() {
             return Err(NotStored);
         }
         let mut candidates = Vec::new();
@@ -179,6 +180,7 @@ impl Intake {
                 _ => Place::Group,
             },
             cursor,
+            reply_token: chat.reply_token,
             follow_up,
             sender: Person { platform, id, username, display_name },
             queue: commands::queue_for(&input),
@@ -212,7 +214,8 @@ impl Intake {
         let lookups: Vec<_> = heard.iter().filter_map(|(arrival, _)| self.look_up_name(arrival)).collect();
         let mut addressed_chats = HashSet::new();
         let contents = heard.into_iter().map(|(mut arrival, event)| {
-            let is_first = !arrival.follow_up && addressed_chats.insert(platform_chat(&arrival.address));
+            let is_first =
+                !arrival.follow_up && addressed_chats.insert(platform_chat(&arrival.address, None));
             async move {
                 match (event, &arrival.input) {
                     (Event::Message(mut message), Input::Message { .. }) => {

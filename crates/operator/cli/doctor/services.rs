@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Check, Finding};
 use crate::chat::setup::Bot;
+use crate::chat::webhook_url;
 use crate::config::{ChannelSettings, Config, ModelEntry, Secret};
 use crate::models::{self, FaultKind, SmallWindow, Tool};
 use crate::{client, text, tools};
@@ -30,7 +31,15 @@ pub(super) async fn channel(settings: &ChannelSettings) -> Vec<Finding> {
         true => check.failure(&finding.problem, &finding.remedy),
         false => check.warning(&finding.problem, &finding.remedy),
     });
-    [check.ok(format!("signed in as {}", bot.identity.name))].into_iter().chain(findings).collect()
+    let webhook = settings.connection.webhook_address.map(|address| {
+        let url = webhook_url(address, settings.connection.platform);
+        check.ok(format!("its public webhook has to lead to {url}; that is not checked"))
+    });
+    [check.ok(format!("signed in as {}", bot.identity.name))]
+        .into_iter()
+        .chain(webhook)
+        .chain(findings)
+        .collect()
 }
 
 /// One short request with the built-in tools and the real output cap, for somebody who is waiting.

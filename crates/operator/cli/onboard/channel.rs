@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::Onboarding;
 use super::dialogue::{Dialogue, say};
 use crate::chat::setup::Bot;
+use crate::chat::webhook_url;
 use crate::config::{Config, ConfigError, Connection, Role};
 
 const CODE_LIFETIME: Duration = Duration::from_secs(600);
@@ -54,6 +55,12 @@ impl Onboarding {
             if url.is_some() && !names_variable {
                 self.draft.set(&key, json!(url));
             }
+        }
+        if let Some(address) = connection.webhook_address {
+            let url = webhook_url(address, platform);
+            say(format!(
+                "Forward a public HTTPS address to {url}, and give that address to the platform as its webhook."
+            ));
         }
         if let (Some(step), Some(link)) = (platform.description().invite_step, &bot.identity.invite_url) {
             say(format!("{step}\n  {link}"));

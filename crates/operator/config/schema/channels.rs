@@ -4,7 +4,7 @@ use operator_channels::{Key, KeyKind, Platform};
 use serde_json::{Value, json};
 
 use super::channel_keys::{self, Channels, Section};
-use super::settings::Channel;
+use super::settings::{Channel, Gateway};
 use super::{AccessList, ChannelSettings, Connection, Resolver, Role};
 use crate::config::load::places;
 use crate::config::load::secret::{self, Secret};
@@ -13,14 +13,19 @@ type KeyValues = Vec<(&'static str, Secret)>;
 
 impl Resolver<'_> {
     /// `confined` is whether both the workspace restriction and the sandbox are on.
-    pub(super) fn channels(&mut self, channels: &mut Channels, confined: bool) -> Vec<ChannelSettings> {
+    pub(super) fn channels(
+        &mut self,
+        channels: &mut Channels,
+        gateway: &Gateway,
+        confined: bool,
+    ) -> Vec<ChannelSettings> {
         let mut enabled = Vec::new();
         for platform in Platform::configurable() {
             let Some(section) = channels.0.get_mut(platform.name()) else { continue };
             self.read_usual_variables(platform, section);
             if self.decide_enabled(platform, section) {
                 let values = self.key_values(platform, section);
-                enabled.extend(self.channel(platform, &section.common, values, confined));
+                enabled.extend(self.channel(platform, &section.common, values, gateway, confined));
             }
         }
         enabled
@@ -86,6 +91,7 @@ impl Resolver<'_> {
         platform: Platform,
         channel: &Channel,
         values: Option<KeyValues>,
+        gateway: &Gateway,
         confined: bool,
     ) -> Option<ChannelSettings> {
         let name = platform.name();
@@ -106,12 +112,17 @@ impl Resolver<'_> {
             let url = places::url(proxy, &["http", "https", "socks5", "socks5h"]);
             self.report.accept(&format!("channels.{name}.proxy"), url);
         }
+        let webhook_address = platform.description().uses_webhook.then(|| {
+            let address = places::socket_address(&gateway.webhook_host, gateway.webhook_port);
+            self.report.accept("gateway.webhook_host", address)
+        });
         Some(ChannelSettings {
             connection: Connection {
                 platform,
                 values: values?,
                 base_url,
                 proxy: channel.proxy.clone().map(Secret::new),
+                webhook_address: webhook_address.flatten(),
             },
             allow_from,
             approvers,

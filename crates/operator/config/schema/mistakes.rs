@@ -19,7 +19,7 @@ static UNKNOWN_CHANNEL: LazyLock<String> = LazyLock::new(|| {
 const COMMON_KEYS: &str = "api_base api_key args backend base_url command concurrency \
     context_window credentials defaults disabled enabled env file headers host max_concurrent max_tokens model \
     model_name port profile proxy root servers streaming temperature timeout_seconds timezone token tool \
-    url workspace";
+    url webhook_host webhook_port workspace";
 
 /// What people write for `allow_from`, as letters. To ignore one could leave the bot open to everyone.
 const ALLOW_FROM_SYNONYMS: &str =

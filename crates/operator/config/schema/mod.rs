@@ -115,7 +115,7 @@ impl Resolver<'_> {
         let models = self.models(&mut settings.agents.defaults, &mut settings.model_list);
         let sandbox = self.sandbox(settings);
         let confined = settings.agents.defaults.restrict_to_workspace && settings.sandbox.enabled;
-        let channels = self.channels(&mut settings.channels, confined);
+        let channels = self.channels(&mut settings.channels, &settings.gateway, confined);
         let policy = self.policy(settings);
         let exec = self.exec(&settings.tools);
         let allowed_private_hosts = self.private_hosts(&settings.tools.web);

@@ -112,6 +112,8 @@ pub(crate) struct Connection {
     /// With no slash at the end.
     pub(crate) base_url: Option<String>,
     pub(crate) proxy: Option<Secret>,
+    /// Where it listens, if its platform uses a webhook.
+    pub(crate) webhook_address: Option<SocketAddr>,
 }
 
 pub(crate) struct Policy {

@@ -313,6 +313,10 @@ sections! {
         host: String = "127.0.0.1".into(),
         /// Its port.
         port: u16 = 18790,
+        /// The address for webhooks. It is opened only for a channel that needs one, and serves nothing else.
+        webhook_host: String = "127.0.0.1".into(),
+        /// Its port.
+        webhook_port: u16 = 18791,
         /// Where history, the audit trail and the control socket are kept.
         #[schemars(with = "Path")]
         state_dir: String = "$OPERATOR_HOME/state".into(),

@@ -71,3 +71,8 @@ CREATE TABLE model_requests (
     output_tokens INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX model_requests_by_day ON model_requests (day);
+
+-- What a platform needs from a message in order to answer it. Only its adapter reads it.
+ALTER TABLE conversations ADD COLUMN reply_token TEXT; -- of the latest message
+ALTER TABLE turns ADD COLUMN reply_token TEXT; -- none if no message began the turn
+ALTER TABLE outbox ADD COLUMN reply_token TEXT; -- if there is none, the conversation's is used

@@ -261,7 +261,7 @@ mod tests {
     fn push(backlog: &Backlog, chat: &str, cursor: Option<&str>) {
         let message = Message {
             id: "1".into(),
-            chat: Chat { id: chat.into(), thread: None },
+            chat: Chat::new(chat.into(), None),
             place: Place::Direct,
             sender: Sender { id: "5".into(), username: None, display_name: None },
             text: String::new(),
@@ -269,6 +269,7 @@ mod tests {
             quotes: Vec::new(),
             attachments: Vec::new(),
             cursor: cursor.map(Into::into),
+            sent_at: None,
         };
         backlog.push(Event::Message(message), None);
     }

@@ -120,7 +120,7 @@ impl Post {
             !self.mention_roles.is_empty() || self.mentions.iter().chain(replied_to).any(|user| user.is(bot));
         let mut message = Message {
             id: self.id.to_string(),
-            chat: Chat { id: self.channel_id.to_string(), thread: None },
+            chat: Chat::new(self.channel_id.to_string(), None),
             place: if self.guild_id.is_some() { Place::Group } else { Place::Direct },
             sender: self.author.person()?,
             text: without_mentions(&self.content.text, bot, &self.mention_roles),
@@ -128,6 +128,7 @@ impl Post {
             quotes: quotes(&self.content),
             attachments: self.content.files(),
             cursor: Some(self.id.to_string()),
+            sent_at: None,
         };
         if self.flags.contains(MessageFlags::IS_VOICE_MESSAGE) {
             message.attachments.iter_mut().for_each(|file| file.kind = AttachmentKind::Voice);

@@ -229,7 +229,7 @@ impl Connection<'_> {
         tokio::select! {
             frame = self.socket.next() => match frame? {
                 Frame::Text(text) => self.receive(&text).await,
-                Frame::Other => Ok(()),
+                Frame::Binary(_) | Frame::Other => Ok(()),
                 Frame::Closed(code) => Err(self.gateway.closed(code)),
             },
             () = sleep_until(self.ack_due.unwrap_or(self.next_beat)) => match self.ack_due {

@@ -59,7 +59,7 @@ struct Argument {
 impl Interaction {
     pub(super) fn take_event(&mut self) -> Option<Event> {
         let sender = self.member.take().map(|member| member.user).or(self.user.take())?.person()?;
-        let (id, chat) = (self.id.to_string(), Chat { id: self.channel_id.to_string(), thread: None });
+        let (id, chat) = (self.id.to_string(), Chat::new(self.channel_id.to_string(), None));
         let place =
             if self.guild_id.is_some() || self.context == Some(2) { Place::Group } else { Place::Direct };
         let Data { name, options } = &self.data;
@@ -77,6 +77,7 @@ impl Interaction {
                 quotes: Vec::new(),
                 attachments: Vec::new(),
                 cursor: None,
+                sent_at: None,
             })),
             _ => None,
         }

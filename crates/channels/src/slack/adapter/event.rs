@@ -99,7 +99,7 @@ pub(super) fn message(payload: &str, bot: &Identity) -> Option<Message> {
     let display_name = post.user_profile.and_then(|profile| profile.real_name);
     let mut message = Message {
         id: post.ts,
-        chat: Chat { id: post.channel, thread },
+        chat: Chat::new(post.channel, thread),
         place,
         sender: Sender { id: post.user, username: None, display_name },
         text,
@@ -107,6 +107,7 @@ pub(super) fn message(payload: &str, bot: &Identity) -> Option<Message> {
         quotes: post.content.quotes(&bot.id),
         attachments: post.content.files(),
         cursor: None,
+        sent_at: None,
     };
     message.add_own_content(pasted);
     Some(message)
@@ -119,7 +120,7 @@ pub(super) fn press(payload: &str) -> Option<Press> {
     Some(Press {
         id: format!("press:{}:{}", action.action_ts, user.id),
         place: place(&channel.id, thread.is_some()),
-        chat: Chat { id: channel.id, thread },
+        chat: Chat::new(channel.id, thread),
         sender: Sender { id: user.id, username: None, display_name: None },
         payload: action.value?,
     })

@@ -207,7 +207,7 @@ impl Batch {
             Ok(Frame::Text(text)) => {
                 parse("slack", &text).into_iter().for_each(|envelope| self.unpack(envelope, bot))
             }
-            Ok(Frame::Other) => {}
+            Ok(Frame::Binary(_) | Frame::Other) => {}
             Ok(Frame::Closed(code)) => self.end = Some(socket::closed(code)),
             Err(error) => self.end = Some(error),
         }

@@ -23,8 +23,8 @@ use self::event::Root;
 use super::SLACK_MANIFEST;
 use crate::transport::socket::Socket;
 use crate::{
-    Abilities, Attachment, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry,
-    Message, Outbound, Platform, Tone, Upload,
+    Abilities, Attachment, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, Message,
+    Outbound, Platform, Tone, Upload,
 };
 
 /// A Slack app. Nothing is sent until it is used.
@@ -131,11 +131,6 @@ impl Channel for Slack {
 
     async fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<(), Error> {
         listener::listen(&self.api, &self.bot().await?, &*inbox).await
-    }
-
-    /// Slack has no menu that a bot could fill.
-    async fn register_menu(&self, _commands: &[MenuEntry]) -> Result<(), Error> {
-        Ok(())
     }
 
     async fn send(&self, chat: &Chat, message: &Outbound<'_>, _key: &str) -> Result<String, Error> {

@@ -182,7 +182,18 @@ impl Post {
             .is_some_and(|user| bot.id.parse() == Ok(user.id.0));
         let (id, addressed) = (self.message_id.to_string(), mentions_bot || commands_bot || replies_to_bot);
         let (chat, place) = self.whereabouts();
-        Some(Message { id, chat, place, sender, text, addressed, quotes, attachments, cursor: None })
+        Some(Message {
+            id,
+            chat,
+            place,
+            sender,
+            text,
+            addressed,
+            quotes,
+            attachments,
+            cursor: None,
+            sent_at: None,
+        })
     }
 
     fn content_with(&self, later_parts: &[Self], bot: Option<&Identity>) -> Content {
@@ -243,7 +254,7 @@ impl Post {
     }
 
     fn whereabouts(&self) -> (Chat, Place) {
-        let chat = Chat { id: self.chat.id.to_string(), thread: self.topic().map(|id| id.to_string()) };
+        let chat = Chat::new(self.chat.id.to_string(), self.topic().map(|id| id.to_string()));
         (chat, if self.chat.kind == "private" { Place::Direct } else { Place::Group })
     }
 

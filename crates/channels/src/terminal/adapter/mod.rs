@@ -51,11 +51,7 @@ enum Turn {
 
 impl Terminal {
     fn boxed(chat_id: &str, input: Input) -> Box<dyn Channel> {
-        Box::new(Self {
-            chat: Chat { id: chat_id.to_owned(), thread: None },
-            input,
-            screen: Mutex::default(),
-        })
+        Box::new(Self { chat: Chat::new(chat_id.to_owned(), None), input, screen: Mutex::default() })
     }
 
     fn screen(&self) -> MutexGuard<'_, Screen> {
@@ -127,6 +123,7 @@ impl Terminal {
             quotes: Vec::new(),
             attachments: Vec::new(),
             cursor: None,
+            sent_at: None,
         })
     }
 }
