@@ -53,6 +53,43 @@ fn quick_lines_get_one_answer() {
 }
 
 #[test]
+fn a_second_picture_does_not_displace_the_first() {
+    let world = World::started(json!({"channel.streaming": false}));
+    let with_picture = |name, text: &str| Message {
+        file: Some(File::new(name, "image/png", b"\x89PNG")),
+        ..world.message(text)
+    };
+    let (first, second) = (world.model.script([say("half an answer").held()]), world.model.script([]));
+    world.chat.send(with_picture("a.png", &first));
+    world.model.asked(&first);
+    world.chat.send(with_picture("b.png", &second));
+    assert_eq!(world.model.asked(&second).raw.matches("data:image/png").count(), 2);
+}
+
+#[test]
+fn a_file_that_cannot_be_taken_does_not_end_the_work_that_it_joins() {
+    let world = World::started(json!({}));
+    begin_slow_turn(&world);
+    world.chat.send(Message { extra: json!({"story": {"id": 1}}), ..world.message("") });
+    stored(&world);
+    world.write("go", "");
+    eventually("the model to be asked again", || {
+        world.model.requests().iter().any(|request| request.raw.contains("was not received"))
+    });
+}
+
+#[test]
+fn a_message_after_stop_does_not_join_the_stopped_turn() {
+    // Messages that waited for the daemon are admitted in one commit.
+    let mut world = World::new();
+    world.begin([say("half an answer").held()]);
+    world.chat.send(world.message("/stop"));
+    let after = world.begin([]);
+    world.start(json!({}));
+    world.done(&after);
+}
+
+#[test]
 fn other_people_and_the_queue_mode_do_not_steer() {
     for (follow_ups, is_own) in [("steer", false), ("queue", true)] {
         let world = World::started(json!({

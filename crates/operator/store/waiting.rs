@@ -2,7 +2,9 @@
 
 use rusqlite::{Connection, Row, params};
 
-use super::{ConversationId, Input, Millis, Person, Result, Store, Turn, TurnId, all, json};
+use super::{
+    Command, ConversationId, Input, Json, Millis, Person, Result, Store, Turn, TurnId, all, json, scalar,
+};
 
 pub(crate) struct WaitingTurn {
     pub(crate) id: TurnId,
@@ -30,8 +32,16 @@ pub(super) fn follow_ups(
     turn: TurnId,
     sender: &str,
 ) -> rusqlite::Result<Vec<WaitingTurn>> {
+    // `stop` is in the other queue. A message that came after it would be stopped together with the turn.
+    let sql = "SELECT min(id) FROM turns
+               WHERE conversation = ?1 AND ((id = ?2 AND stopped) OR (id > ?2 AND input = ?3))";
+    let stop: Option<TurnId> =
+        scalar(db, sql, params![conversation, turn, Json(Input::Command(Command::Stop))])?;
     let own = queued_after(db, conversation, turn)?.into_iter().filter(|waiting| waiting.was_sent_by(sender));
-    Ok(own.take_while(|waiting| matches!(waiting.input, Input::Message { .. })).collect())
+    let joins = |waiting: &WaitingTurn| {
+        matches!(waiting.input, Input::Message { .. }) && stop.is_none_or(|stop| waiting.id < stop)
+    };
+    Ok(own.take_while(joins).collect())
 }
 
 impl WaitingTurn {

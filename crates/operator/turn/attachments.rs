@@ -72,8 +72,10 @@ pub(super) async fn save(agent: &Agent, state: &mut TurnState<'_>) -> Next {
     }
     state.say(Tone::Failure, &complaints.join("\n"));
     match &state.turn.input {
-        Input::Message { text, .. } if !text.is_empty() || !paths.is_empty() => {
+        Input::Message { text, images: earlier, .. } if !text.is_empty() || !paths.is_empty() => {
             let text = format!("{text}{told}").trim().into();
+            // A message that was joined by this one may have had images too.
+            let images = [earlier.clone(), images].concat();
             state.set_input(Input::Message { text, attachments: Vec::new(), images });
             return Next::Step;
         }

@@ -23,20 +23,28 @@ pub(super) async fn follow_ups(agent: &Agent, turn: &mut Turn) -> Result<Vec<Wai
 
 /// The step that skips the open calls and makes the new messages the turn's input. They leave the queue in the same commit.
 pub(super) fn join(agent: &Agent, state: &mut TurnState<'_>, follow_ups: Vec<WaitingTurn>) -> Next {
-    let mut unanswered = Vec::new();
-    if state.turn.progress.rounds == 0 {
-        unanswered.push(state.turn.input.clone());
-    } else {
+    let (mut unanswered, interrupts_work) = (Vec::new(), state.turn.progress.rounds > 0);
+    if interrupts_work {
         calls::abandon(agent, state, "the person sent a new message first");
         state.close_exchange("(paused to read a new message)");
         state.turn.progress.rounds = 0;
+    } else {
+        unanswered.push(state.turn.input.clone());
     }
     for follow_up in follow_ups {
         state.changes.push(Change::DropTurn(follow_up.id));
         state.turn.at = follow_up.at;
         unanswered.push(follow_up.input);
     }
-    state.set_input(merge(unanswered));
+    let mut input = merge(unanswered);
+    // A turn with no text ends if its files cannot be taken, so a sticker would end the work for good.
+    if let Input::Message { text, .. } = &mut input
+        && interrupts_work
+        && text.is_empty()
+    {
+        *text = "(sends this, and says nothing more)".into();
+    }
+    state.set_input(input);
     Next::Step
 }
 
