@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const NAMES: [&str; 9] = ["help", "new", "stop", "status", "usage", "model", "run", "approve", "deny"];
+const NAMES: [&str; 10] = ["help", "new", "stop", "ps", "status", "usage", "model", "run", "approve", "deny"];
 
 on_every_platform!(commands_answer_without_the_model, stop_ends_a_command_and_the_next_turn_works);
 

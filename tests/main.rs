@@ -6,6 +6,7 @@ mod access;
 mod approvals;
 mod attachments;
 mod audit;
+mod background;
 mod commands;
 mod compaction;
 mod config;

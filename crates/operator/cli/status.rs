@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use crate::daemon::Status;
+use crate::text::reveal;
 
 pub(super) fn print(status: &Status, json: bool) -> anyhow::Result<()> {
     let mut out = std::io::stdout().lock();
@@ -24,5 +25,10 @@ pub(super) fn print(status: &Status, json: bool) -> anyhow::Result<()> {
     writeln!(out, "model: {}", status.model.as_deref().unwrap_or("none"))?;
     writeln!(out, "sandbox: {}", status.sandbox)?;
     writeln!(out, "store: {}", if status.store_writable { "writable" } else { "failing" })?;
+    for process in &status.processes {
+        let age = jiff::SignedDuration::from_secs(process.running_seconds);
+        let command = reveal(&process.command).replace('\n', " ");
+        writeln!(out, "process {} in {}, running for {age:#}: {command}", process.id, process.conversation)?;
+    }
     Ok(writeln!(out, "busy conversations: {}", status.busy_conversations)?)
 }

@@ -18,6 +18,7 @@ use tokio::time::timeout;
 use super::gateway::Gateway;
 use crate::chat::Health;
 use crate::config::{ConfigError, Source, redact};
+use crate::store::ProcessId;
 
 const SOCKET: &str = "control.sock";
 const DEADLINE: Duration = Duration::from_secs(20);
@@ -43,6 +44,16 @@ pub(crate) struct Status {
     /// The warnings about the settings in force. A gateway of the first release sends none.
     #[serde(default)]
     pub(crate) warnings: Vec<String>,
+    #[serde(default)]
+    pub(crate) processes: Vec<ProcessStatus>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ProcessStatus {
+    pub(crate) id: ProcessId,
+    pub(crate) conversation: String,
+    pub(crate) command: String,
+    pub(crate) running_seconds: i64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -133,7 +144,16 @@ async fn status(gateway: &Gateway, started: Instant) -> Status {
             Health::Connecting | Health::Connected => None,
         },
     });
+    // A store that fails shows in `store_writable`.
+    let processes = gateway.store.running_processes(None).await.unwrap_or_default();
+    let processes = processes.iter().map(|process| ProcessStatus {
+        id: process.id,
+        conversation: process.address.to_string(),
+        command: process.short_command(),
+        running_seconds: process.age().as_secs(),
+    });
     Status {
+        processes: processes.collect(),
         version: env!("CARGO_PKG_VERSION").into(),
         pid: std::process::id(),
         uptime_seconds: started.elapsed().as_secs(),

@@ -5,7 +5,7 @@ use operator_sandbox::Profile;
 use crate::config::Config;
 use crate::store::{self, AuditRecord, Turn};
 use crate::tools::ChatContext;
-use crate::workspace::{CallSettings, Credentials, Delegation, WorkspaceId};
+use crate::workspace::{CallSettings, Credentials, Delegation, WorkspaceId, foreground_key};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Caller<'a> {
@@ -34,6 +34,7 @@ impl<'a> Caller<'a> {
     pub(super) fn settings(self, config: &Config, tool: &str) -> CallSettings {
         let mut settings = CallSettings::for_tool(config, tool);
         match self {
+            Self::Turn { turn, .. } if tool == "exec" => settings.output_key = Some(foreground_key(turn)),
             Self::Turn { .. } | Self::Sender { .. } => {}
             Self::Api { credentials, .. } => settings.credentials = credentials.cloned(),
             Self::Gateway { delegation, .. } => settings = delegation.restrict(settings),

@@ -10,7 +10,8 @@ use super::caller::Caller;
 use super::permit::Effect;
 use crate::config::Config;
 use crate::offload;
-use crate::tools::{Arguments, Plan, Subject, argument_text};
+use crate::store::{ProcessId, Store};
+use crate::tools::{Arguments, Plan, Subject, argument_text, process};
 use crate::workspace::{WorkspaceId, Workspaces};
 
 pub(super) const DENIED_BY_RULE: &str = "Command blocked by safety guard (denied by rule):";
@@ -83,9 +84,23 @@ static RESTRICTION_ONLY: LazyLock<Guard> = LazyLock::new(|| {
 /// A plan's [`Subject`], with its paths resolved.
 enum Resolved {
     Command(Scope),
-    AlsoCommand { command: Box<dyn Fn() -> String + Send>, argument: &'static str, scope: Scope },
+    AlsoCommand {
+        command: Box<dyn Fn() -> String + Send>,
+        argument: &'static str,
+        scope: Scope,
+    },
+    ProcessInput {
+        command: String,
+        working_dir: Option<String>,
+        scope: Scope,
+    },
+    /// What the verdict depends on could not be read.
+    Unreadable(String),
     McpCall,
-    Path { root: PathBuf, real: PathBuf },
+    Path {
+        root: PathBuf,
+        real: PathBuf,
+    },
     Arguments,
 }
 
@@ -105,6 +120,19 @@ impl Resolved {
                 let as_command = guard.judge_command(scope, &command(), &without(argument));
                 by_rules(&arguments).unwrap_or_else(allowed).or_stricter(Some(as_command.into()))
             }
+            Self::ProcessInput { command, working_dir, scope } => {
+                let mut others = vec![("background", "true")];
+                others.extend(working_dir.as_deref().map(|folder| ("working_dir", folder)));
+                let as_command = |text| Judgement::from(guard.judge_command(scope, text, &others));
+                let typed = named("text").trim();
+                let typed =
+                    (process::reads_commands(command) && !typed.is_empty()).then(|| as_command(typed));
+                by_rules(&arguments)
+                    .unwrap_or_else(allowed)
+                    .or_stricter(Some(as_command(command)))
+                    .or_stricter(typed)
+            }
+            Self::Unreadable(why) => Judgement::new(Action::Deny, "store", why),
             Self::McpCall => by_rules(&arguments).unwrap_or_else(|| {
                 Judgement::new(
                     Action::Ask,
@@ -122,6 +150,7 @@ impl Resolved {
 
 pub(super) struct Judge<'a> {
     pub(super) config: &'a Arc<Config>,
+    pub(super) store: &'a Store,
     pub(super) workspaces: &'a Workspaces,
     pub(super) workspace: &'a WorkspaceId,
     pub(super) caller: Caller<'a>,
@@ -158,8 +187,22 @@ impl Judge<'_> {
                 let (root, real) = self.workspaces.resolve(self.workspace, path).await;
                 Resolved::Path { root, real }
             }
+            Subject::ProcessInput(id) => self.process(id).await,
             Subject::McpCall => Resolved::McpCall,
             Subject::Arguments => Resolved::Arguments,
+        }
+    }
+
+    async fn process(&self, id: ProcessId) -> Resolved {
+        let Some(chat) = self.caller.chat() else { return Resolved::Arguments };
+        match self.store.process(chat.turn.conversation, id).await {
+            Ok(Some(process)) => {
+                let scope = self.scope(process.working_dir.as_deref()).await;
+                Resolved::ProcessInput { command: process.command, working_dir: process.working_dir, scope }
+            }
+            // The tool says that there is no such process.
+            Ok(None) => Resolved::Arguments,
+            Err(error) => Resolved::Unreadable(error.to_string()),
         }
     }
 

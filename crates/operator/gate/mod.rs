@@ -76,7 +76,8 @@ impl Gate {
         let config = &self.config;
         let (workspace, settings) = (caller.workspace(config), caller.settings(config, plan.tool()));
         let arguments = Arc::new(plan.arguments());
-        let judge = Judge { config, workspaces: &self.workspaces, workspace: &workspace, caller };
+        let judge =
+            Judge { config, store: &self.store, workspaces: &self.workspaces, workspace: &workspace, caller };
         let judgement = judge.judge(plan, &arguments, &settings.profile).await;
         let audited = with_arguments(&arguments, audit::arguments).await;
         drop(arguments);

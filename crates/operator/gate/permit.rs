@@ -9,6 +9,10 @@ pub(crate) enum Effect {
     WritesFiles,
     /// Waits for one of the `max_concurrent` slots, and has an exit code also when it fails.
     RunsProgram,
+    /// The same in the background, where it needs no slot.
+    StartsProcess,
+    /// Acts on a background process, which may write to the workspace.
+    ControlsProcess,
     /// Refused under a sandbox profile that has no network.
     UsesNetwork,
     /// Whatever an MCP server does, which may include writing to the workspace.
@@ -20,7 +24,11 @@ pub(crate) enum Effect {
 impl Effect {
     pub(crate) fn may_write_workspace(self) -> bool {
         match self {
-            Self::WritesFiles | Self::RunsProgram | Self::CallsServer => true,
+            Self::WritesFiles
+            | Self::RunsProgram
+            | Self::StartsProcess
+            | Self::ControlsProcess
+            | Self::CallsServer => true,
             Self::ReadsOnly | Self::UsesNetwork | Self::ChangesChat => false,
         }
     }

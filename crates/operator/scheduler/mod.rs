@@ -50,7 +50,12 @@ impl Scheduler {
     /// Takes up whatever an earlier process, or an outage, left of a channel's work.
     pub(crate) async fn resume(self: Arc<Self>, channel: String) {
         let conversations = loop {
-            match self.agent.get().store.conversations_with_work(channel.clone()).await {
+            let store = self.agent.get().store.clone();
+            let with_work = async {
+                store.end_abandoned_processes(channel.clone()).await?;
+                store.conversations_with_work(channel.clone()).await
+            };
+            match with_work.await {
                 Ok(conversations) => break conversations,
                 Err(_) => tokio::time::sleep(store::RETRY_INTERVAL).await,
             }
@@ -59,7 +64,7 @@ impl Scheduler {
         conversations.into_iter().for_each(|id| self.wake(id, &channel, Queue::Urgent));
     }
 
-    /// Starts the turns of jobs that are due and of approvals that have expired, until the scheduler closes.
+    /// Starts the turns of due jobs, expired approvals and ended processes, until the scheduler closes.
     pub(crate) async fn run_timers(self: Arc<Self>) {
         while !self.is_closing() {
             let agent = self.agent.get();
@@ -70,9 +75,8 @@ impl Scheduler {
             tokio::select! {
                 () = tokio::time::sleep(rest.unwrap_or(store::RETRY_INTERVAL)) => {}
                 () = store.timers_changed() => {}
-                () = store.damage_reported() => for channel in self.channels.names() {
-                    tokio::spawn(Arc::clone(&self).resume(channel));
-                },
+                () = store.damage_reported() => self.resume_all(),
+                () = store.process_reported() => self.resume_all(),
             }
         }
     }
@@ -94,6 +98,12 @@ impl Scheduler {
         self.closing.store(true, Ordering::Relaxed);
         if tokio::time::timeout(grace, self.all_idle()).await.is_err() {
             tracing::warn!("stopping with work under way; it resumes at the next start");
+        }
+    }
+
+    fn resume_all(self: &Arc<Self>) {
+        for channel in self.channels.names() {
+            tokio::spawn(Arc::clone(self).resume(channel));
         }
     }
 

@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{
-    Content, ConversationId, Decision, Input, JobId, Json, OutboxId, Outgoing, Person, Place, Repeat, Result,
-    Store, StoreError, Tone, TurnId, all, json, now, outbox, run, scalar,
+    Content, ConversationId, Decision, Ending, Input, JobId, Json, OutboxId, Outgoing, Person, Place,
+    ProcessId, Repeat, Result, Store, StoreError, Tone, TurnId, all, json, now, outbox, run, scalar,
 };
 use crate::history::{self, Entry};
 use crate::metrics;
@@ -25,6 +25,8 @@ pub(super) enum Damaged {
     OutboxEntry(OutboxId),
     #[error("job {0} is damaged")]
     Job(JobId),
+    #[error("the record of process {0} is damaged")]
+    Process(ProcessId),
 }
 
 impl Damaged {
@@ -57,6 +59,7 @@ impl Store {
                     );
                     metrics::DAMAGED_ROWS.add(1);
                     self.shared.damage_reported.notify_one();
+                    self.shared.process_closed.notify_waiters();
                 }
                 result => return result,
             }
@@ -112,6 +115,11 @@ fn set_aside(db: &Connection, row: Damaged) -> rusqlite::Result<()> {
         Damaged::OutboxEntry(id) => {
             remove("outbox", id.0, "A reply that I had stored was damaged, so I cannot send it.")
         }
+        Damaged::Process(id) => remove(
+            "processes",
+            id.0,
+            "The record of a background command was damaged, so that command has ended.",
+        ),
         Damaged::Job(id) => {
             remove("jobs", id.0, "A scheduled job of this chat was damaged. Please add it again.")
         }
@@ -178,6 +186,10 @@ pub(super) fn survey(db: &Connection) -> rusqlite::Result<Vec<String>> {
     note("approvals", unreadable::<Decision>(db, "decision", "approvals")?);
     note("outbox", unreadable::<Content>(db, "content", "outbox")?);
     note("jobs", unreadable::<Repeat>(db, "repeat", "jobs")? + unreadable::<Person>(db, "creator", "jobs")?);
+    if db.table_exists(None, "processes")? {
+        let creators = unreadable::<Person>(db, "creator", "processes")?;
+        note("processes", creators + unreadable::<Ending>(db, "ending", "processes")?);
+    }
     if db.table_exists(None, "damaged_rows")? {
         let latest = "SELECT coalesce(max(description), '') FROM damaged_rows WHERE id = (SELECT max(id) FROM damaged_rows)";
         let count: u32 = scalar(db, "SELECT count(*) FROM damaged_rows", [])?;

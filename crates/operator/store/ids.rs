@@ -38,4 +38,4 @@ macro_rules! ids {
     )+};
 }
 
-ids!(AuditId, ConversationId, JobId, OutboxId, TurnId);
+ids!(AuditId, ConversationId, JobId, OutboxId, ProcessId, TurnId);

@@ -11,6 +11,7 @@ mod jobs;
 mod lease;
 mod open;
 mod outbox;
+mod processes;
 mod records;
 mod sql;
 mod steps;
@@ -37,6 +38,7 @@ pub(crate) use self::ids::*;
 use self::lease::Holder;
 pub(crate) use self::open::{Condition, back_up, check, lock};
 pub(crate) use self::outbox::OutboxEntry;
+pub(crate) use self::processes::{Ending, ProcessEnd, ProcessRecord};
 pub(crate) use self::records::*;
 use self::sql::{Json, address, all, first, json, run, scalar};
 pub(crate) use self::usage::Spending;
@@ -95,6 +97,8 @@ struct Shared {
     writable: AtomicBool,
     timers_changed: Notify,
     damage_reported: Notify,
+    process_closed: Notify,
+    process_reported: Notify,
     copying: Mutex<()>,
 }
 

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ids::{AuditId, ConversationId, JobId, TurnId};
-use super::{Spending, StoredFile};
+use super::ids::{AuditId, ConversationId, JobId, ProcessId, TurnId};
+use super::{ProcessEnd, Spending, StoredFile};
 use crate::history::Entry;
 
 /// Unix time in milliseconds.
@@ -70,6 +70,7 @@ pub(crate) enum Input {
         job: JobId,
         message: String,
     },
+    ProcessEnded(ProcessEnd),
     Run {
         command: String,
     },
@@ -81,6 +82,11 @@ pub(crate) enum Input {
 }
 
 impl Input {
+    /// Whether the turn starts without anybody having written. It has the rights of the person who set it up.
+    pub(crate) fn is_automatic(&self) -> bool {
+        matches!(self, Self::Scheduled { .. } | Self::ProcessEnded(_))
+    }
+
     /// Those not yet saved in the workspace.
     pub(crate) fn attachments(&self) -> &[Attachment] {
         match self {
@@ -97,6 +103,10 @@ pub(crate) enum Command {
     Help,
     New,
     Stop,
+    StopProcess {
+        id: ProcessId,
+    },
+    Processes,
     Status,
     Usage,
     Model {

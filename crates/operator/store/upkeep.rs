@@ -29,6 +29,8 @@ impl Store {
         // A stop or a crash can come between copying a file and committing its outbox entry.
         let unsent = "DELETE FROM file_chunks WHERE at < ? AND key NOT IN (SELECT key FROM outbox)";
         self.write(move |db| db.execute(unsent, [now - clock::DAY / 24])).await?;
+        self.write(move |db| db.execute("DELETE FROM processes WHERE ended_at < ?", [now - clock::DAY]))
+            .await?;
         let Some(retention) = retention else { return Ok(()) };
         let cutoff = now.saturating_sub(Millis::try_from(retention.as_millis()).unwrap_or(Millis::MAX));
         let last = self.read(|db| scalar(db, "SELECT coalesce(max(id), 0) FROM conversations", [])).await?;
@@ -58,6 +60,7 @@ fn prune_conversations(db: &rusqlite::Connection, from: i64, cutoff: Millis) -> 
     let conversations = format!(
         "DELETE FROM conversations WHERE id BETWEEN ?1 AND ?2 AND active_at < ?3 AND id {IDLE}
          AND NOT EXISTS (SELECT 1 FROM jobs WHERE conversation = conversations.id)
+         AND NOT EXISTS (SELECT 1 FROM processes WHERE conversation = conversations.id)
          AND NOT EXISTS (SELECT 1 FROM history WHERE conversation = conversations.id)"
     );
     let turns =

@@ -45,9 +45,8 @@ pub(super) fn follow_ups(
 }
 
 impl WaitingTurn {
-    /// A job's turn has its creator's rights, but nobody sent it.
     pub(crate) fn was_sent_by(&self, person_id: &str) -> bool {
-        self.sender.id == person_id && !matches!(self.input, Input::Scheduled { .. })
+        self.sender.id == person_id && !self.input.is_automatic()
     }
 }
 

@@ -25,6 +25,7 @@ use crate::workspace::{ExecResult, Failure, Outcome};
 // Models are offered the tools in this order.
 plan::tools! {
     exec::Exec,
+    process::Process,
     read_file::ReadFile,
     list_dir::ListDir,
     grep::Grep,
@@ -39,6 +40,8 @@ plan::tools! {
     load::Load,
     receive::Receive,
     instructions::Instructions,
+    start_process::StartProcess,
+    control_process::ControlProcess,
 }
 
 static OFFERS: LazyLock<Vec<Offer>> = LazyLock::new(Plan::offers);
@@ -82,7 +85,7 @@ impl Plan {
 
     /// A failure in the shape that the caller expects. A command always has an exit code.
     pub(crate) fn failed(&self, failure: Failure) -> Outcome {
-        if self.effect() == Effect::RunsProgram {
+        if matches!(self.effect(), Effect::RunsProgram | Effect::StartsProcess) {
             Outcome::Exec(ExecResult { exit_code: -1, error: Some(failure.message), ..ExecResult::default() })
         } else {
             Outcome::Failed(failure)

@@ -10,7 +10,7 @@ use super::mcp::servers::McpServers;
 use super::spec::Offer;
 use crate::config::Config;
 pub(super) use crate::gate::permit::Effect;
-use crate::store::{Store, StoreError, Turn};
+use crate::store::{ProcessId, Store, StoreError, Turn};
 use crate::workspace::{Failure, FailureKind, LocalWorkspace, Outcome, ReadScope, Workspace};
 
 pub(crate) type Arguments = Map<String, Value>;
@@ -76,6 +76,9 @@ pub(crate) enum Subject<'a> {
         argument: &'static str,
         working_dir: Option<&'a str>,
     },
+    /// The call under its own rules, and also the process's command under those of `exec`. If that command is a
+    /// shell, the argument `text` is judged as a command too.
+    ProcessInput(ProcessId),
     /// A call that needs approval unless a rule allows it.
     McpCall,
 }

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::store::{Address, Input, Turn};
+use crate::store::{Address, Turn};
 
 const SLOW_WORK_MS: u32 = 5000;
 
@@ -14,7 +14,7 @@ struct State {
     address: Address,
     slots: Slots,
     has_shown_text: bool,
-    /// A scheduled turn may end in silence, so it shows nothing on the way.
+    /// An automatic turn may end in silence, so it shows nothing on the way.
     quiet: bool,
     doing: Doing,
     since: Instant,
@@ -97,7 +97,7 @@ impl Activity {
             address: turn.address.clone(),
             slots: Slots::of(turn),
             has_shown_text: false,
-            quiet: matches!(turn.input, Input::Scheduled { .. }),
+            quiet: turn.input.is_automatic(),
             doing: Doing::Thinking,
             since: Instant::now(),
             began: Instant::now(),

@@ -55,7 +55,7 @@ pub(super) fn end_turn(agent: &Agent, state: &mut TurnState<'_>, halt: Halt) -> 
             tracing::warn!("dropping a turn of {}, who is no longer in allow_from", state.turn.sender.key());
             state.forget_unanswered();
             // A job would repeat this each time that it is due.
-            if !state.is_scheduled() {
+            if !state.is_automatic() {
                 state.say_failure(
                     "I dropped a request, since its sender is no longer allowed to use me.\nFor my owner: the list is `allow_from`.",
                 );

@@ -15,6 +15,7 @@ mod compaction;
 mod conversation;
 mod halt;
 mod images;
+mod processes;
 mod prompt;
 mod renderer;
 mod state;
@@ -77,6 +78,9 @@ async fn run(current: &CurrentAgent, state: &mut TurnState<'_>) -> Result<Next, 
         let next = match (halt, state.open_calls().first().cloned()) {
             (Some(halt), _) => halt::end_turn(agent, state, halt),
             _ if !follow_ups.is_empty() => steering::join(agent, state, follow_ups),
+            _ if let Some(end) = processes::cut_short(&state.turn) => {
+                processes::report_cut_short(state, &end)
+            }
             _ if state.has_attachments() => Box::pin(attachments::save(agent, state)).await,
             (None, Some(call)) => {
                 let began = Instant::now();

@@ -12,7 +12,7 @@ use crate::history::Entry;
 use crate::store::{Input, Place, Turn};
 use crate::workspace::{Instructions, Skill, profile_of};
 
-/// What a scheduled turn answers to say nothing.
+/// What an automatic turn answers to say nothing.
 pub(super) const SILENCE: &str = "NO_REPLY";
 
 pub(super) struct Context {
@@ -53,6 +53,11 @@ pub(super) fn opening(config: &Config, turn: &Turn) -> Option<Entry> {
                 "scheduled job {job} is due; act on it, or answer {SILENCE} if there is nothing to say"
             );
             Some(Entry::User { text: format!("[{head}: {how}] {message}"), images: Vec::new() })
+        }
+        Input::ProcessEnded(end) => {
+            let how =
+                format!("an automatic notice; act on it, or answer {SILENCE} if you have told of it already");
+            Some(Entry::User { text: format!("[{head}: {how}] {}", end.with_output()), images: Vec::new() })
         }
         Input::Run { .. } | Input::Files { .. } | Input::Command(_) => None,
     }

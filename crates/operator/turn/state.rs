@@ -65,8 +65,8 @@ impl<'a> TurnState<'a> {
         self.chat.renderer()
     }
 
-    pub(super) fn is_scheduled(&self) -> bool {
-        matches!(self.turn.input, Input::Scheduled { .. })
+    pub(super) fn is_automatic(&self) -> bool {
+        self.turn.input.is_automatic()
     }
 
     /// Whether this is the chat command `run`: one call, with no model and no history.
@@ -117,11 +117,16 @@ impl<'a> TurnState<'a> {
         self.replies.extend(self.chat.renderer().long_replies(tone, markdown).await);
     }
 
-    /// Says why there is no answer. Nobody has just asked for a scheduled turn, so it also says what was due.
+    /// Says why there is no answer. Nobody has just asked for an automatic turn, so it also says what began it.
     pub(super) fn say_failure(&mut self, why: &str) {
-        let Input::Scheduled { message, .. } = &self.turn.input else { return self.say(Tone::Failure, why) };
-        let due = code_span(&clip(message, 200));
-        self.say(Tone::Failure, &format!("I could not carry out the scheduled job {due}.\n{why}"));
+        let cause = match &self.turn.input {
+            Input::Scheduled { message, .. } => {
+                format!("I could not carry out the scheduled job {}.\n", code_span(&clip(message, 200)))
+            }
+            Input::ProcessEnded(end) => format!("{end}\n"),
+            _ => String::new(),
+        };
+        self.say(Tone::Failure, &format!("{cause}{why}"));
     }
 
     /// Puts `note` in the place of an answer that the model did not give, since providers want roles to alternate.

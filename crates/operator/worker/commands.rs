@@ -63,7 +63,12 @@ pub(super) async fn exec(
     let is_large = command.len() + cwd.as_ref().map_or(0, String::len) > body::SMALL_BYTES;
     let _reservation = is_large.then_some(reservation);
     let timeout = timeout.map(|seconds| seconds.min(MAX_TIMEOUT_SECONDS).ceil() as u64);
-    let plan = Plan::Exec(Exec { command, working_dir: cwd.filter(|cwd| !cwd.is_empty()), timeout });
+    let plan = Plan::Exec(Exec {
+        command,
+        working_dir: cwd.filter(|cwd| !cwd.is_empty()),
+        timeout,
+        background: None,
+    });
     run(&api, Caller::Api { workspace: &workspace, credentials: None }, plan).await
 }
 

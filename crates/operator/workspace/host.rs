@@ -8,6 +8,7 @@ use tokio::sync::OnceCell;
 
 use super::id::WorkspaceId;
 use super::outcome::{Failure, FailureKind};
+use super::processes::Processes;
 use super::quota::Quota;
 use crate::config::{Config, Role};
 
@@ -16,6 +17,7 @@ pub(super) struct Host {
     pub(super) config: Arc<Config>,
     pub(super) role: Role,
     pub(super) quota: Arc<Quota>,
+    pub(super) processes: Arc<Processes>,
     sandbox: Arc<OnceCell<Result<Sandbox, String>>>,
 }
 
@@ -27,6 +29,7 @@ impl Host {
         });
         Self {
             sandbox: tested.map(|host| Arc::clone(&host.sandbox)).unwrap_or_default(),
+            processes: previous.map(|host| Arc::clone(&host.processes)).unwrap_or_default(),
             quota: Arc::new(Quota::new(config.agent.workspace_quota_bytes)),
             config,
             role,

@@ -9,9 +9,9 @@ use operator_sandbox::{Command, Workspace as Files};
 use super::credentials::Credentials;
 use super::host::Host;
 use super::id::WorkspaceId;
-use super::instructions;
 use super::outcome::{ExecResult, Failure, FailureKind, Outcome};
 use super::settings::CallSettings;
+use super::{instructions, processes};
 use crate::config::Role;
 
 /// The longest timeout that a call may ask for, unless the configured default is longer.
@@ -125,8 +125,10 @@ impl<'a> LocalWorkspace<'a> {
 
     pub(crate) async fn run(self, command: Command, timeout: Option<u64>) -> Result<ExecResult, Failure> {
         self.check_may_write()?;
-        let has_own_zone = self.host.config.exec.env.iter().any(|(name, _)| name == "TZ");
-        let command = if has_own_zone { command } else { command.env("TZ", &self.settings.timezone) };
+        let mut command = self.with_timezone(command);
+        if let Some(key) = &self.settings.output_key {
+            command = command.on_output(self.host.processes.foreground.follow(self.id, key));
+        }
         let default = self.settings.default_timeout;
         let asked = timeout.filter(|&seconds| seconds > 0).map_or(default, Duration::from_secs);
         let output = self.host.sandbox().await?.run(command, asked.min(MAX_TIMEOUT.max(default))).await;
@@ -147,6 +149,22 @@ impl<'a> LocalWorkspace<'a> {
             timed_out: output.timed_out,
             ..ExecResult::default()
         })
+    }
+
+    /// Starts a background process, which is known by `key` from then on.
+    pub(crate) async fn start(
+        self,
+        key: &str,
+        command: Command,
+        time_limit: Duration,
+    ) -> Result<(), Failure> {
+        self.check_may_write()?;
+        processes::start(self.host, self.id, key, self.with_timezone(command), time_limit).await
+    }
+
+    fn with_timezone(self, command: Command) -> Command {
+        let has_own_zone = self.host.config.exec.env.iter().any(|(name, _)| name == "TZ");
+        if has_own_zone { command } else { command.env("TZ", &self.settings.timezone) }
     }
 
     /// Catches a tool that declares a narrower effect than it has.

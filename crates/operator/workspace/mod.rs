@@ -11,6 +11,7 @@ mod launcher;
 mod local;
 mod outcome;
 mod permitted;
+mod processes;
 mod quota;
 mod reader;
 mod remote;
@@ -32,6 +33,7 @@ pub(crate) use self::launcher::ServerLauncher;
 pub(crate) use self::local::{LocalWorkspace, Program, ReadScope};
 pub(crate) use self::outcome::*;
 pub(crate) use self::permitted::{INBOX, Workspace};
+pub(crate) use self::processes::{ProcessHandle, ProcessReport, ProcessRequest, foreground_key};
 use self::reader::UnjudgedReader;
 use self::remote::Worker;
 pub(crate) use self::remote::{HEARTBEAT, was_rejected};
@@ -77,6 +79,12 @@ impl Workspaces {
             id: WorkspaceId::of_person(config, person),
             settings: CallSettings::for_tool(config, "read_file"),
         }
+    }
+
+    /// One of a person's processes, to read or to stop.
+    pub(crate) fn process(&self, person: &Person, key: &str) -> ProcessHandle {
+        let id = WorkspaceId::of_person(&self.host.config, person);
+        ProcessHandle::new(&self.host, self.worker.as_ref(), &id, key)
     }
 
     /// A workspace's folder as it is configured, which may be a symlink.

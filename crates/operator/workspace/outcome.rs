@@ -6,6 +6,7 @@ use operator_sandbox::{FileError, FileErrorKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::processes::ProcessReport;
 use crate::text::clip;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,6 +37,7 @@ pub(crate) enum Outcome {
         path: String,
     },
     Instructions(Instructions),
+    Process(ProcessReport),
     Failed(Failure),
     /// A worker or an MCP server got the call and stopped answering, so the call may have taken effect.
     #[serde(skip)]
@@ -190,6 +192,7 @@ impl Outcome {
                 let text = listed(lines.collect(), "No matches.", truncated);
                 notes.iter().fold(text, |text, note| format!("{text}\n[{note}]"))
             }
+            Self::Process(report) => report.output,
             Self::Failed(failure) => format!("Error: {}", failure.message),
             Self::Unknown { why } => format!("Error: {why}; the call may or may not have taken effect"),
             Self::Bytes(_) | Self::File { .. } | Self::Saved { .. } | Self::Instructions(_) => "Done.".into(),

@@ -10,6 +10,7 @@ use super::host::Host;
 use super::id::WorkspaceId;
 use super::local::{LocalWorkspace, ReadScope};
 use super::outcome::{Failure, FailureKind, Outcome};
+use super::processes::ProcessHandle;
 use super::remote::{RemoteWorkspace, Worker};
 use super::settings::{CallSettings, Delegation};
 use crate::gate::permit::Permit;
@@ -70,6 +71,12 @@ impl Workspace<'_> {
         let (name, size) = (name.to_owned(), bytes.len());
         let save = move |files: &Files| Ok(Outcome::Saved { path: files.create_new(INBOX, &name, &bytes)? });
         self.local().write_files(size, save).await
+    }
+
+    pub(crate) fn process(&self, key: &str) -> ProcessHandle {
+        let mut process = ProcessHandle::new(self.host, self.worker, self.id, key);
+        process.may_send_input = self.permit.effect().may_write_workspace();
+        process
     }
 
     fn local(&self) -> LocalWorkspace<'_> {

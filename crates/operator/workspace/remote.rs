@@ -29,6 +29,7 @@ const SLOWEST_UPLOAD_BYTES_PER_SECOND: u64 = 100_000;
 /// What an answer may hold besides a file.
 const MAX_ANSWER_BYTES: u64 = 16 << 20;
 
+#[derive(Clone)]
 pub(super) struct Worker {
     url: String,
     token: Option<Secret>,

@@ -18,6 +18,8 @@ pub(crate) struct CallSettings {
     pub(super) default_timeout: Duration,
     /// The value of `TZ` for commands.
     pub(super) timezone: String,
+    /// The name under which a command's last output can be asked for while it runs.
+    pub(crate) output_key: Option<String>,
 }
 
 impl CallSettings {
@@ -28,6 +30,7 @@ impl CallSettings {
             read_globs: vec![config.policy.read_globs.clone()],
             default_timeout: config.exec.timeout,
             timezone: tz_variable(&config.agent.timezone),
+            output_key: None,
         }
     }
 }
@@ -39,7 +42,7 @@ pub(crate) fn profile_of<'a>(config: &'a Config, tool: &str) -> &'a Profile {
 }
 
 /// A gateway's settings for a call, as it sends them to a worker. They can only reduce what the worker allows.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Delegation {
     writes: bool,
     network: bool,
@@ -49,6 +52,7 @@ pub(crate) struct Delegation {
     default_timeout: Duration,
     /// A gateway of the first release sends none.
     timezone: Option<String>,
+    output_key: Option<String>,
 }
 
 impl Delegation {
@@ -60,6 +64,7 @@ impl Delegation {
             credentials: settings.credentials.clone(),
             default_timeout: settings.default_timeout,
             timezone: Some(settings.timezone.clone()),
+            output_key: settings.output_key.clone(),
         }
     }
 
@@ -72,6 +77,7 @@ impl Delegation {
         }
         settings.read_globs.extend(self.read_globs.iter().cloned());
         settings.credentials = self.credentials.clone();
+        settings.output_key = self.output_key.clone();
         settings.default_timeout = self.default_timeout;
         settings.timezone = self.timezone.clone().unwrap_or(settings.timezone);
         settings

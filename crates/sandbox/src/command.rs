@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::plan::Plan;
 use crate::toolchain::Toolchain;
 use crate::{Profile, TempFolder, system};
+
+type OutputHandler = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
 /// A command for a [`Sandbox`](crate::Sandbox). It inherits nothing from the daemon's environment.
 pub struct Command {
@@ -15,6 +18,7 @@ pub struct Command {
     profile: Profile,
     toolchains: Vec<PathBuf>,
     allowed: Vec<PathBuf>,
+    pub(crate) on_output: OutputHandler,
     pub(crate) temp_folder: Option<TempFolder>,
 }
 
@@ -28,6 +32,7 @@ impl Command {
             profile: profile.clone(),
             toolchains: Vec::new(),
             allowed: Vec::new(),
+            on_output: Arc::new(|_| ()),
             temp_folder: None,
         }
     }
@@ -91,11 +96,17 @@ impl Command {
         self
     }
 
+    /// [`Sandbox::run`](crate::Sandbox::run) calls `handler` with each piece of either output stream as it comes.
+    pub fn on_output(mut self, handler: impl Fn(&[u8]) + Send + Sync + 'static) -> Command {
+        self.on_output = Arc::new(handler);
+        self
+    }
+
     pub(crate) fn into_plan(self) -> io::Result<Plan> {
         self.check().map_err(|reason| io::Error::new(io::ErrorKind::InvalidInput, reason))?;
         let found: Vec<_> = self.toolchains.iter().map(|folder| Toolchain::at(folder)).collect();
         let mut env = self.default_env(&found);
-        let Command { mut plan, profile, toolchains, allowed, temp_folder } = self;
+        let Command { mut plan, profile, toolchains, allowed, temp_folder, .. } = self;
         if let Some(folder) = temp_folder.filter(|_| plan.secrets.is_empty()) {
             env.insert("TMPDIR".into(), folder.path().into());
             plan.write.push(folder.path().into());

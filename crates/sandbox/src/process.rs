@@ -89,14 +89,21 @@ impl Sandbox {
     /// Runs a command with empty input. Dropping the future ends it and all that it started.
     pub async fn run(&self, command: Command, timeout: Duration) -> io::Result<Output> {
         let started = Instant::now();
+        let on_output = Arc::clone(&command.on_output);
         let _in_use = command.temp_folder.clone();
         let Launched { mut launcher, lifeline, stdout, stderr, .. } =
             self.launch(command, File::open("/dev/null")?.into()).await?;
         let (mut out, mut err) = (Vec::new(), Vec::new());
         let status = {
             let mut finished = std::pin::pin!(async {
-                let out = drain(stdout, |bytes| keep_head(&mut out, bytes, MAX_STDOUT_BYTES));
-                let err = drain(stderr, |bytes| keep_head(&mut err, bytes, MAX_STDERR_BYTES));
+                let out = drain(stdout, |bytes| {
+                    on_output(bytes);
+                    keep_head(&mut out, bytes, MAX_STDOUT_BYTES);
+                });
+                let err = drain(stderr, |bytes| {
+                    on_output(bytes);
+                    keep_head(&mut err, bytes, MAX_STDERR_BYTES);
+                });
                 tokio::join!(launcher.wait(), out, err).0
             });
             let status = tokio::time::timeout(timeout, &mut finished).await.ok();
@@ -136,7 +143,7 @@ impl Sandbox {
         Ok((process, stdin, stdout))
     }
 
-    async fn launch(&self, command: Command, stdin: OwnedFd) -> io::Result<Launched> {
+    pub(crate) async fn launch(&self, command: Command, stdin: OwnedFd) -> io::Result<Launched> {
         let mut plan = command.into_plan()?;
         plan.confinement = self.confinement.clone();
         plan.sweep = self.needs_sweep.swap(false, Ordering::Relaxed);

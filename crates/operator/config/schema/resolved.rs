@@ -132,6 +132,7 @@ pub(crate) struct Policy {
 
 pub(crate) struct Exec {
     pub(crate) timeout: Duration,
+    pub(crate) background_time: Duration,
     pub(crate) max_concurrent: usize,
     pub(crate) toolchains: Vec<PathBuf>,
     pub(crate) allowed_paths: Vec<PathBuf>,

@@ -37,6 +37,7 @@ impl Resolver<'_> {
         let paths = |list: &[String]| list.iter().map(|path| self.base.path(path)).collect();
         Exec {
             timeout: Duration::from_secs(tools.exec.timeout_seconds.into()),
+            background_time: Duration::from_secs(tools.exec.background_seconds.into()),
             max_concurrent: tools.exec.max_concurrent.into(),
             toolchains: paths(&tools.exec.toolchains),
             allowed_paths: paths(&tools.shell.allowed_paths),

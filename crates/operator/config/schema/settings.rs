@@ -184,6 +184,9 @@ sections! {
         /// How long a command may run unless the call says otherwise.
         #[schemars(range(min = 1))]
         timeout_seconds: u32 = 120,
+        /// How long a background command may run.
+        #[schemars(range(min = 1))]
+        background_seconds: u32 = 86_400,
         /// How many commands run at once.
         #[schemars(range(min = 1))]
         max_concurrent: u16 = 4,

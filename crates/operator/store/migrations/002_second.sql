@@ -76,3 +76,20 @@ CREATE INDEX model_requests_by_day ON model_requests (day);
 ALTER TABLE conversations ADD COLUMN reply_token TEXT; -- of the latest message
 ALTER TABLE turns ADD COLUMN reply_token TEXT; -- none if no message began the turn
 ALTER TABLE outbox ADD COLUMN reply_token TEXT; -- if there is none, the conversation's is used
+
+-- Background processes. A row stays for a day after its process has ended.
+CREATE TABLE processes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    creator TEXT NOT NULL, -- JSON
+    holder INTEGER NOT NULL, -- the daemon that started it, as in lease_holder
+    key TEXT NOT NULL UNIQUE,
+    command TEXT NOT NULL,
+    working_dir TEXT,
+    chain INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    ending TEXT, -- JSON; NULL while it runs
+    ended_at INTEGER
+) STRICT;
+CREATE INDEX processes_by_conversation ON processes (conversation);
+CREATE INDEX processes_running ON processes (holder) WHERE ending IS NULL;

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::describe;
+use super::{describe, process};
 use super::spec::Offer;
-use super::tool::{Context, Effect, Subject, Tool};
+use super::tool::{Context, Effect, Refusal, Subject, Tool};
 use crate::offload;
+use crate::store::Turn;
 use crate::workspace::{Failure, LocalWorkspace, Outcome, Program};
 
-/// Run a bash command in the workspace. No stdin or terminal; background processes end with it.
+/// Run a bash command in the workspace. No stdin or terminal; what it starts with & ends with it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Exec {
     /// The command line.
@@ -18,6 +19,9 @@ pub(crate) struct Exec {
     pub(crate) working_dir: Option<String>,
     /// In seconds.
     pub(crate) timeout: Option<u64>,
+    /// For servers and long jobs, without &. Returns a process_id at once; you are told when it ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) background: Option<bool>,
 }
 
 impl Tool for Exec {
@@ -29,7 +33,7 @@ impl Tool for Exec {
     }
 
     fn effect(&self) -> Effect {
-        Effect::RunsProgram
+        if self.is_background() { Effect::StartsProcess } else { Effect::RunsProgram }
     }
 
     fn subject(&self) -> Subject<'_> {
@@ -37,7 +41,12 @@ impl Tool for Exec {
     }
 
     fn describe(&self) -> String {
-        describe::command(&self.command, self.working_dir.as_deref())
+        let command = describe::command(&self.command, self.working_dir.as_deref());
+        if self.is_background() { format!("# in the background\n{command}") } else { command }
+    }
+
+    fn refusal(&self, turn: &Turn) -> Option<Refusal> {
+        process::start::refusal(turn).filter(|_| self.is_background())
     }
 
     fn label(&self) -> String {
@@ -45,11 +54,18 @@ impl Tool for Exec {
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {
+        if self.is_background() {
+            return process::start::start(self, context).await;
+        }
         context.in_workspace(self, |workspace| self.run_in(workspace)).await
     }
 }
 
 impl Exec {
+    fn is_background(&self) -> bool {
+        self.background == Some(true)
+    }
+
     async fn run_in(&self, workspace: LocalWorkspace<'_>) -> Result<Outcome, Failure> {
         // A command that is only plain words starts faster without a shell.
         let text = self.command.clone();

@@ -5,10 +5,11 @@ mod reports;
 
 pub(crate) use self::parse::{MENU, parse, queue_for};
 use super::agent::Agent;
-use super::approval;
 use super::state::TurnState;
+use super::{approval, processes};
 use crate::store::{Change, Command, Input, StoreError, Tone, TurnId};
 use crate::text::{clip, code_span};
+use crate::tools::process;
 
 /// Returns the turn that has to be interrupted once this step is committed.
 pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Option<TurnId>, StoreError> {
@@ -20,6 +21,11 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
             state.say(Tone::Answer, "Started a fresh history.");
         }
         Command::Stop => return stop(agent, state).await,
+        Command::StopProcess { id } => processes::stop(agent, state, id).await?,
+        Command::Processes => {
+            let running = agent.store.running_processes(Some(state.turn.conversation)).await?;
+            state.say(Tone::Answer, &process::list(&running));
+        }
         Command::Status => {
             let status = reports::status(agent, state).await?;
             state.say(Tone::Answer, &status);

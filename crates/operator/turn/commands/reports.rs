@@ -8,9 +8,9 @@ use crate::store::{Input, StoreError, Turn};
 use crate::text::{clip, code_span};
 use crate::turn::activity::Snapshot;
 use crate::turn::agent::Agent;
-use crate::turn::compaction;
 use crate::turn::renderer::Renderer;
 use crate::turn::state::TurnState;
+use crate::turn::{compaction, processes};
 
 const MAX_WAITING_SHOWN: usize = 5;
 
@@ -30,8 +30,9 @@ pub(super) async fn status(agent: &Agent, state: &TurnState<'_>) -> Result<Strin
     let running = agent.store.turn_before(&state.turn).await?;
     let doing = match (running, state.conversation.activity.snapshot()) {
         (None, _) => "nothing".into(),
-        (_, Some(Snapshot { call: Some(call), elapsed, .. })) => {
-            format!("{}, for {} s", code_span(&call), elapsed.as_secs())
+        (Some(turn), Some(Snapshot { call: Some(call), elapsed, .. })) => {
+            let last_lines = processes::last_lines(agent, &turn).await;
+            format!("{}, for {} s{last_lines}", code_span(&call), elapsed.as_secs())
         }
         (Some(Turn { approval: Some(_), .. }), _) => "a call that waits for approval".into(),
         _ => "an answer from the model".into(),
@@ -62,6 +63,7 @@ fn summary(input: &Input) -> String {
         {
             clip(&redact(text), 60).into()
         }
+        Input::ProcessEnded(end) => format!("the end of process {}", end.id),
         Input::Command(_) => "a chat command".into(),
         _ => "a file".into(),
     }

@@ -1,0 +1,226 @@
+//! Background processes. A row is committed before its process starts, so that no crash can hide one from its chat.
+
+use std::sync::Arc;
+
+use rusqlite::{Connection, Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Address, ConversationId, Damaged, Input, Json, Millis, Person, ProcessId, Queue, Result, Store, Turn,
+    address, admission, all, first, json, now, run, scalar,
+};
+use crate::config::redact;
+use crate::text::{clip, code_block, code_span};
+
+const PROCESSES: &str = "SELECT p.*, c.channel, c.chat, c.thread
+                         FROM processes p CROSS JOIN conversations c ON c.id = p.conversation";
+
+pub(crate) struct ProcessRecord {
+    pub(crate) id: ProcessId,
+    conversation: ConversationId,
+    pub(crate) address: Address,
+    pub(crate) creator: Person,
+    /// Its name on the machine that runs it.
+    pub(crate) key: String,
+    pub(crate) command: String,
+    pub(crate) working_dir: Option<String>,
+    chain: u32,
+    started_at: Millis,
+    /// `None` while it runs.
+    pub(crate) ending: Option<Ending>,
+}
+
+impl ProcessRecord {
+    pub(crate) fn short_command(&self) -> String {
+        shorten(&self.command)
+    }
+
+    /// In whole seconds.
+    pub(crate) fn age(&self) -> jiff::SignedDuration {
+        jiff::SignedDuration::from_secs(now().saturating_sub(self.started_at).max(0) / 1000)
+    }
+}
+
+fn shorten(command: &str) -> String {
+    clip(&redact(command), 200).into_owned()
+}
+
+/// How a process ended. It is stored, and workers send it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    Exited {
+        code: i32,
+    },
+    Stopped,
+    TimedOut {
+        seconds: u64,
+    },
+    Restart,
+    /// A worker ends a process once its gateway no longer waits for it.
+    WorkerLost,
+}
+
+/// Completes a sentence that begins with the process.
+impl std::fmt::Display for Ending {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exited { code } => write!(f, "ended with exit code {code}"),
+            Self::Stopped => f.write_str("was stopped"),
+            Self::TimedOut { seconds } => write!(f, "was ended at its time limit of {seconds} s"),
+            Self::Restart => f.write_str("ended because of a restart"),
+            Self::WorkerLost => f.write_str("ended because the connection to the worker was lost"),
+        }
+    }
+}
+
+/// The input of the turn that follows a process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ProcessEnd {
+    pub(crate) id: ProcessId,
+    pub(crate) command: String,
+    pub(crate) ending: Ending,
+    pub(crate) last_output: String,
+    /// How many processes in a row have started a turn, this one included, with no message between them.
+    pub(crate) chain: u32,
+}
+
+/// A sentence in Markdown.
+impl std::fmt::Display for ProcessEnd {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let command = code_span(&shorten(&self.command));
+        write!(f, "Background process {}, {command}, {}.", self.id, self.ending)
+    }
+}
+
+impl ProcessEnd {
+    pub(crate) fn with_output(&self) -> String {
+        match self.last_output.trim() {
+            "" => self.to_string(),
+            _ => format!("{self} The end of its output:\n{}", code_block(&self.last_output)),
+        }
+    }
+}
+
+impl Store {
+    pub(crate) async fn add_process(
+        &self,
+        turn: &Turn,
+        key: String,
+        command: String,
+        working_dir: Option<String>,
+    ) -> Result<ProcessId> {
+        let (conversation, creator, holder) = (turn.conversation, turn.sender.clone(), self.shared.holder.0);
+        let chain = if let Input::ProcessEnded(end) = &turn.input { end.chain + 1 } else { 1 };
+        let sql = "INSERT INTO processes (conversation, creator, holder, key, command, working_dir, chain, started_at)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        self.milestone(move |db| {
+            run(
+                db,
+                sql,
+                params![conversation, Json(creator), holder, key, command, working_dir, chain, now()],
+            )?;
+            Ok(ProcessId(db.last_insert_rowid()))
+        })
+        .await
+    }
+
+    /// Finds a process, running or not, if it belongs to this conversation.
+    pub(crate) async fn process(
+        &self,
+        conversation: ConversationId,
+        id: ProcessId,
+    ) -> Result<Option<ProcessRecord>> {
+        let sql = format!("{PROCESSES} WHERE p.conversation = ? AND p.id = ?");
+        self.read_past_damage(move |db| first(db, &sql, params![conversation, id], read_process)).await
+    }
+
+    /// The processes that this daemon is running, for one conversation or for all.
+    pub(crate) async fn running_processes(
+        &self,
+        conversation: Option<ConversationId>,
+    ) -> Result<Vec<ProcessRecord>> {
+        let sql = format!(
+            "{PROCESSES} WHERE p.ending IS NULL AND p.holder = ?1 AND (?2 IS NULL OR p.conversation = ?2) ORDER BY p.id"
+        );
+        let holder = self.shared.holder.0;
+        self.read_past_damage(move |db| all(db, &sql, params![holder, conversation], read_process)).await
+    }
+
+    /// Records the first ending of a process, together with the turn that reports it. Recording that it was stopped
+    /// is enough to end it. Returns whether it was running.
+    pub(crate) async fn end_process(&self, key: String, ending: Ending, last_output: String) -> Result<bool> {
+        let (sql, shared) =
+            (format!("{PROCESSES} WHERE p.key = ? AND p.ending IS NULL"), Arc::clone(&self.shared));
+        self.milestone(move |db| {
+            // A damaged row is left for a listing or the next start to set aside.
+            let Some(Ok(process)) = first(db, &sql, [key], |row| Ok(read_process(row)))? else {
+                return Ok(false);
+            };
+            end(db, process, ending, last_output)?;
+            // The caller may not wait for the commit. Those who are woken read the store, and so do wait for it.
+            shared.process_closed.notify_waiters();
+            shared.process_reported.notify_one();
+            Ok(true)
+        })
+        .await
+    }
+
+    /// Reports the processes that an earlier daemon left in a channel. They ended with it.
+    pub(crate) async fn end_abandoned_processes(&self, channel: String) -> Result<()> {
+        let sql =
+            format!("{PROCESSES} WHERE p.ending IS NULL AND p.holder != ? AND c.channel = ? ORDER BY p.id");
+        let holder = self.shared.holder.0;
+        let abandoned =
+            self.read_past_damage(move |db| all(db, &sql, params![holder, channel], read_process));
+        for process in abandoned.await? {
+            self.end_process(process.key, Ending::Restart, String::new()).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns once the process is no longer recorded as running.
+    pub(crate) async fn process_closed(&self, id: ProcessId) {
+        let sql = "SELECT EXISTS (SELECT 1 FROM processes WHERE id = ? AND ending IS NULL)";
+        loop {
+            let changed = self.shared.process_closed.notified();
+            if let Ok(false) = self.read(move |db| scalar(db, sql, [id])).await {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    /// Returns once this daemon may have queued the turn that follows a process.
+    pub(crate) async fn process_reported(&self) {
+        self.shared.process_reported.notified().await;
+    }
+}
+
+fn end(db: &Connection, process: ProcessRecord, ending: Ending, last_output: String) -> rusqlite::Result<()> {
+    let ProcessRecord { id, conversation, creator, command, chain, .. } = process;
+    run(db, "UPDATE processes SET ending = ?, ended_at = ? WHERE id = ?", params![Json(&ending), now(), id])?;
+    if ending == Ending::Stopped {
+        // Whoever stopped it gets an answer of their own.
+        return Ok(());
+    }
+    let input = Input::ProcessEnded(ProcessEnd { id, command, ending, last_output, chain });
+    admission::enqueue(db, conversation, Queue::Ordinary, &creator, &input)
+}
+
+fn read_process(row: &Row<'_>) -> rusqlite::Result<ProcessRecord> {
+    Damaged::Process(row.get("id")?).unless(|| {
+        Ok(ProcessRecord {
+            id: row.get("id")?,
+            conversation: row.get("conversation")?,
+            address: address(row)?,
+            creator: json(row, "creator")?,
+            key: row.get("key")?,
+            command: row.get("command")?,
+            working_dir: row.get("working_dir")?,
+            chain: row.get("chain")?,
+            started_at: row.get("started_at")?,
+            ending: row.get::<_, Option<Json<_>>>("ending")?.map(|json| json.0),
+        })
+    })
+}

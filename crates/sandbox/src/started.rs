@@ -1,0 +1,48 @@
+//! A command that runs until it ends or is told to, while the caller reads its output.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use tokio::net::UnixStream;
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+
+use crate::launched::Launched;
+use crate::{Command, Sandbox, TempFolder, launcher};
+
+/// How long the launcher gets to end a command.
+const TIME_TO_END: Duration = Duration::from_secs(2);
+
+/// Dropping this ends the command and all that it started.
+#[derive(Debug)]
+pub struct Started {
+    launcher: Child,
+    lifeline: UnixStream,
+    _temp_folder: Option<TempFolder>,
+}
+
+impl Started {
+    /// Starts `command` with a pipe for each of its standard streams. It waits while an output pipe is full.
+    pub async fn new(
+        sandbox: &Sandbox,
+        command: Command,
+    ) -> io::Result<(Started, ChildStdin, ChildStdout, ChildStderr)> {
+        let _temp_folder = command.temp_folder.clone();
+        let (reader, writer) = io::pipe()?;
+        let stdin = ChildStdin::from_std(OwnedFd::from(writer).into())?;
+        let Launched { launcher, lifeline, stdout, stderr, .. } =
+            sandbox.launch(command, reader.into()).await?;
+        Ok((Started { launcher, lifeline, _temp_folder }, stdin, stdout, stderr))
+    }
+
+    /// The exit code, which is 128 + n after signal n. Waiting can be cancelled and taken up again.
+    pub async fn wait(&mut self) -> i32 {
+        self.launcher.wait().await.map_or(-1, launcher::exit_code)
+    }
+
+    /// Ends the command, and waits until its ports and files are free.
+    pub async fn end(mut self) {
+        drop(self.lifeline);
+        _ = tokio::time::timeout(TIME_TO_END, self.launcher.wait()).await;
+    }
+}
