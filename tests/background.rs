@@ -258,6 +258,20 @@ fn a_model_that_keeps_restarting_a_command_is_refused_in_the_end() {
 }
 
 #[test]
+fn it_ends_with_the_terminal_chat_and_the_next_one_is_told() {
+    let (world, sleep) = (World::new(), unique_sleep());
+    world.configure(json!({}));
+    let job = world.model.script([in_background(&sleep)]);
+    assert_has(&world.cli(&["agent", "-m", &job]).stdout, "done");
+    assert_eq!(parsed(&world.model.results(&job)[0])["status"], "running");
+    eventually("the process to end", || !running(&sleep));
+    let next = world.cli(&["agent", "-m", "hello"]);
+    assert_eq!(next.code, Some(0));
+    assert_has(&next.stdout, "hello");
+    assert_has(&(next.stdout + &next.stderr), "ended because of a restart");
+}
+
+#[test]
 fn the_chat_is_told_when_the_worker_dies() {
     let mut worker = Worker::started(json!({}));
     let world = World::started(worker.for_gateway(json!({})));

@@ -16,7 +16,8 @@ fn each_tool_on_offer_can_be_turned_off_under_its_name() {
             json!({"tools.git.credentials": credentials, format!("tools.{section}.enabled"): false}),
         );
         assert_eq!(world.cli(&["reload"]).stderr, "");
-        let others: Vec<_> = all.iter().filter(|name| *name != tool).cloned().collect();
+        let is_off = |name: &str| name == tool || (name, tool) == ("process", "exec");
+        let others: Vec<_> = all.iter().filter(|name| !is_off(name)).cloned().collect();
         assert_eq!(world.model.asked(&world.ping()).tools, others);
     }
 }

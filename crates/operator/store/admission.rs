@@ -138,10 +138,23 @@ pub(super) fn enqueue(
     input: &Input,
 ) -> rusqlite::Result<()> {
     let sql = "INSERT INTO turns (conversation, urgent, at, sender, input, is_command, job, reply_token)
-               SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, CASE WHEN ?7 IS NULL THEN reply_token END
+               SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, CASE WHEN NOT ?8 THEN reply_token END
                FROM conversations WHERE id = ?1";
     let (is_urgent, is_command) = (queue == Queue::Urgent, matches!(input, Input::Command(_)));
     let job = if let Input::Scheduled { job, .. } = input { Some(job) } else { None };
-    run(db, sql, params![conversation, is_urgent, now(), Json(sender), Json(input), is_command, job])
-        .map(drop)
+    run(
+        db,
+        sql,
+        params![
+            conversation,
+            is_urgent,
+            now(),
+            Json(sender),
+            Json(input),
+            is_command,
+            job,
+            input.is_automatic()
+        ],
+    )
+    .map(drop)
 }

@@ -186,7 +186,7 @@ impl Resolver<'_> {
 fn disabled_tools(tools: &settings::Tools) -> Vec<&'static str> {
     let switches = [
         ("exec", tools.exec.enabled && tools.shell.enabled),
-        ("process", tools.exec.enabled && tools.shell.enabled),
+        ("process", tools.process.enabled && tools.exec.enabled && tools.shell.enabled),
         ("git", tools.git.enabled),
         ("read_file", tools.read_file.enabled),
         ("list_dir", tools.list_dir.enabled),

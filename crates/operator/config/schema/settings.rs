@@ -151,6 +151,7 @@ sections! {
         web: Web,
         mcp: Mcp,
         git: Git,
+        process: Switch,
         read_file: Switch,
         list_dir: Switch,
         grep: Switch,

@@ -16,6 +16,8 @@ pub(crate) struct ControlProcess {
 impl Tool for ControlProcess {
     const NAME: &str = "control_process";
     const RUNS_ON_WORKER: bool = true;
+    /// A process that the worker has started needs its gateway to wait for it.
+    const CAN_BE_TURNED_OFF: bool = false;
 
     fn offer() -> Option<Offer> {
         None
