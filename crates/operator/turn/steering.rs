@@ -62,7 +62,10 @@ fn merge(messages: Vec<Input>) -> Input {
 
 /// Returns once the request for `turn` should be given up, because its sender has quickly added a line.
 pub(super) async fn quick_follow_up(agent: &Agent, conversation: &Conversation, turn: &Turn) {
-    while turn.can_be_steered && turn.progress.rounds == 0 {
+    if !turn.can_be_steered || turn.progress.rounds > 0 {
+        return pending().await;
+    }
+    loop {
         conversation.message_arrived().await;
         match agent.store.follow_ups(turn).await.unwrap_or_default().first() {
             None => {}
