@@ -65,6 +65,7 @@ fn an_empty_home_becomes_a_bot_that_hears_only_its_owner(mut world: World) {
     world.chat.post_with(&world.direct, "my owner");
     pty.answer("Another channel", "");
     assert!(!file.exists());
+    pty.answer("Search service", "");
     pty.answer("confined preset?", "y");
     pty.expect("connected as");
 
@@ -109,6 +110,7 @@ fn an_existing_file_changes_only_when_told_to_and_keeps_its_other_settings() {
     pty.expect("not here");
     world.chat.send(world.message(&code));
     pty.answer("Another channel", "");
+    pty.answer("Search service", "");
     pty.answer("confined preset?", "");
     assert_eq!(pty.exit_code(), Some(0));
 
@@ -128,7 +130,7 @@ fn a_broken_toml_file_is_replaced_by_toml_and_kept() {
     let mut world = World::new();
     let file = empty_home(&mut world).with_extension("toml");
     world.write(&file, "[broken");
-    let answers = format!("y\nskip\n1\n{}\n{}\n\nn\n", token(&world), world.owner);
+    let answers = format!("y\nskip\n1\n{}\n{}\n\n\nn\n", token(&world), world.owner);
     assert_has(&world.cli_with_input(&["onboard"], &answers).stdout, "invalid TOML");
     assert_eq!(world.read(file.with_added_extension("bak")), "[broken");
     assert_has(&world.cli(&["config", "check"]).stdout, "Channels: telegram");
@@ -156,7 +158,7 @@ fn piped_answers_work_and_their_end_is_an_error_at_every_question() {
     let file = empty_home(&mut world);
     let address = format!("{}/v1", world.model.url());
     let answers =
-        ["openai", &address, "openai/test", API_KEY, "telegram", token(&world), &world.owner, "", "n"];
+        ["openai", &address, "openai/test", API_KEY, "telegram", token(&world), &world.owner, "", "", "n"];
     for count in 0..=answers.len() {
         let input: String = answers[..count].iter().flat_map(|answer| [answer, "\n"]).collect();
         let finished = world.cli_with_input(&["onboard"], &input);
@@ -177,7 +179,7 @@ fn secrets_in_the_environment_are_used_and_stay_there() {
     world.set_env("OPERATOR_MODEL_LIST", json!([world.model.entry("main", "openai/test")]));
     world.set_env("OPERATOR_CHANNELS_TELEGRAM_TOKEN", token(&world));
     // A token that is typed would never take effect.
-    let answers = format!("y\n1\nn\n1:typed\n1\ny\n{}\n\nn\n", world.owner);
+    let answers = format!("y\n1\nn\n1:typed\n1\ny\n{}\n\n\nn\n", world.owner);
     let finished = world.cli_with_input(&["onboard"], &answers);
     assert_has(&finished.stdout, "OPERATOR_CHANNELS_TELEGRAM_TOKEN is set, and overrides");
     let channel = json!({"allow_from": [world.owner], "base_url": world.chat.url()});
@@ -190,7 +192,7 @@ fn a_list_from_the_environment_leaves_no_open_bot_behind() {
     empty_home(&mut world);
     world.set_env("OPERATOR_CHANNELS_TELEGRAM_ALLOW_FROM", world.owner.clone());
     assert_eq!(
-        world.cli_with_input(&["onboard"], &format!("skip\n1\n{}\n\nn\n", token(&world))).code,
+        world.cli_with_input(&["onboard"], &format!("skip\n1\n{}\n\n\nn\n", token(&world))).code,
         Some(0)
     );
     assert_has(&world.cli(&["config", "check"]).stdout, "Channels: telegram");
@@ -209,6 +211,7 @@ fn a_skipped_channel_is_left_out_and_the_terminal_chat_begins() {
     pty.answer("(hidden)", token(&world));
     pty.answer("Waiting", "skip");
     pty.answer("Channel, or", "");
+    pty.answer("Search service", "");
     pty.answer("confined preset?", "");
     pty.expect("Chatting in the terminal");
     pty.answer("> ", "/run expr 4200 + 42");
@@ -220,7 +223,7 @@ fn a_skipped_channel_is_left_out_and_the_terminal_chat_begins() {
 fn removing_the_owner_afterwards_turns_the_channel_off() {
     let mut world = World::new();
     let file = empty_home(&mut world);
-    world.cli_with_input(&["onboard"], &format!("skip\n1\n{}\n{}\n\nn\n", token(&world), world.owner));
+    world.cli_with_input(&["onboard"], &format!("skip\n1\n{}\n{}\n\n\nn\n", token(&world), world.owner));
     assert_has(&world.cli(&["config", "check"]).stdout, "Channels: telegram");
     let mut settings = written(&file);
     settings["channels"]["telegram"]["allow_from"] = json!([]);
@@ -233,7 +236,7 @@ fn a_secret_that_names_a_variable_stays_out_of_the_file() {
     let mut world = World::new();
     world.set_env("BOT", token(&world));
     world.configure(json!({"channel.token": "${BOT}"}));
-    let finished = world.cli_with_input(&["onboard"], "y\nskip\n1\ny\ny\n\nn\n");
+    let finished = world.cli_with_input(&["onboard"], "y\nskip\n1\ny\ny\n\n\nn\n");
     assert_has(&finished.stdout, "The bot is loopback_bot");
     assert_has(&finished.stdout, "Wrote ");
     assert_eq!(written(&world.config)["channels"]["telegram"]["token"], "${BOT}");

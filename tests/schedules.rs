@@ -121,3 +121,114 @@ fn the_command_line_shows_and_ends_jobs_beside_a_running_gateway() {
     assert_eq!(world.cli(&["cron", "remove", first_id(&listing)]).code, Some(1));
     assert_lacks(&listed(&world), "check the backups");
 }
+
+#[test]
+fn a_job_can_have_a_date_and_a_time_zone_of_its_own() {
+    let world = World::started(json!({"agents.defaults.timezone": "Europe/Oslo"}));
+    let year = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).year() + 1;
+    let added = |arguments| world.model.results(&world.turn([add(arguments, "call home")])).remove(0);
+    assert_has(&added(json!({"at": format!("{year}-01-05T09:00")})), "-01-05 09:00:00 CET");
+    assert_has(
+        &added(json!({"at": format!("{year}-01-05 09:00:30"), "timezone": "Asia/Tokyo"})),
+        "09:00:30 JST",
+    );
+    assert_has(&added(json!({"at": format!("{year}-01-05T09:00:00Z")})), "10:00:00 CET");
+    assert_has(&added(json!({"cron_expr": "15 7 * * *", "timezone": "Asia/Tokyo"})), "07:15:00 JST");
+    assert_has(&world.cli(&["cron", "list"]).stdout, "07:15:00 JST");
+    for (arguments, cause) in [
+        (json!({"at": "2020-01-05T09:00"}), "in the past"),
+        (json!({"at": format!("{year}-01-05")}), "date and a time"),
+        (json!({"at": format!("{year}-02-30T09:00")}), "date and a time"),
+        (json!({"at": "9999-01-01T09:00"}), "ten years"),
+        (json!({"at": format!("{year}-01-05T09:00"), "at_seconds": 5}), "one of"),
+        (json!({"at_seconds": 5, "timezone": "Mars/Olympus"}), "Mars/Olympus"),
+    ] {
+        assert_has(&added(arguments), cause);
+    }
+    assert_eq!(listed(&world).lines().count(), 4);
+}
+
+#[test]
+fn a_watcher_wakes_the_model_only_if_it_prints_or_fails() {
+    let world = World::started(json!({}));
+    let [quiet, printing, failing] = [(); 3].map(|()| world.model.script([]));
+    let watch = |command: &str, job| add(json!({"at_seconds": 1, "command": command}), job);
+    let turn = world.turn([
+        watch("touch checked", &quiet),
+        watch("expr 500 + 17", &printing),
+        watch("false", &failing),
+    ]);
+    world.done(&failing);
+    assert_has(world.model.asked(&printing).last_message(), "517");
+    assert_has(world.model.asked(&failing).last_message(), "Exit code 1");
+    assert!(world.exists("checked") && world.model.requests_for(&quiet).is_empty());
+    let posts = world.chat.posts(&world.direct).into_iter().map(|post| post.text);
+    assert_eq!(Vec::from_iter(posts), [turn, printing, failing].map(|job| format!("done {job}")));
+}
+
+#[test]
+fn a_watchers_command_is_judged_when_it_is_added_and_when_it_runs() {
+    let rule = |action| json!({"permissions.rules": [{"tool": "exec", "args": {"command": "touch"}, "action": action}]});
+    let mut world = World::new();
+    let job = world.model.script([]);
+    let watch = || add(json!({"at_seconds": 1, "command": "touch made"}), &job);
+    for settings in [rule("deny"), json!({"tools.exec.enabled": false})] {
+        world.start(settings);
+        assert_has(&world.model.results(&world.turn([watch()]))[0], "Error");
+        assert_lacks(&listed(&world), "touch");
+    }
+
+    world.start(rule("ask"));
+    let turn = world.begin([watch()]);
+    world.chat.press(&world.owner, &world.chat.prompt(&world.direct, "touch made"), "Approve");
+    world.done(&turn);
+    let prompt = world.chat.prompt(&world.direct, "touch made");
+    assert!(!world.exists("made"));
+    // What waited for approval is judged again under the new settings.
+    world.start(rule("deny"));
+    world.chat.press(&world.owner, &prompt, "Approve");
+    assert_has(world.model.asked(&job).last_message(), "denied by rule");
+    assert!(!world.exists("made"));
+}
+
+#[test]
+fn a_chat_sees_and_removes_its_jobs_from_any_of_its_threads() {
+    let world = World::started(json!({}));
+    let group = world.chat.group(1);
+    let [first, second] = [1, 2].map(|n| world.chat.thread(&group, n));
+    let jobs = |chat| {
+        world.chat.answer_to(Message { mention: true, ..Message::new(&world.owner, chat, "!jobs") }).text
+    };
+    world.turn_as(&world.owner, &first, [add(json!({"every_seconds": 3600}), "post the *rota*")]);
+    let listing = jobs(&second);
+    assert_has(&listing, "post the *rota*");
+    assert_has(&world.ask("!jobs"), "No jobs");
+    world.turn_as(
+        &world.owner,
+        &second,
+        [call("cron", json!({"action": "remove", "job_id": first_id(&listing)}))],
+    );
+    assert_has(&jobs(&first), "No jobs");
+}
+
+#[test]
+fn a_job_behind_an_approval_shows_its_message_at_once_and_its_turn_follows() {
+    let world = World::started(json!({"permissions.rules": [{"tool": "write_file", "action": "ask"}]}));
+    let [early, late, watcher] = [(); 3].map(|()| world.model.script([]));
+    // The first job is due before the approval is asked for, and the last one after.
+    world.begin([
+        add(json!({"at_seconds": 1}), &early).and(add(json!({"at_seconds": 1, "command": "true"}), &watcher)),
+        exec("sleep 1.5"),
+        add(json!({"at_seconds": 1}), &late),
+        call("write_file", json!({"path": "made", "content": "x"})),
+    ]);
+    let prompt = world.chat.prompt(&world.direct, "write_file");
+    world.chat.post_with(&world.direct, &format!("Reminder: {late}"));
+    assert!(world.model.requests_for(&early).is_empty());
+    world.chat.press(&world.owner, &prompt, "Approve");
+    world.done(&late);
+    assert_eq!(
+        [early, late, watcher].map(|job| world.chat.count(&world.direct, &format!("Reminder: {job}"))),
+        [1, 1, 0]
+    );
+}

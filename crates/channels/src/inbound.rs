@@ -89,6 +89,8 @@ pub struct Attachment {
     pub size: Option<u64>,
     /// What [`crate::Channel::download`] takes. It holds no token, so it can be stored.
     pub reference: String,
+    /// It belongs to a message that this one replies to or forwards, so it may be somebody else's.
+    pub quoted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -29,7 +29,12 @@ pub(crate) fn after_mention<'a>(before: &str, after: &'a str) -> &'a str {
 
 /// Something that was sent, but has no file to fetch.
 pub(crate) fn fileless(kind: AttachmentKind, name: &str) -> Attachment {
-    Attachment { kind, name: name.to_owned(), size: None, reference: String::new() }
+    Attachment { kind, name: name.to_owned(), size: None, reference: String::new(), quoted: false }
+}
+
+/// Marks a file as coming from a message that was replied to or forwarded.
+pub(crate) fn quoted_file(file: Attachment) -> Attachment {
+    Attachment { quoted: true, ..file }
 }
 
 /// The items of a list that may be missing.
@@ -68,6 +73,6 @@ impl crate::Message {
     pub(crate) fn add_quoted_files(&mut self, quote: &mut crate::Quote, files: Vec<Attachment>) {
         let names = files.iter().map(|file| format!("[File: {}]", file.name));
         quote.text = lines([std::mem::take(&mut quote.text)].into_iter().chain(names));
-        self.attachments.extend(files);
+        self.attachments.extend(files.into_iter().map(quoted_file));
     }
 }

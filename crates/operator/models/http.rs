@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::multipart::Form;
 use reqwest::{Body, Method, RequestBuilder, Response};
 
 use super::{Fault, fault};
@@ -22,10 +23,15 @@ static CLIENT: LazyLock<Result<reqwest::Client, String>> =
     LazyLock::new(|| client::builder().build().map_err(client::describe));
 
 pub(super) fn request(entry: &ModelEntry, method: Method, url: &str) -> Result<RequestBuilder, Fault> {
+    Ok(with_headers(entry, bare_request(entry, method, url)?.header(CONTENT_TYPE, "application/json")))
+}
+
+fn bare_request(entry: &ModelEntry, method: Method, url: &str) -> Result<RequestBuilder, Fault> {
     let client = CLIENT.as_ref().map_err(Fault::passing)?;
-    let mut request = client
-        .request(method, format!("{url}{}", entry.query.expose()))
-        .header(CONTENT_TYPE, "application/json");
+    Ok(client.request(method, format!("{url}{}", entry.query.expose())))
+}
+
+fn with_headers(entry: &ModelEntry, mut request: RequestBuilder) -> RequestBuilder {
     let anthropic = entry.provider == Provider::Anthropic;
     if anthropic {
         request = request.header("anthropic-version", "2023-06-01");
@@ -37,10 +43,9 @@ pub(super) fn request(entry: &ModelEntry, method: Method, url: &str) -> Result<R
     let own = entry.headers.iter().filter_map(|(name, value)| {
         Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value.expose()).ok()?))
     });
-    Ok(request.headers(own.collect::<HeaderMap>()))
+    request.headers(own.collect::<HeaderMap>())
 }
 
-/// Any status but a success is a fault.
 pub(super) async fn post(
     entry: &ModelEntry,
     path: &str,
@@ -48,7 +53,17 @@ pub(super) async fn post(
     length: usize,
 ) -> Result<Response, Fault> {
     let request = request(entry, Method::POST, &format!("{}{path}", entry.api_base))?;
-    let response = in_time(entry, request.header(CONTENT_LENGTH, length).body(body).send()).await?;
+    send(entry, request.header(CONTENT_LENGTH, length).body(body)).await
+}
+
+pub(super) async fn post_form(entry: &ModelEntry, path: &str, form: Form) -> Result<Response, Fault> {
+    let request = bare_request(entry, Method::POST, &format!("{}{path}", entry.api_base))?;
+    send(entry, with_headers(entry, request.multipart(form))).await
+}
+
+/// Any status but a success is a fault.
+async fn send(entry: &ModelEntry, request: RequestBuilder) -> Result<Response, Fault> {
+    let response = in_time(entry, request.send()).await?;
     if response.status().is_success() {
         return Ok(response);
     }

@@ -16,6 +16,7 @@ mod ollama;
 mod pool;
 mod responses;
 mod stream;
+mod transcription;
 mod wire;
 
 use async_trait::async_trait;
@@ -26,6 +27,7 @@ use self::endpoint::Endpoint;
 pub(crate) use self::fault::{Fault, FaultKind};
 pub(crate) use self::images::{Image, ImageSource, Images, TOKENS_PER_IMAGE};
 use self::pool::Pool;
+pub(crate) use self::transcription::{check_transcription, transcribe};
 use crate::config;
 use crate::history::{Call, Entry, Reasoning};
 

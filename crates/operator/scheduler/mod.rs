@@ -68,7 +68,7 @@ impl Scheduler {
     pub(crate) async fn run_timers(self: Arc<Self>) {
         while !self.is_closing() {
             let agent = self.agent.get();
-            let wake = |id, channel: &str| self.wake(id, channel, Queue::Ordinary);
+            let wake = |id, channel: &str, queue| self.wake(id, channel, queue);
             let rest = timers::fire_due(&agent, self.channels.names(), wake).await;
             let store = agent.store.clone();
             drop(agent);

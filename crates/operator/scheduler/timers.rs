@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::store::{self, ConversationId, StoreError};
+use crate::store::{self, ConversationId, Queue, Repeat, StoreError};
 use crate::tools::next_due;
 use crate::turn::Agent;
 
@@ -13,15 +13,16 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(15);
 pub(super) async fn fire_due(
     agent: &Agent,
     channels: Vec<String>,
-    wake: impl Fn(ConversationId, &str),
+    wake: impl Fn(ConversationId, &str, Queue),
 ) -> Result<Duration, StoreError> {
     let (now, zone) = (store::now(), &agent.config.agent.timezone);
-    let due = agent.store.due(channels, now).await?;
+    let due = agent.store.due(channels.clone(), now).await?;
     for (conversation, channel) in due.expired_approvals {
-        wake(conversation, &channel);
+        wake(conversation, &channel, Queue::Ordinary);
     }
     let mut soonest = due.next_at;
-    for job in due.postponed_jobs {
+    // A date is right whatever the clock said when it was chosen.
+    for job in due.postponed_jobs.into_iter().filter(|job| !matches!(job.repeat, Repeat::OnDate)) {
         let same_delay = now.saturating_add(job.due_at.saturating_sub(job.scheduled_at));
         let due_at = next_due(&job, now, zone).unwrap_or(same_delay);
         tracing::warn!("job {} was scheduled while the clock was ahead, and is rescheduled", job.id);
@@ -33,7 +34,10 @@ pub(super) async fn fire_due(
         let next_at = next_due(&job, now, zone);
         soonest = soonest.into_iter().chain(next_at).min();
         agent.store.fire_job(job, next_at).await?;
-        wake(conversation, &channel);
+        wake(conversation, &channel, Queue::Ordinary);
+    }
+    for (conversation, channel) in agent.store.announce_blocked_jobs(channels).await? {
+        wake(conversation, &channel, Queue::Urgent);
     }
     let until = |at: i64| Duration::from_millis((at - store::now()).max(0).unsigned_abs() + 1);
     Ok(soonest.map_or(LONGEST_SLEEP, until).min(LONGEST_SLEEP))

@@ -3,8 +3,8 @@
 use rusqlite::{Connection, Row, params};
 
 use super::{
-    ConversationId, Damaged, Input, Job, JobId, Json, Millis, Person, Queue, Repeat, Result, Store, address,
-    admission, all, clock, json, now, run, scalar,
+    Command, ConversationId, Damaged, Input, Job, JobId, Json, Millis, Person, Queue, Result, Store,
+    TurnId, address, admission, all, clock, json, now, run, scalar,
 };
 
 use super::facts::Fact;
@@ -13,6 +13,8 @@ use super::facts::Fact;
 const CLOCK_TOLERANCE: Millis = 30_000;
 const JOBS: &str = "SELECT j.*, c.channel, c.chat, c.thread
                     FROM jobs j CROSS JOIN conversations c ON c.id = j.conversation";
+const IN_CHAT: &str = "(?1 IS NULL OR j.conversation IN (SELECT other.id FROM conversations own
+                       JOIN conversations other USING (channel, chat) WHERE own.id = ?1))";
 
 /// What is due in some channels, and when the next thing will be.
 pub(crate) struct Due {
@@ -25,32 +27,41 @@ pub(crate) struct Due {
 }
 
 impl Store {
-    pub(crate) async fn add_job(
-        &self,
-        conversation: ConversationId,
-        creator: Person,
-        message: String,
-        repeat: Repeat,
-        due_at: Millis,
-    ) -> Result<JobId> {
-        let sql = "INSERT INTO jobs (conversation, creator, message, repeat, due_at, scheduled_at) VALUES (?, ?, ?, ?, ?, ?)";
+    /// Stores `job` under a new id, which it returns.
+    pub(crate) async fn add_job(&self, job: Job) -> Result<JobId> {
+        let sql = "INSERT INTO jobs (conversation, creator, message, command, repeat, timezone, due_at, scheduled_at)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        let Job { conversation, creator, message, command, repeat, timezone, due_at, scheduled_at, .. } = job;
         let added = self.write(move |db| {
-            run(db, sql, params![conversation, Json(creator), message, Json(repeat), due_at, now()])?;
+            run(
+                db,
+                sql,
+                params![
+                    conversation,
+                    Json(creator),
+                    message,
+                    command,
+                    Json(repeat),
+                    timezone,
+                    due_at,
+                    scheduled_at
+                ],
+            )?;
             Ok(JobId(db.last_insert_rowid()))
         });
         added.await.inspect(|_| self.shared.timers_changed.notify_one())
     }
 
-    /// Those of one conversation, or all.
-    pub(crate) async fn jobs(&self, conversation: Option<ConversationId>) -> Result<Vec<Job>> {
-        let sql = format!("{JOBS} WHERE ?1 IS NULL OR j.conversation = ?1 ORDER BY j.id");
-        self.read_past_damage(move |db| all(db, &sql, [conversation], read_job)).await
+    /// Those of all threads in the chat of one conversation, or all.
+    pub(crate) async fn jobs(&self, chat_of: Option<ConversationId>) -> Result<Vec<Job>> {
+        let sql = format!("{JOBS} WHERE {IN_CHAT} ORDER BY j.id");
+        self.read_past_damage(move |db| all(db, &sql, [chat_of], read_job)).await
     }
 
-    /// Returns whether there was such a job, in that conversation if one is given.
-    pub(crate) async fn remove_job(&self, id: JobId, conversation: Option<ConversationId>) -> Result<bool> {
-        let sql = "DELETE FROM jobs WHERE id = ?1 AND (?2 IS NULL OR conversation = ?2)";
-        self.write(move |db| Ok(run(db, sql, params![id, conversation])? > 0)).await
+    /// Returns whether there was such a job, in the chat of that conversation if one is given.
+    pub(crate) async fn remove_job(&self, id: JobId, chat_of: Option<ConversationId>) -> Result<bool> {
+        let sql = format!("DELETE FROM jobs AS j WHERE id = ?2 AND {IN_CHAT}");
+        self.write(move |db| Ok(run(db, &sql, params![chat_of, id])? > 0)).await
     }
 
     pub(crate) async fn due(&self, channels: Vec<String>, now: Millis) -> Result<Due> {
@@ -95,14 +106,51 @@ impl Store {
                 Some(at) => set_due(db, job.id, at)?,
                 None => run(db, "DELETE FROM jobs WHERE id = ?", [job.id])?,
             };
-            let in_line = "SELECT count(*) FROM turns WHERE conversation = ? AND job = ?";
-            if exists == 0 || scalar::<i64>(db, in_line, params![job.conversation, job.id])? > 0 {
+            // If that turn waits behind an approval, its message is shown again.
+            let in_line = "UPDATE turns SET is_announced = 0 WHERE conversation = ? AND job = ?";
+            if exists == 0 || run(db, in_line, params![job.conversation, job.id])? > 0 {
                 return Ok(());
             }
-            let input = Input::Scheduled { job: job.id, message: job.message };
+            let input = Input::Scheduled { job: job.id, message: job.message, command: job.command };
             admission::enqueue(db, job.conversation, Queue::Ordinary, &job.creator, &input)
         })
         .await
+    }
+
+    /// Has the message of each job shown whose turn waits behind a pending approval. A job with a command is left
+    /// out, since it may have nothing to say. Returns the conversations, with their channels.
+    pub(crate) async fn announce_blocked_jobs(
+        &self,
+        channels: Vec<String>,
+    ) -> Result<Vec<(ConversationId, String)>> {
+        let sql = "SELECT t.id, t.conversation, c.channel, t.sender, t.input
+                   FROM approvals a CROSS JOIN turns asking ON asking.id = a.turn
+                   CROSS JOIN turns t ON t.conversation = asking.conversation AND t.urgent = 0 AND t.id > asking.id
+                   CROSS JOIN conversations c ON c.id = t.conversation
+                   WHERE a.decision IS NULL AND a.expires_at > ?1 AND NOT asking.stopped
+                   AND t.job IS NOT NULL AND NOT t.is_announced AND c.channel IN (SELECT value FROM json_each(?2))
+                   ORDER BY t.id";
+        // A damaged row is passed over here. It is set aside when it comes first in its queue.
+        let read = |row: &Row<'_>| {
+            Ok(<(TurnId, ConversationId, String, Json<Person>, Json<Input>)>::try_from(row).ok())
+        };
+        let blocked = self.read(move |db| all(db, sql, params![now(), Json(&channels)], read)).await?;
+        let mut announced = Vec::new();
+        for (turn, conversation, channel, Json(creator), Json(input)) in blocked.into_iter().flatten() {
+            let Input::Scheduled { message, command: None, .. } = input else { continue };
+            self.milestone(move |db| {
+                if run(db, "UPDATE turns SET is_announced = 1 WHERE id = ? AND NOT is_announced", [turn])?
+                    == 0
+                {
+                    return Ok(());
+                }
+                let input = Input::Command(Command::AnnounceJob { message });
+                admission::enqueue(db, conversation, Queue::Urgent, &creator, &input)
+            })
+            .await?;
+            announced.push((conversation, channel));
+        }
+        Ok(announced)
     }
 }
 
@@ -118,7 +166,9 @@ fn read_job(row: &Row<'_>) -> rusqlite::Result<Job> {
             address: address(row)?,
             creator: json(row, "creator")?,
             message: row.get("message")?,
+            command: row.get("command")?,
             repeat: json(row, "repeat")?,
+            timezone: row.get("timezone")?,
             due_at: row.get("due_at")?,
             scheduled_at: row.get("scheduled_at")?,
         })

@@ -69,6 +69,9 @@ pub(crate) enum Input {
     Scheduled {
         job: JobId,
         message: String,
+        /// The job's command, until it has run.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        command: Option<String>,
     },
     ProcessEnded(ProcessEnd),
     Run {
@@ -109,6 +112,7 @@ pub(crate) enum Command {
     Processes,
     Status,
     Usage,
+    Jobs,
     Model {
         name: Option<String>,
     },
@@ -121,6 +125,10 @@ pub(crate) enum Command {
     },
     /// Tells someone who has just written that an approval is pending.
     RemindOfApproval,
+    /// Shows the message of a job whose turn waits behind an approval.
+    AnnounceJob {
+        message: String,
+    },
     /// A message that could not be taken; the sender is told why.
     Decline {
         why: String,
@@ -131,6 +139,12 @@ pub(crate) enum Command {
 pub(crate) struct Attachment {
     pub(crate) name: String,
     pub(crate) source: Source,
+    /// The platform says that it is a voice note.
+    #[serde(default)]
+    pub(crate) is_voice: bool,
+    /// It came from a message that the sender replied to or forwarded.
+    #[serde(default)]
+    pub(crate) is_quoted: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -325,13 +339,18 @@ pub(crate) enum Tone {
     Failure,
 }
 
+#[derive(Clone)]
 pub(crate) struct Job {
     pub(crate) id: JobId,
     pub(crate) conversation: ConversationId,
     pub(crate) address: Address,
     pub(crate) creator: Person,
     pub(crate) message: String,
+    /// It runs first, and the model is woken only if it prints something or fails.
+    pub(crate) command: Option<String>,
     pub(crate) repeat: Repeat,
+    /// The name of the job's own time zone, if it has one.
+    pub(crate) timezone: Option<String>,
     pub(crate) due_at: Millis,
     /// When `due_at` was worked out.
     pub(crate) scheduled_at: Millis,
@@ -340,7 +359,14 @@ pub(crate) struct Job {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Repeat {
+    /// Once, after a delay.
     Never,
-    Every { seconds: u64 },
-    Cron { expression: String },
+    /// Once, at a date and time.
+    OnDate,
+    Every {
+        seconds: u64,
+    },
+    Cron {
+        expression: String,
+    },
 }

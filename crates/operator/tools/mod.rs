@@ -34,6 +34,7 @@ plan::tools! {
     edit_file::EditFile,
     send_file::SendFile,
     web_fetch::WebFetch,
+    web_search::WebSearch,
     cron::Cron,
     git::Git,
     mcp::Mcp,

@@ -3,12 +3,14 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use axum::body::Bytes;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::agent::Agent;
 use super::chat::{Chat, DownloadError};
 use super::images::showable_image;
 use super::state::{Next, TurnState};
+use super::voice;
 use crate::budget::{self, Reservation};
 use crate::gate::Caller;
 use crate::store::{Attachment, Input, Source, Tone};
@@ -33,8 +35,7 @@ struct Download {
 
 struct Saved {
     path: String,
-    /// Whether the model can be shown it.
-    is_image: bool,
+    file: Download,
 }
 
 enum NotSaved {
@@ -47,7 +48,8 @@ enum NotSaved {
 pub(super) async fn save(agent: &Agent, state: &mut TurnState<'_>) -> Next {
     let (mut told, mut images, mut complaints) = (String::new(), Vec::new(), Vec::new());
     let (attachments, mut paths) = (state.turn.input.attachments().to_vec(), Vec::new());
-    for Attachment { name, source } in &attachments {
+    let is_for_model = matches!(state.turn.input, Input::Message { .. });
+    for attachment @ Attachment { name, source, .. } in &attachments {
         let saved = match source {
             Source::Download { reference, size } => save_one(agent, state, name, reference, *size).await,
             Source::Unusable { why } => Err(NotSaved::Failed(why.clone())),
@@ -55,8 +57,14 @@ pub(super) async fn save(agent: &Agent, state: &mut TurnState<'_>) -> Next {
         paths.extend(saved.iter().map(|saved| code_span(&saved.path)));
         let name = clip(name, 100);
         let _ = match saved {
-            Ok(Saved { path, is_image: true }) => {
+            Ok(Saved { path, file }) if showable_image(&file.bytes).is_some() => {
                 write!(told, "\n[Attached image, saved as {path}]").map(|()| images.push(path))
+            }
+            Ok(Saved { path, file })
+                if is_for_model && let Some(format) = voice::audio_format(attachment, &file.bytes) =>
+            {
+                let audio = Bytes::from(Arc::unwrap_or_clone(file.bytes));
+                write!(told, "\n{}", voice::describe(agent, state, attachment, &path, (audio, format)).await)
             }
             Ok(Saved { path, .. }) => write!(told, "\n[Attached file, saved as {path}]"),
             Err(NotSaved::Unknown(why)) => {
@@ -97,7 +105,7 @@ async fn save_one(
     let plan = Plan::Receive(Receive { name: name.into(), bytes: Arc::clone(&file.bytes) });
     let outcome = agent.gate.submit_unattended(Caller::Sender { turn: &state.turn }, &plan).await;
     match outcome.unwrap_or_else(|error| Outcome::Failed(error.into())) {
-        Outcome::Saved { path } => Ok(Saved { path, is_image: showable_image(&file.bytes).is_some() }),
+        Outcome::Saved { path } => Ok(Saved { path, file }),
         Outcome::Unknown { why } => Err(NotSaved::Unknown(why)),
         Outcome::Failed(failure) if failure.kind == FailureKind::Forbidden => {
             Err(NotSaved::Failed(format!("I am not allowed to save it ({})", code_span(&failure.message))))

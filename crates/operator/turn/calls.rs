@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::agent::Agent;
 use super::state::{Next, TurnState};
-use super::{approval, compaction};
+use super::{approval, compaction, watcher};
 use crate::config::redact;
 use crate::gate::{Caller, Submitted};
 use crate::history::{Call, Entry};
@@ -24,7 +24,7 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
     let plan = match &state.turn.approval {
         // What was approved is the stored plan, whatever the call would mean now.
         Some(approval) => serde_json::from_str(&approval.plan).map_err(|error| error.to_string()),
-        None if state.is_run_command() => {
+        None if state.own_command().is_some() => {
             Plan::parse(&call.name, &call.arguments, &Vec::from_iter(tools::built_in()))
         }
         None => Plan::parse(&call.name, &call.arguments, &agent.gate.tools().await),
@@ -72,6 +72,10 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
                     ));
                     String::new()
                 }
+                (_, Outcome::Exec(result)) if state.is_watching() && watcher::is_quiet(&result) => {
+                    String::new()
+                }
+                (_, Outcome::Exec(result)) if state.is_watching() => report(&result),
                 (_, outcome) => outcome.into_text(),
             };
             state.changes.push(Change::CallSettled(record));
@@ -138,6 +142,9 @@ async fn send_file(
 fn settle(state: &mut TurnState<'_>, call: &Call, result: &str) -> Next {
     (state.turn.open_call, state.turn.approval) = (None, None);
     add_result(state, call, result);
+    if state.is_watching() {
+        return watcher::conclude(state, result);
+    }
     if !state.is_run_command() {
         return Next::Step;
     }
@@ -148,7 +155,7 @@ fn settle(state: &mut TurnState<'_>, call: &Call, result: &str) -> Next {
 }
 
 fn add_result(state: &mut TurnState<'_>, call: &Call, result: &str) {
-    if !state.is_run_command() {
+    if state.own_command().is_none() {
         state.transcript.push(Entry::Tool { call_id: call.id.clone(), text: redact(result).into_owned() });
     }
 }

@@ -23,6 +23,8 @@ mod steering;
 #[cfg(test)]
 mod tests;
 mod transcript;
+mod voice;
+mod watcher;
 
 use std::time::Instant;
 

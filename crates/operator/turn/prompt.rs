@@ -48,7 +48,7 @@ pub(super) fn opening(config: &Config, turn: &Turn) -> Option<Entry> {
         Input::Message { text, images, .. } => {
             Some(Entry::User { text: format!("[{head}] {text}"), images: images.clone() })
         }
-        Input::Scheduled { job, message } => {
+        Input::Scheduled { job, message, .. } => {
             let how = format!(
                 "scheduled job {job} is due; act on it, or answer {SILENCE} if there is nothing to say"
             );

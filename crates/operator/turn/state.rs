@@ -74,19 +74,32 @@ impl<'a> TurnState<'a> {
         matches!(self.turn.input, Input::Run { .. })
     }
 
+    /// Whether this is a job whose command has yet to run.
+    pub(super) fn is_watching(&self) -> bool {
+        matches!(self.turn.input, Input::Scheduled { command: Some(_), .. })
+    }
+
+    /// The command that the turn runs without a model having called for it.
+    pub(super) fn own_command(&self) -> Option<&str> {
+        match &self.turn.input {
+            Input::Run { command } | Input::Scheduled { command: Some(command), .. } => Some(command),
+            _ => None,
+        }
+    }
+
     pub(super) fn has_attachments(&self) -> bool {
         !self.turn.input.attachments().is_empty()
     }
 
     /// The calls that have no result yet, in order.
     pub(super) fn open_calls(&self) -> Cow<'_, [Call]> {
-        match &self.turn.input {
-            Input::Run { command } => {
+        match self.own_command() {
+            Some(command) => {
                 let arguments = serde_json::json!({"command": command}).to_string();
                 vec![Call { id: String::new(), name: "exec".into(), arguments }].into()
             }
-            _ if self.turn.progress.rounds == 0 => Cow::default(),
-            _ => self.transcript.open_calls().into(),
+            None if self.turn.progress.rounds == 0 => Cow::default(),
+            None => self.transcript.open_calls().into(),
         }
     }
 

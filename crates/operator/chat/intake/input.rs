@@ -48,15 +48,15 @@ pub(super) fn attachments(message: &Message) -> Vec<Attachment> {
     let describe = |attachment: &operator_channels::Attachment| {
         let unusable = |why: &str| Source::Unusable { why: why.into() };
         let source = match attachment.kind {
-            AttachmentKind::File => {
+            AttachmentKind::File | AttachmentKind::Voice => {
                 Source::Download { reference: attachment.reference.clone(), size: attachment.size }
             }
-            AttachmentKind::Voice => unusable("I cannot listen to voice notes; please type your message"),
             AttachmentKind::Sticker => unusable("I cannot see stickers; please type your message"),
             _ => unusable("I cannot read this kind of message; please send text or a file"),
         };
         let name = Some(attachment.name.trim()).filter(|name| !name.is_empty()).unwrap_or("attachment");
-        Attachment { name: name.into(), source }
+        let is_voice = attachment.kind == AttachmentKind::Voice;
+        Attachment { name: name.into(), source, is_voice, is_quoted: attachment.quoted }
     };
     message.attachments.iter().map(describe).collect()
 }

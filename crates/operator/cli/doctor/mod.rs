@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 
 pub(super) use self::host::check_writable;
-pub(super) use self::services::try_model;
+pub(super) use self::services::{try_model, try_search};
 use crate::config::{Config, Role, Source, redact};
 use crate::text::reveal;
 
@@ -65,13 +65,16 @@ pub(super) async fn run(source: &Source, as_json: bool) -> anyhow::Result<bool> 
     if let Some(config) = &config {
         findings.extend(host::files(config));
         findings.push(host::store(config));
-        let (commands, channels, models, gateway) = tokio::join!(
+        let (commands, channels, models, voice, search, gateway) = tokio::join!(
             commands(config),
             join_all(config.channels.iter().map(services::channel)),
             join_all(config.models.entries.iter().map(|entry| services::model(config, entry))),
+            join_all(config.models.voice.iter().map(services::voice)),
+            services::search(&config.search_services),
             host::gateway(config),
         );
         findings.extend(commands.into_iter().chain(channels.into_iter().flatten()).chain(models));
+        findings.extend(voice.into_iter().chain(search));
         findings.push(gateway);
     }
     let is_healthy = findings.iter().all(|finding| finding.status != Status::Failure);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Check, Finding};
 use crate::chat::setup::Bot;
 use crate::chat::webhook_url;
-use crate::config::{ChannelSettings, Config, ModelEntry, Secret};
+use crate::config::{ChannelSettings, Config, ModelEntry, SearchService, Secret};
 use crate::models::{self, FaultKind, SmallWindow, Tool};
 use crate::{client, text, tools};
 
@@ -80,6 +80,36 @@ pub(super) async fn model(config: &Config, entry: &ModelEntry) -> Finding {
         (FaultKind::Rejected, _) => "check its model and api_base in model_list",
     };
     check.failure(format!("{}: {why}", entry.name), remedy)
+}
+
+pub(super) async fn voice(entry: &ModelEntry) -> Finding {
+    let check = Check("voice");
+    match models::check_transcription(entry).await {
+        Ok(()) => check.ok(format!("{} transcribes", entry.name)),
+        Err(fault) => check.failure(
+            format!("{}: {fault}", entry.name),
+            "check its model, api_key and api_base, and that the server has /audio/transcriptions there",
+        ),
+    }
+}
+
+pub(in crate::cli) async fn try_search(service: &SearchService) -> Result<(), String> {
+    tools::web_search::search(service, "weather", 1).await.map(drop)
+}
+
+/// One at a time, since several keys may share a rate limit.
+pub(super) async fn search(services: &[SearchService]) -> Vec<Finding> {
+    let (check, mut findings) = (Check("search"), Vec::new());
+    for service in services {
+        let (name, section) = (service.engine.name(), service.engine.section());
+        findings.push(match try_search(service).await {
+            Ok(()) => check.ok(format!("{name} answers")),
+            Err(why) => {
+                check.failure(format!("{name}: {why}"), format!("check {section}, or try again later"))
+            }
+        });
+    }
+    findings
 }
 
 /// Runs `true` there, which proves the address, the token and the worker's sandbox.

@@ -3,6 +3,8 @@
 mod channel;
 mod dialogue;
 mod model;
+mod search;
+mod voice;
 
 use std::path::{Path, PathBuf};
 
@@ -42,9 +44,11 @@ impl Onboarding {
         say(format!("This sets up a model and your chats, and then writes {}.", file.display()));
         say("Type `skip` at any question to leave that part out. Ctrl-C leaves without writing anything.");
         self.part(Self::model).await?;
+        self.part(Self::voice).await?;
         while let Some(platform) = unless_skipped(self.pick_channel().await)?.flatten() {
             self.part(async |onboarding| onboarding.channel(platform).await).await?;
         }
+        self.part(Self::search).await?;
         self.part(Self::preset).await?;
 
         self.draft.save().with_context(unwritable)?;

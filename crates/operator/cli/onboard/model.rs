@@ -51,7 +51,7 @@ impl Onboarding {
                 entry["api_base"] = json!(address);
             }
             let others = before.get("model_list").as_array().into_iter().flatten();
-            let others = others.filter(|other| *other.get("model_name").unwrap_or(&other["model"]) != *name);
+            let others = others.filter(|other| *listed_name(other) != *name);
             self.draft
                 .answer("model_list", [&entry].into_iter().chain(others).cloned().collect::<Value>())?;
             let config = self.draft.answer(NAME, json!(name))?;
@@ -104,12 +104,17 @@ impl Onboarding {
         }
     }
 
-    async fn keeps_anyway(&mut self) -> Result<bool> {
+    pub(super) async fn keeps_anyway(&mut self) -> Result<bool> {
         self.dialogue.confirm("Keep this model all the same?", false).await
     }
 }
 
-fn default_entry(config: &Config) -> Option<&ModelEntry> {
+/// The name of an entry as it is written in `model_list`.
+pub(super) fn listed_name(entry: &Value) -> &Value {
+    entry.get("model_name").unwrap_or(&entry["model"])
+}
+
+pub(super) fn default_entry(config: &Config) -> Option<&ModelEntry> {
     config.models.entries.iter().find(|entry| Some(&entry.name) == config.models.default.as_ref())
 }
 

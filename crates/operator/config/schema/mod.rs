@@ -8,6 +8,7 @@ mod models;
 mod policy;
 mod resolved;
 mod rules;
+mod search;
 mod services;
 mod settings;
 mod store_location;
@@ -59,7 +60,7 @@ pub(super) fn for_role(role: Role) -> Schema {
         shape: Shape::of(&json_schema()),
         defaults: json!(defaults),
         // The worker holds no chat or model secret, so it does not read them.
-        skipped: if role == Role::Worker { &["channels", "model_list"] } else { &[] },
+        skipped: if role == Role::Worker { &["channels", "model_list", "voice"] } else { &[] },
         aliases: ALIASES,
         second_variables: WORKER_VARIABLES,
         is_common: mistakes::is_common,
@@ -112,10 +113,15 @@ impl Resolver<'_> {
     /// Writes what it infers back into `settings`, for `config show`.
     fn resolve(&mut self, settings: &mut Settings) -> Result<Config, ConfigError> {
         let agent = self.agent(&settings.agents.defaults);
-        let models = self.models(&mut settings.agents.defaults, &mut settings.model_list);
+        let models = self.models(
+            &mut settings.agents.defaults,
+            &mut settings.model_list,
+            settings.voice.model_name.as_deref(),
+        );
         let sandbox = self.sandbox(settings);
         let confined = settings.agents.defaults.restrict_to_workspace && settings.sandbox.enabled;
         let channels = self.channels(&mut settings.channels, &settings.gateway, confined);
+        let search_services = self.search_services(&mut settings.tools.web);
         let policy = self.policy(settings);
         let exec = self.exec(&settings.tools);
         let allowed_private_hosts = self.private_hosts(&settings.tools.web);
@@ -138,6 +144,8 @@ impl Resolver<'_> {
             exec,
             sandbox,
             allowed_private_hosts,
+            search_services,
+            echo_transcription: settings.voice.echo_transcription,
             mcp_servers,
             git_credentials,
             gateway,

@@ -114,34 +114,47 @@ fn mistake_in_address(provider: Provider, api_base: &str) -> Option<&'static str
 
 impl Resolver<'_> {
     /// Completes `list` with the entries and keys that are implied.
-    pub(super) fn models(&mut self, agent: &mut AgentDefaults, list: &mut Vec<settings::Model>) -> Models {
+    pub(super) fn models(
+        &mut self,
+        agent: &mut AgentDefaults,
+        list: &mut Vec<settings::Model>,
+        voice_name: Option<&str>,
+    ) -> Models {
         for variable in Provider::ALL.into_iter().filter_map(Provider::key_variable) {
             self.environment.files_for(variable);
         }
         if self.role == Role::Worker {
             (agent.model_name, agent.model_fallbacks) = (None, Vec::new());
         }
-        if list.is_empty() && agent.model_name.is_none() {
-            agent.model_name = self.model_of_first_key();
-        }
         for entry in list.iter_mut() {
             entry.model_name.get_or_insert_with(|| entry.model.clone());
         }
-        agent.model_name = agent.model_name.take().or_else(|| list.first()?.model_name.clone());
+        let first_for_chat = list
+            .iter()
+            .filter_map(|entry| entry.model_name.clone())
+            .find(|name| Some(name.as_str()) != voice_name);
+        agent.model_name = agent.model_name.take().or(first_for_chat).or_else(|| self.model_of_first_key());
         if let Some(name) = &agent.model_name {
             ensure_listed(name, "agents.defaults.model_name", list, &mut self.report);
         }
         for (index, name) in agent.model_fallbacks.iter().enumerate() {
             ensure_listed(name, &format!("agents.defaults.model_fallbacks[{index}]"), list, &mut self.report);
         }
-        let entries = list.iter_mut().enumerate();
-        Models {
-            entries: entries
-                .filter_map(|(index, entry)| self.model(entry, agent, &format!("model_list[{index}]")))
-                .collect(),
-            default: agent.model_name.clone(),
-            fallbacks: agent.model_fallbacks.clone(),
+        if let Some(name) = voice_name {
+            ensure_listed(name, "voice.model_name", list, &mut self.report);
         }
+        let listed = list.iter_mut().enumerate();
+        let mut entries: Vec<_> = listed
+            .filter_map(|(index, entry)| self.model(entry, agent, &format!("model_list[{index}]")))
+            .collect();
+        let is_for_voice = |entry: &ModelEntry| Some(entry.name.as_str()) == voice_name;
+        let voice = entries.iter().filter(|entry| is_for_voice(entry)).cloned().collect();
+        // A speech model is a chat model too only where the owner names it as one.
+        let mut named = agent.model_name.iter().chain(&agent.model_fallbacks);
+        if !named.any(|name| Some(name.as_str()) == voice_name) {
+            entries.retain(|entry| !is_for_voice(entry));
+        }
+        Models { entries, voice, default: agent.model_name.clone(), fallbacks: agent.model_fallbacks.clone() }
     }
 
     fn model_of_first_key(&mut self) -> Option<String> {

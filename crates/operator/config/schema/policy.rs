@@ -196,6 +196,7 @@ fn disabled_tools(tools: &settings::Tools) -> Vec<&'static str> {
         ("edit_file", tools.edit_file.enabled),
         ("send_file", tools.send_file.enabled),
         ("web_fetch", tools.web_fetch.enabled && tools.web.enabled),
+        ("web_search", tools.web_search.enabled && tools.web.enabled),
         ("cron", tools.cron.enabled),
     ];
     switches.into_iter().filter(|(_, enabled)| !enabled).map(|(name, _)| name).collect()

@@ -26,6 +26,9 @@ pub(crate) struct Config {
     pub(crate) sandbox: SandboxSettings,
     /// Host names in lower case, or addresses.
     pub(crate) allowed_private_hosts: Vec<String>,
+    /// In the order in which they are tried.
+    pub(crate) search_services: Vec<SearchService>,
+    pub(crate) echo_transcription: bool,
     /// The enabled ones, by name.
     pub(crate) mcp_servers: BTreeMap<String, McpServer>,
     /// By host in lower case, with its port if it has one.
@@ -56,7 +59,10 @@ pub(crate) struct Agent {
 
 pub(crate) struct Models {
     /// `model_list`, and an entry of that name for each `provider/model` given as the default or a fallback.
+    /// Those that only transcribe are left out.
     pub(crate) entries: Vec<ModelEntry>,
+    /// The entries named by `voice.model_name`.
+    pub(crate) voice: Vec<ModelEntry>,
     pub(crate) default: Option<String>,
     pub(crate) fallbacks: Vec<String>,
 }
@@ -137,6 +143,21 @@ pub(crate) struct Exec {
     pub(crate) toolchains: Vec<PathBuf>,
     pub(crate) allowed_paths: Vec<PathBuf>,
     pub(crate) env: BTreeMap<String, String>,
+}
+
+pub(crate) struct SearchService {
+    pub(crate) engine: SearchEngine,
+    /// The whole address of its search route.
+    pub(crate) url: String,
+    pub(crate) api_key: Option<Secret>,
+    pub(crate) max_results: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SearchEngine {
+    Brave,
+    Tavily,
+    SearXng,
 }
 
 pub(crate) struct SandboxSettings {

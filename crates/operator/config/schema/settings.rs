@@ -44,6 +44,7 @@ sections! {
         permissions: Permissions,
         sandbox: Sandbox,
         gateway: Gateway,
+        voice: Voice,
         worker: Worker,
     }
 
@@ -160,6 +161,7 @@ sections! {
         edit_file: Switch,
         send_file: Switch,
         web_fetch: Switch,
+        web_search: Switch,
         cron: Switch,
     }
 
@@ -217,11 +219,42 @@ sections! {
     }
 
     struct Web {
-        /// `false` turns `web_fetch` off.
+        /// `false` turns `web_fetch` and `web_search` off.
         enabled: bool = true,
         /// Loopback, private or link-local hosts that `web_fetch` may reach.
         #[schemars(with = "Vec<Host>")]
         allowed_private_hosts: Vec<String>,
+        brave: KeyedSearch,
+        tavily: KeyedSearch,
+        searxng: SearXng,
+    }
+
+    struct KeyedSearch {
+        /// `false` leaves the service out of `web_search`, even if it has a key.
+        enabled: bool = true,
+        /// Unset, `BRAVE_API_KEY` is read for Brave and `TAVILY_API_KEY` for Tavily.
+        #[schemars(with = "Option<Token>")]
+        api_key: Option<String>,
+        /// More keys, each tried when the one before it fails.
+        #[schemars(with = "Vec<Token>")]
+        api_keys: Vec<String>,
+        /// Replaces the service's origin.
+        #[schemars(with = "Option<Url>")]
+        base_url: Option<String>,
+        /// The most results of one search.
+        #[schemars(range(min = 1, max = 20))]
+        max_results: u8 = 5,
+    }
+
+    struct SearXng {
+        /// `false` leaves the service out of `web_search`, even if it has an address.
+        enabled: bool = true,
+        /// The address of a SearXNG server that allows the format `json`.
+        #[schemars(with = "Option<Url>")]
+        base_url: Option<String>,
+        /// The most results of one search.
+        #[schemars(range(min = 1, max = 20))]
+        max_results: u8 = 5,
     }
 
     struct Mcp {
@@ -329,6 +362,13 @@ sections! {
         /// The bearer token that opens the gateway's exec route.
         #[schemars(with = "Option<Token>")]
         api_token: Option<String>,
+    }
+
+    struct Voice {
+        /// The model that transcribes voice notes and audio files: a name from `model_list`, or `provider/model`.
+        model_name: Option<String>,
+        /// Also show each transcript in the chat.
+        echo_transcription: bool,
     }
 
     struct Worker {

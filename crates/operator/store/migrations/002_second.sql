@@ -23,6 +23,12 @@ WHERE json_valid(input);
 ALTER TABLE jobs ADD COLUMN scheduled_at INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX jobs_by_scheduled_at ON jobs (scheduled_at);
 
+ALTER TABLE jobs ADD COLUMN command TEXT;
+ALTER TABLE jobs ADD COLUMN timezone TEXT;
+
+-- Whether the chat has been shown the message of a job's turn that waits behind an approval.
+ALTER TABLE turns ADD COLUMN is_announced INTEGER NOT NULL DEFAULT 0;
+
 -- The files in the outbox, in pieces, so that none is ever in memory whole.
 CREATE TABLE file_chunks (
     key TEXT NOT NULL, -- of the outbox entry

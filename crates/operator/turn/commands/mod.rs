@@ -34,6 +34,10 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
             let usage = reports::usage(agent, &state.turn).await?;
             state.say(Tone::Answer, &usage);
         }
+        Command::Jobs => {
+            let jobs = reports::jobs(agent, &state.turn).await?;
+            state.say_at_length(Tone::Answer, &jobs).await;
+        }
         Command::Model { name: None } => state.say(Tone::Answer, &reports::models(agent, &state.turn)),
         Command::Model { name: Some(name) } => switch_model(agent, state, &name),
         Command::Decide { approve, token, reason } => {
@@ -48,6 +52,7 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
             let waiting = agent.store.turn_before(&state.turn).await?;
             approval::remind(state, waiting.as_ref());
         }
+        Command::AnnounceJob { message } => state.say(Tone::Notice, &format!("Reminder: {message}")),
         Command::Decline { why } => state.say(Tone::Failure, &why),
     }
     Ok(None)

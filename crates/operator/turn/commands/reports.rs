@@ -6,6 +6,7 @@ use super::parse::{Listing, MENU};
 use crate::config::redact;
 use crate::store::{Input, StoreError, Turn};
 use crate::text::{clip, code_span};
+use crate::tools::describe_job;
 use crate::turn::activity::Snapshot;
 use crate::turn::agent::Agent;
 use crate::turn::renderer::Renderer;
@@ -13,6 +14,7 @@ use crate::turn::state::TurnState;
 use crate::turn::{compaction, processes};
 
 const MAX_WAITING_SHOWN: usize = 5;
+const MAX_JOB_BYTES: usize = 400;
 
 pub(super) fn help(renderer: &Renderer) -> String {
     let mut text =
@@ -92,6 +94,19 @@ pub(super) async fn usage(agent: &Agent, turn: &Turn) -> Result<String, StoreErr
         of(limits.tokens_per_user_per_day),
         of(limits.tokens_per_day)
     ))
+}
+
+pub(super) async fn jobs(agent: &Agent, turn: &Turn) -> Result<String, StoreError> {
+    let jobs = agent.store.jobs(Some(turn.conversation)).await?;
+    let line = |job| {
+        let description = describe_job(job, &agent.config.agent.timezone);
+        format!("- {}\n", code_span(&clip(&redact(&description), MAX_JOB_BYTES)))
+    };
+    Ok(if jobs.is_empty() {
+        "No jobs are scheduled in this chat.".into()
+    } else {
+        jobs.iter().map(line).collect()
+    })
 }
 
 pub(super) fn models(agent: &Agent, turn: &Turn) -> String {

@@ -5,7 +5,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::translate::{items, lines};
+use crate::translate::{items, lines, quoted_file};
 use crate::{Attachment, AttachmentKind};
 
 #[derive(Default, Deserialize)]
@@ -50,8 +50,9 @@ impl Content {
             name: file.filename.clone(),
             size: file.size,
             reference: file.url.clone(),
+            quoted: false,
         });
-        own.chain(self.forwards().flat_map(Self::files)).collect()
+        own.chain(self.forwards().flat_map(Self::files).map(quoted_file)).collect()
     }
 
     pub(super) fn forwards(&self) -> impl Iterator<Item = &Self> {

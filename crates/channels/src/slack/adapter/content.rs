@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::blocks;
 use super::text::as_typed;
-use crate::translate::{fileless, items, lines};
+use crate::translate::{fileless, items, lines, quoted_file};
 use crate::{Attachment, AttachmentKind, Quote};
 
 /// Begins the reference of a file of which only the id is known.
@@ -60,7 +60,11 @@ impl Content {
     pub(super) fn files(self) -> Vec<Attachment> {
         let shared = items(&self.attachments).iter().flat_map(|each| items(&each["files"]));
         let shared = shared.filter_map(|file| File::deserialize(file).ok());
-        self.files.into_iter().chain(shared).map(File::attachment).collect()
+        self.files
+            .into_iter()
+            .map(File::attachment)
+            .chain(shared.map(File::attachment).map(quoted_file))
+            .collect()
     }
 }
 
@@ -84,7 +88,7 @@ impl File {
         };
         let is_voice = self.subtype.as_deref() == Some("slack_audio");
         let kind = if is_voice { AttachmentKind::Voice } else { AttachmentKind::File };
-        Attachment { kind, name, size: self.size, reference }
+        Attachment { kind, name, size: self.size, reference, quoted: false }
     }
 }
 

@@ -205,7 +205,7 @@ impl Channel for Slack {
     async fn look_up_files(&self, message: &mut Message) -> Result<(), Error> {
         for file in &mut message.attachments {
             if let Some(id) = stub_id(&file.reference) {
-                *file = self.file(id).await?;
+                *file = Attachment { quoted: file.quoted, ..self.file(id).await? };
             }
         }
         Ok(())

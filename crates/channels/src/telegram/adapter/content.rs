@@ -98,7 +98,7 @@ pub(super) fn attachment(holder: &Value) -> Option<Attachment> {
         let file = items(&holder[field]).last().unwrap_or(&holder[field]);
         let reference = file["file_id"].as_str()?.to_owned();
         let name = file["file_name"].as_str().unwrap_or(unnamed).to_owned();
-        Some(Attachment { kind, name, size: file["file_size"].as_u64(), reference })
+        Some(Attachment { kind, name, size: file["file_size"].as_u64(), reference, quoted: false })
     })
 }
 

@@ -8,7 +8,7 @@ use teloxide::types::{CallbackQueryId, User};
 
 use super::content::{Content, items, string};
 use crate::registry::telegram::SHARED_IDS;
-use crate::translate::parse;
+use crate::translate::{parse, quoted_file};
 use crate::{AttachmentKind, Chat, Event, Identity, Message, Place, Press, Quote, Sender};
 
 const MAX_TEXT_UNITS: usize = 4_096;
@@ -168,9 +168,10 @@ impl Post {
         let mut quotes = Vec::new();
         if let Some((author, quoted)) = self.quoted() {
             quotes.push(Quote { forwarded: false, author, text: quoted.text });
-            attachments.extend(quoted.attachments);
+            attachments.extend(quoted.attachments.into_iter().map(quoted_file));
         }
         let (text, commands_bot) = if is_forward {
+            attachments.iter_mut().for_each(|file| file.quoted = true);
             quotes.push(Quote { forwarded: true, author: self.author(), text });
             (String::new(), false)
         } else {
