@@ -15,10 +15,12 @@ const OPUS: &[u8] = b"OggS\0\x02 and then sound";
 
 on_every_platform!(a_voice_note_becomes_words_and_never_a_command, an_audio_file_is_named_by_its_content);
 
+/// The model, the file's name and its bytes.
+type Upload = (String, String, Vec<u8>);
+
 struct Transcriber {
     server: Server,
-    /// The model, the file's name and its bytes.
-    uploads: Arc<Mutex<Vec<(String, String, Vec<u8>)>>>,
+    uploads: Arc<Mutex<Vec<Upload>>>,
     reply: Arc<Mutex<(u16, String)>>,
 }
 

@@ -1,6 +1,6 @@
 //! Speech to text, through OpenAI's `/audio/transcriptions` route.
 
-use axum::body::Bytes;
+use bytes::Bytes;
 use reqwest::multipart::{Form, Part};
 use serde_json::Value;
 

@@ -3,8 +3,8 @@
 use rusqlite::{Connection, Row, params};
 
 use super::{
-    Command, ConversationId, Damaged, Input, Job, JobId, Json, Millis, Person, Queue, Result, Store,
-    TurnId, address, admission, all, clock, json, now, run, scalar,
+    Command, ConversationId, Damaged, Input, Job, JobId, Json, Millis, Person, Queue, Result, Store, TurnId,
+    address, admission, all, clock, json, now, run, scalar,
 };
 
 use super::facts::Fact;

@@ -1,6 +1,6 @@
 //! Turning voice notes and audio files into words for the model.
 
-use axum::body::Bytes;
+use bytes::Bytes;
 
 use super::agent::Agent;
 use super::state::TurnState;
