@@ -1,8 +1,8 @@
 //! Ending a turn that must not go on.
 
 use super::agent::Agent;
-use super::calls;
 use super::state::{Next, TurnState};
+use super::{calls, prompt};
 use crate::config::Config;
 use crate::store::Turn;
 
@@ -53,7 +53,10 @@ pub(super) fn end_turn(agent: &Agent, state: &mut TurnState<'_>, halt: Halt) -> 
         )),
         Halt::SenderRemoved => {
             tracing::warn!("dropping a turn of {}, who is no longer in allow_from", state.turn.sender.key());
-            state.forget_unanswered();
+            // A chat command has added nothing to the history.
+            if prompt::opening(&agent.config, &state.turn).is_some() {
+                state.forget_unanswered();
+            }
             // A job would repeat this each time that it is due.
             if !state.is_automatic() {
                 state.say_failure(
