@@ -83,6 +83,13 @@ ALTER TABLE conversations ADD COLUMN reply_token TEXT; -- of the latest message
 ALTER TABLE turns ADD COLUMN reply_token TEXT; -- none if no message began the turn
 ALTER TABLE outbox ADD COLUMN reply_token TEXT; -- if there is none, the conversation's is used
 
+-- The chat message that began a turn, and what follows from the way in which it was sent.
+ALTER TABLE turns ADD COLUMN message TEXT;
+ALTER TABLE turns ADD COLUMN may_be_silent INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE turns ADD COLUMN reads_thread INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE conversations ADD COLUMN thread_read_to TEXT; -- the message up to which its thread was read
+ALTER TABLE outbox ADD COLUMN reply_to TEXT; -- the message that the entry is shown as a reply to
+
 -- Background processes. A row stays for a day after its process has ended.
 CREATE TABLE processes (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
