@@ -27,7 +27,7 @@ pub(crate) struct Location {
     pub(crate) size: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Limits {
     pub(crate) max_bytes: u64,
     pub(crate) keep_free_bytes: u64,

@@ -41,6 +41,8 @@ pub(crate) enum Kind {
     Turn { has_changes: bool, undone: bool },
     /// What an undo did, which a redo takes back. `rest` lists what it left for `undo all`.
     Undo { rest: Option<FileId> },
+    /// The part of an undo that a redo left alone. It keeps the replaced versions within reach of `redo all`.
+    LeftByRedo,
 }
 
 /// An undo or a redo that has begun to write to the workspace.
@@ -50,6 +52,8 @@ pub(crate) struct Pending {
     pub(crate) rest: Option<FileId>,
     /// For a redo, the list of the undo that it takes back.
     pub(crate) redoes: Option<FileId>,
+    /// Whether it also replaces what others changed.
+    pub(crate) all: bool,
     /// The report so far, as JSON.
     pub(crate) report: String,
 }

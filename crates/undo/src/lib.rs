@@ -135,16 +135,11 @@ impl Undo {
     /// Creates `folder` if needed. It must belong to this workspace alone, and lie where commands cannot reach it.
     pub fn open(workspace: &Path, folder: &Path, settings: &Settings) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let (real_workspace, folder) = (workspace.canonicalize()?, Folder(folder.canonicalize()?));
-        if folder.0.starts_with(&real_workspace) {
+        let (workspace, folder) = (workspace.canonicalize()?, Folder(folder.canonicalize()?));
+        if folder.0.starts_with(&workspace) {
             let message = format!("undo's folder {} lies inside the workspace", folder.0.display());
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        let relative = |path: &PathBuf| {
-            let real = path.canonicalize().unwrap_or_else(|_| path.clone());
-            real.strip_prefix(&real_workspace).or(real.strip_prefix(workspace)).ok().map(RelPath::new)
-        };
-        let excluded = settings.excluded.iter().filter_map(relative).filter(|path| !path.is_root()).collect();
         let owner = loop {
             let (id, file) = folder.create(OWNER)?;
             file.lock()?;
@@ -153,9 +148,21 @@ impl Undo {
                 break (id, file);
             }
         };
-        let limits = Limits { max_bytes: settings.max_bytes, keep_free_bytes: settings.keep_free_bytes };
-        let (read_only, warned) = (settings.read_only, Mutex::default());
-        Ok(Self { workspace: real_workspace, folder, limits, excluded, read_only, owner, warned })
+        let (limits, excluded, read_only, warned) = Default::default();
+        let mut undo = Self { workspace, folder, limits, excluded, read_only, owner, warned };
+        undo.configure(settings);
+        Ok(undo)
+    }
+
+    /// Changes the settings without ending the open turns.
+    pub fn configure(&mut self, settings: &Settings) {
+        let relative = |path: &PathBuf| {
+            let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+            real.strip_prefix(&self.workspace).ok().map(RelPath::new)
+        };
+        self.excluded = settings.excluded.iter().filter_map(relative).filter(|path| !path.is_root()).collect();
+        self.limits = Limits { max_bytes: settings.max_bytes, keep_free_bytes: settings.keep_free_bytes };
+        self.read_only = settings.read_only;
     }
 
     /// Saves what is needed to undo the call. The call should run whatever this returns.
@@ -260,16 +267,18 @@ impl Undo {
     }
 
     /// Takes back the conversation's latest undo, and leaves alone what changed since. It fails as [`Self::undo`] does.
-    pub fn redo(&self, conversation: &str) -> io::Result<Option<Report>> {
+    ///
+    /// `all` replaces that too, also right after a redo that left it alone. `undo` then takes this redo back.
+    pub fn redo(&self, conversation: &str, all: bool) -> io::Result<Option<Report>> {
         Session::run(self, |session| {
             session.prepare(conversation)?;
             let undo = session
                 .storage
                 .history
                 .newest_first(conversation, None)
-                .find(|record| record.is_undo())
+                .find(|record| record.is_undo() || (all && record.kind == Kind::LeftByRedo))
                 .cloned();
-            undo.map(|record| session.take_back(record.turn, record.changes, false, true)).transpose()
+            undo.map(|record| session.take_back(record.turn, record.changes, all, true)).transpose()
         })
     }
 

@@ -90,7 +90,7 @@ pub struct Report {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {
-    /// It changed after the turn or, for a redo, after the undo. `undo all` takes it back.
+    /// It changed after the turn or, for a redo, after the undo. `undo all` or `redo all` replaces it.
     ChangedLater,
     /// Someone else may have changed it too during the turn. `undo all` takes it back.
     ChangedMeanwhile,

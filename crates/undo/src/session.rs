@@ -5,12 +5,15 @@ use std::io::{self, ErrorKind};
 
 use crate::active::{Active, Phase};
 use crate::apply::{apply, is_disk_full};
-use crate::folder::{Damaged, FileId, OWNER};
+use crate::folder::{Damaged, FileId, LIST, OWNER};
 use crate::history::{History, Kind, Pending, Record};
 use crate::plan::Planner;
 use crate::storage::{MAX_AGE, Storage};
 use crate::tree::Tree;
 use crate::{Report, Turn, Undo, Warning, attribute, now, scan};
+
+/// What even a turn's last scan leaves free.
+const MIN_FREE_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Session<'a> {
     undo: &'a Undo,
@@ -98,12 +101,20 @@ impl<'a> Session<'a> {
         if !self.active.needs_scan() {
             return Ok(());
         }
-        // Contents stop at the reserve. Lists may use half of it, so that a turn which filled the disk can be undone.
-        if self.storage.folder.free_bytes()? < self.undo.limits.keep_free_bytes / 2 {
+        if self.storage.folder.free_bytes()? < self.free_bytes_for_scan() {
             self.active.scan_failed();
             return Err(ErrorKind::StorageFull.into());
         }
         self.scan()
+    }
+
+    /// Contents stop at the reserve, and lists may use half of it. A turn's last scan goes further, because without
+    /// it the changes of a turn that filled the disk could not be told from later ones.
+    fn free_bytes_for_scan(&self) -> u64 {
+        let Storage { folder, history, limits, .. } = &self.storage;
+        let is_last = self.active.turns.iter().any(|active| active.phase != Phase::Open && !active.is_new);
+        let lists = history.index.filter(|_| is_last).map(|index| 4 * folder.size(index, LIST));
+        lists.map_or(u64::MAX, |bytes| bytes + MIN_FREE_BYTES).min(limits.keep_free_bytes / 2)
     }
 
     /// Brings the index up to date, and adds what changed to the active turns' records.
@@ -160,9 +171,9 @@ impl<'a> Session<'a> {
             }
         }
         let active = &mut self.active;
-        history
-            .records
-            .retain(|record| record.is_undo() || record.has_changes() || active.get(&record.turn).is_some());
+        history.records.retain(|record| {
+            !matches!(record.kind, Kind::Turn { has_changes: false, .. }) || active.get(&record.turn).is_some()
+        });
         self.storage.commit()?;
         Ok((true, scanned.unsaved_bytes))
     }
@@ -202,7 +213,7 @@ impl<'a> Session<'a> {
         let plan =
             Planner { folder, contents, tree, index: history.index, changes, all }.plan(&mut report)?;
         let (redoes, report) = (is_redo.then_some(changes), serde_json::to_string(&report)?);
-        history.pending = Some(Pending { journal: plan.journal, rest: plan.rest, redoes, report });
+        history.pending = Some(Pending { journal: plan.journal, rest: plan.rest, redoes, all, report });
         // What the undo changes is no turn's work, but a running call's changes cannot be told from it.
         for active in &mut self.active.turns {
             active.is_writer = false;
@@ -223,7 +234,7 @@ impl<'a> Session<'a> {
     /// Carries out the pending journal, and records the outcome.
     fn carry_out(&mut self, after_crash: bool) -> io::Result<Report> {
         let Storage { folder, history, contents, .. } = &mut self.storage;
-        let Some(Pending { journal, rest, redoes, report }) = history.pending.take() else {
+        let Some(Pending { journal, rest, redoes, all, report }) = history.pending.take() else {
             return Ok(Report::default());
         };
         let mut report: Report = serde_json::from_str(&report).unwrap_or_default();
@@ -231,6 +242,12 @@ impl<'a> Session<'a> {
         let is_complete =
             journal.map_or(Ok(true), |journal| apply(folder, journal, tree, contents, &mut report))?;
         let (turn, time) = (&report.turn, now().as_secs());
+        if let Some(changes) = journal.filter(|_| all && redoes.is_some()) {
+            // It replaced later work, so it counts as a turn, which `undo` can take back.
+            let turn = Turn { id: format!("{}-redo-{changes:08x}", turn.id), ..turn.clone() };
+            let kind = Kind::Turn { has_changes: true, undone: false };
+            history.records.push(Record { turn, time, changes, kind });
+        }
         match redoes {
             // A command that met a full disk can be repeated.
             Some(_) if !is_complete => {}
@@ -238,6 +255,8 @@ impl<'a> Session<'a> {
                 history.records.retain(|record| record.changes != undo);
                 let undone = history.records.iter().any(|record| record.is_undo() && record.turn == *turn);
                 history.set_undone(turn, undone);
+                let left = |changes| Record { turn: turn.clone(), time, changes, kind: Kind::LeftByRedo };
+                history.records.extend(rest.map(left));
             }
             None => {
                 let changes = journal.map_or_else(|| folder.empty_list(), Ok)?;

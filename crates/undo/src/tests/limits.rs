@@ -105,6 +105,16 @@ fn without_free_space_nothing_is_saved_and_later_changes_are_not_claimed() {
 }
 
 #[test]
+fn a_turn_that_used_up_the_reserve_is_taken_back_by_a_plain_undo() {
+    let (mut world, me) = (World::new("echo old > a"), turn("me", "1"));
+    world.call(&me, "rm a");
+    world.undo.configure(&Settings { keep_free_bytes: u64::MAX, ..Settings::default() });
+    assert_eq!(world.undo.finish(&me).removed_files, 1);
+    assert_eq!(left_alone(&world.undo()), []);
+    assert_eq!(world.read("a"), "old");
+}
+
+#[test]
 fn nothing_is_kept_beyond_seven_days() {
     let world = World::new("echo ancient > a; echo recent > b");
     world.turn("1", "rm a");

@@ -129,7 +129,7 @@ impl World {
     }
 
     fn redo(&self) -> Report {
-        self.undo.redo("me").unwrap().unwrap()
+        self.undo.redo("me", false).unwrap().unwrap()
     }
 
     fn read(&self, path: &str) -> String {

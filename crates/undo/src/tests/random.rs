@@ -118,7 +118,7 @@ fn child() {
     });
     match command.as_str() {
         "undo" => _ = undo.undo("me", None, false).unwrap(),
-        "redo" => _ = undo.redo("me").unwrap(),
+        "redo" => _ = undo.redo("me", false).unwrap(),
         "maintain" => _ = undo.maintain().unwrap(),
         _ => {
             undo.before_call(&turn("me", &command));

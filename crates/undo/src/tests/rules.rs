@@ -19,7 +19,7 @@ fn undo_goes_back_turn_by_turn_and_skips_turns_without_changes() {
     assert_eq!(world.undo().removed.items, ["a"]);
     assert_eq!(world.undo.undo("me", None, false).unwrap(), None);
     assert_eq!([world.redo().turn.id, world.redo().turn.id, world.read("a")], ["1", "2", "two"]);
-    assert_eq!(world.undo.redo("me").unwrap(), None);
+    assert_eq!(world.undo.redo("me", false).unwrap(), None);
 }
 
 #[test]
@@ -51,6 +51,21 @@ fn later_work_is_left_alone_until_undo_all_and_redo_brings_it_back() {
     world.redo();
     assert_eq!(world.picture(), mine);
     assert_eq!(left_alone(&world.redo()), [("a", Reason::ChangedLater)]);
+}
+
+#[test]
+fn what_a_redo_leaves_alone_stays_within_reach_and_so_does_the_later_edit() {
+    let world = World::new("echo old | tee a > b");
+    world.turn("1", "echo turn | tee a > b");
+    world.undo();
+    world.sh("echo since > a");
+    assert_eq!(left_alone(&world.redo()), [("a", Reason::ChangedLater)]);
+    assert_eq!(world.undo.redo("me", false).unwrap(), None);
+    assert_eq!(left_alone(&world.undo.redo("me", true).unwrap().unwrap()), []);
+    assert_eq!([world.read("a"), world.read("b")], ["turn", "turn"]);
+    assert_eq!(world.undo.redo("me", true).unwrap(), None);
+    world.undo();
+    assert_eq!([world.read("a"), world.read("b")], ["since", "turn"]);
 }
 
 #[test]
