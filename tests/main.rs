@@ -37,6 +37,7 @@ mod telegram;
 mod terminal;
 mod threads;
 mod tls;
+mod undo;
 mod voice;
 mod web;
 mod worker;

@@ -117,7 +117,7 @@ pub(crate) fn main() -> ExitCode {
 }
 
 async fn run(command: Option<Command>, file: Option<PathBuf>) -> Result<ExitCode> {
-    let tools = tools::signatures().map(|(name, parameters)| (name, parameters.collect())).collect();
+    let tools = tools::signatures().collect();
     let source = &Source { file, tools };
     let local = || source.load(Role::Local);
     let Some(command) = command else { return start(source).await };

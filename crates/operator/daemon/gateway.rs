@@ -8,6 +8,7 @@ use crate::config::{Config, ConfigError, Role, Source};
 use crate::scheduler::Scheduler;
 use crate::store::Store;
 use crate::turn::{Agent, CurrentAgent};
+use crate::workspace;
 
 /// How long running turns get after SIGTERM.
 const GRACE: Duration = Duration::from_secs(10);
@@ -41,6 +42,11 @@ impl Gateway {
         self.connector.connect(opened);
         self.warm_up();
         Ok(())
+    }
+
+    pub(super) fn keep_maintaining_undo(&self) {
+        let agent = self.agent.clone();
+        tokio::spawn(workspace::keep_maintaining_undo(move || Arc::clone(&agent.get().gate)));
     }
 
     pub(super) fn is_ready(&self) -> bool {

@@ -30,6 +30,7 @@ pub(crate) async fn serve(config: Config, source: Source) -> anyhow::Result<()> 
         control::bind(&state_dir).context("cannot create the control socket in the state folder")?;
 
     gateway.store.close_abandoned_calls(&state_dir).await;
+    gateway.keep_maintaining_undo();
     gateway.start().await?;
     tracing::info!("operator {} is listening on {}", env!("CARGO_PKG_VERSION"), port.local_addr()?);
 

@@ -24,6 +24,7 @@ pub(crate) async fn serve_terminal(config: Config, message: Option<&str>) -> any
 
     let gateway = Gateway::new(config, Role::Local)?;
     gateway.store.abandon(name.clone()).await?;
+    gateway.keep_maintaining_undo();
     let chat = gateway.connector.connect_terminal(&name, message, &state_dir.join("terminal.history"));
     if message.is_none() {
         tokio::spawn(Arc::clone(&gateway.scheduler).run_timers());

@@ -5,7 +5,7 @@ use operator_sandbox::Profile;
 use crate::config::Config;
 use crate::store::{self, AuditRecord, Turn};
 use crate::tools::ChatContext;
-use crate::workspace::{CallSettings, Credentials, Delegation, WorkspaceId, foreground_key};
+use crate::workspace::{CallSettings, Credentials, Delegation, WorkspaceId, foreground_key, recorded_as};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Caller<'a> {
@@ -34,8 +34,11 @@ impl<'a> Caller<'a> {
     pub(super) fn settings(self, config: &Config, tool: &str) -> CallSettings {
         let mut settings = CallSettings::for_tool(config, tool);
         match self {
-            Self::Turn { turn, .. } if tool == "exec" => settings.output_key = Some(foreground_key(turn)),
-            Self::Turn { .. } | Self::Sender { .. } => {}
+            Self::Turn { turn, .. } => {
+                settings.output_key = (tool == "exec").then(|| foreground_key(turn));
+                settings.turn = Some(recorded_as(turn));
+            }
+            Self::Sender { .. } => {}
             Self::Api { credentials, .. } => settings.credentials = credentials.cloned(),
             Self::Gateway { delegation, .. } => settings = delegation.restrict(settings),
         }

@@ -74,7 +74,7 @@ impl Gate {
 
     pub(crate) async fn submit(&self, caller: Caller<'_>, plan: &Plan) -> Result<Submitted, StoreError> {
         let config = &self.config;
-        let (workspace, settings) = (caller.workspace(config), caller.settings(config, plan.tool()));
+        let (workspace, mut settings) = (caller.workspace(config), caller.settings(config, plan.tool()));
         let arguments = Arc::new(plan.arguments());
         let judge =
             Judge { config, store: &self.store, workspaces: &self.workspaces, workspace: &workspace, caller };
@@ -99,9 +99,14 @@ impl Gate {
 
         // Wait before committing the intent, so that a crash during the wait does not make the outcome unknown.
         let slot = if plan.effect() == Effect::RunsProgram { self.slots.acquire().await.ok() } else { None };
+        let writing = match plan {
+            // It keeps its own record of what it replaces.
+            Plan::Undo(_) => None,
+            _ => self.workspaces.begin_writing(&workspace, &mut settings, plan.effect()).await,
+        };
         if let Some(successor) = self.successor.get() {
             // The settings were reloaded meanwhile, so the verdict is out of date.
-            drop(slot);
+            drop((slot, writing));
             return Box::pin(successor.submit(caller, plan)).await;
         }
         let turn = caller.chat().map(|chat| chat.turn);
@@ -115,6 +120,9 @@ impl Gate {
             Context { workspace, config, store: &self.store, servers: &self.servers, chat: caller.chat() };
         let outcome = plan.run(context).await;
         unfinished.finish();
+        if let Some(call) = writing {
+            call.finish();
+        }
         if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Forbidden) {
             audit::log_refusal(&record, "confinement");
         }
@@ -171,6 +179,12 @@ impl Gate {
 
     pub(crate) async fn confinement(&self) -> String {
         self.workspaces.confinement().await
+    }
+}
+
+impl AsRef<Workspaces> for Gate {
+    fn as_ref(&self) -> &Workspaces {
+        &self.workspaces
     }
 }
 

@@ -22,6 +22,11 @@ pub(crate) struct OutboxEntry {
 }
 
 impl Store {
+    /// Adds replies that belong to no step of a turn.
+    pub(crate) async fn post(&self, conversation: ConversationId, replies: Vec<Outgoing>) -> Result<()> {
+        self.write(move |db| replies.iter().try_for_each(|reply| put(db, conversation, reply))).await
+    }
+
     pub(crate) async fn next_outbox_entry(
         &self,
         conversation: ConversationId,

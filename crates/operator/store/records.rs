@@ -77,6 +77,9 @@ pub(crate) enum Input {
     Run {
         command: String,
     },
+    Undo {
+        action: UndoAction,
+    },
     /// The files of a message whose text is a chat command.
     Files {
         attachments: Vec<Attachment>,
@@ -95,6 +98,30 @@ impl Input {
         match self {
             Self::Message { attachments, .. } | Self::Files { attachments } => attachments,
             _ => &[],
+        }
+    }
+}
+
+/// The chat commands that pass the gate as the tool `undo`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum UndoAction {
+    Changes,
+    Undo,
+    UndoAll,
+    Redo,
+    RedoAll,
+}
+
+impl UndoAction {
+    /// The command as it is typed.
+    pub(crate) fn words(self) -> &'static str {
+        match self {
+            Self::Changes => "changes",
+            Self::Undo => "undo",
+            Self::UndoAll => "undo all",
+            Self::Redo => "redo",
+            Self::RedoAll => "redo all",
         }
     }
 }

@@ -43,6 +43,7 @@ plan::tools! {
     instructions::Instructions,
     start_process::StartProcess,
     control_process::ControlProcess,
+    undo::Undo,
 }
 
 static OFFERS: LazyLock<Vec<Offer>> = LazyLock::new(Plan::offers);
@@ -59,9 +60,9 @@ pub(crate) fn offered(config: &Config) -> Vec<Arc<Spec>> {
 }
 
 /// Each built-in tool's name, with those of its parameters.
-pub(crate) fn signatures() -> impl Iterator<Item = (&'static str, impl Iterator<Item = &'static str>)> {
-    let offers = OFFERS.iter();
-    offers.map(|offer| (offer.spec.name.as_str(), offer.parameters.iter().map(|each| each.name.as_str())))
+pub(crate) fn signatures() -> impl Iterator<Item = (&'static str, Vec<&'static str>)> {
+    let parameters = |offer: &'static Offer| offer.parameters.iter().map(|each| each.name.as_str()).collect();
+    OFFERS.iter().map(move |offer| (offer.spec.name.as_str(), parameters(offer))).chain([undo::signature()])
 }
 
 impl Plan {

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use super::agent::Agent;
 use super::state::{Next, TurnState};
-use super::{approval, compaction, watcher};
+use super::{approval, compaction, undo, watcher};
 use crate::config::redact;
 use crate::gate::{Caller, Submitted};
 use crate::history::{Call, Entry};
-use crate::store::{AuditRecord, CallState, Change, FileBody, Outgoing, StoreError, Tone};
+use crate::store::{AuditRecord, CallState, Change, FileBody, Input, Outgoing, StoreError, Tone};
 use crate::text::{clip, code_block, code_span};
+use crate::tools::undo::Undo;
 use crate::tools::{self, Plan};
 use crate::workspace::{ExecResult, Outcome};
 
@@ -24,6 +25,7 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
     let plan = match &state.turn.approval {
         // What was approved is the stored plan, whatever the call would mean now.
         Some(approval) => serde_json::from_str(&approval.plan).map_err(|error| error.to_string()),
+        None if let Input::Undo { action } = state.turn.input => Ok(Plan::Undo(Undo { action })),
         None if state.own_command().is_some() => {
             Plan::parse(&call.name, &call.arguments, &Vec::from_iter(tools::built_in()))
         }
@@ -32,6 +34,10 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
     let label = plan.as_ref().map_or_else(|_| call.name.clone(), label);
     if state.turn.open_call.is_some_and(|open| open.state == CallState::Started) {
         // The daemon ended between the call's intent and its result.
+        if undo::answer_after_crash(agent, state).await {
+            state.changes.push(Change::CallAbandoned("ok: finished after a restart".into()));
+            return Ok(settle(state, &call, ""));
+        }
         state.changes.push(Change::CallAbandoned("unknown: interrupted".into()));
         let result = report_unknown_outcome(state, &label, None);
         return Ok(settle(state, &call, &result));
@@ -59,6 +65,10 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
                 (_, Outcome::Unknown { why }) => report_unknown_outcome(state, &label, Some(&why)),
                 (Plan::SendFile(tool), Outcome::File { file, size }) => {
                     send_file(agent, state, &mut record, &tool.path, (file, size)).await
+                }
+                (Plan::Undo(tool), outcome) => {
+                    undo::answer(state, tool.action, outcome).await;
+                    String::new()
                 }
                 (_, Outcome::Exec(result)) if state.is_run_command() => {
                     let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };
@@ -113,6 +123,7 @@ fn report_unknown_outcome(state: &mut TurnState<'_>, label: &str, cause: Option<
         code_span(label)
     );
     state.say(if state.is_run_command() { Tone::Failure } else { Tone::Notice }, &notice);
+    undo::warn_model(state);
     let cause = cause.map(|cause| format!(" Cause: {cause}")).unwrap_or_default();
     format!("Error: {UNKNOWN_OUTCOME} Check before repeating it.{cause}")
 }

@@ -23,6 +23,7 @@ mod steering;
 #[cfg(test)]
 mod tests;
 mod transcript;
+mod undo;
 mod voice;
 mod watcher;
 
@@ -63,7 +64,9 @@ pub(crate) async fn run_first(
         next = run(agent, &mut state).instrument(span) => next,
     };
     conversation.activity.clear();
-    Ok(next? != Next::Approval)
+    let next = next?;
+    undo::report_last_scan(&agent.get(), &mut state).await?;
+    Ok(next != Next::Approval)
 }
 
 async fn run(current: &CurrentAgent, state: &mut TurnState<'_>) -> Result<Next, StoreError> {
@@ -101,6 +104,7 @@ async fn run(current: &CurrentAgent, state: &mut TurnState<'_>) -> Result<Next, 
             }
         };
         state.replace_preview(next);
+        undo::scan_if_stopping(agent, state, next).await;
 
         // A command's launcher can start while the commit waits for the disk.
         let coming = state.open_calls().first().filter(|_| next == Next::Step).map(|call| call.name.clone());

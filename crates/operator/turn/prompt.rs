@@ -59,7 +59,7 @@ pub(super) fn opening(config: &Config, turn: &Turn) -> Option<Entry> {
                 format!("an automatic notice; act on it, or answer {SILENCE} if you have told of it already");
             Some(Entry::User { text: format!("[{head}: {how}] {}", end.with_output()), images: Vec::new() })
         }
-        Input::Run { .. } | Input::Files { .. } | Input::Command(_) => None,
+        Input::Run { .. } | Input::Undo { .. } | Input::Files { .. } | Input::Command(_) => None,
     }
 }
 

@@ -11,6 +11,7 @@ use super::conversation::Conversation;
 use super::prompt::{self, Context};
 use super::renderer::Renderer;
 use super::transcript::Transcript;
+use super::undo::LastScan;
 use crate::config::{Config, redact};
 use crate::history::{Call, Entry};
 use crate::store::{self, Change, Content, Input, Outgoing, Step, StoreError, Tone, Turn};
@@ -31,6 +32,7 @@ pub(super) struct TurnState<'a> {
     pub(super) context: Option<Context>,
     pub(super) changes: Vec<Change>,
     pub(super) replies: Vec<Outgoing>,
+    pub(super) last_scan: Option<LastScan>,
     pub(super) conversation: &'a Conversation,
     pub(super) chat: &'a dyn Chat,
 }
@@ -38,7 +40,8 @@ pub(super) struct TurnState<'a> {
 impl<'a> TurnState<'a> {
     pub(super) fn new(mut turn: Turn, conversation: &'a Conversation, chat: &'a dyn Chat) -> Self {
         let transcript = Transcript::new(take(&mut turn.history));
-        Self { turn, transcript, context: None, changes: Vec::new(), replies: Vec::new(), conversation, chat }
+        let (context, changes, replies, last_scan) = Default::default();
+        Self { turn, transcript, context, changes, replies, last_scan, conversation, chat }
     }
 
     /// Commits the step as one transaction. Only after that may its replies be sent, or its calls be made.
@@ -69,9 +72,9 @@ impl<'a> TurnState<'a> {
         self.turn.input.is_automatic()
     }
 
-    /// Whether this is the chat command `run`: one call, with no model and no history.
+    /// Whether this is a chat command that is one call, with no model: `run`, or one of undo's.
     pub(super) fn is_run_command(&self) -> bool {
-        matches!(self.turn.input, Input::Run { .. })
+        matches!(self.turn.input, Input::Run { .. } | Input::Undo { .. })
     }
 
     /// Whether this is a job whose command has yet to run.
@@ -97,6 +100,10 @@ impl<'a> TurnState<'a> {
             Some(command) => {
                 let arguments = serde_json::json!({"command": command}).to_string();
                 vec![Call { id: String::new(), name: "exec".into(), arguments }].into()
+            }
+            None if let Input::Undo { action } = self.turn.input => {
+                let arguments = serde_json::json!({"action": action}).to_string();
+                vec![Call { id: String::new(), name: "undo".into(), arguments }].into()
             }
             None if self.turn.progress.rounds == 0 => Cow::default(),
             None => self.transcript.open_calls().into(),

@@ -22,7 +22,8 @@ use crate::tools::Plan;
 use crate::tools::exec::Exec;
 use crate::tools::git::{Git, GitOperation};
 use crate::workspace::{
-    Credentials, Delegation, ExecResult, FailureKind, HEARTBEAT, Login, Outcome, WorkspaceId,
+    Credentials, Delegation, ExecResult, FailureKind, HEARTBEAT, Login, Outcome, TurnStop, UndoOutcome,
+    WorkspaceId,
 };
 
 const MAX_TIMEOUT_SECONDS: f64 = 300.0;
@@ -100,7 +101,7 @@ pub(super) struct DelegatedRequest {
     delegation: Delegation,
 }
 
-/// Carries out a gateway's plan. The work happens in the response's body, between heartbeats.
+/// Carries out a gateway's plan.
 pub(super) async fn delegated(
     State(api): State<Api>,
     workspace: WorkspaceId,
@@ -110,7 +111,7 @@ pub(super) async fn delegated(
         return Err(ApiError::bad_request("a worker carries out only commands and file operations"));
     }
     let place = (plan.effect() == Effect::RunsProgram).then(|| api.join_queue()).transpose()?;
-    let work = Box::pin(async move {
+    Ok(with_heartbeats(async move {
         let _held = (place, reservation);
         let gate = api.gate();
         let submitted =
@@ -118,16 +119,31 @@ pub(super) async fn delegated(
         let unaudited = |error| {
             FailureKind::Unavailable.because(format!("the worker cannot keep its audit trail: {error}"))
         };
-        encode(submitted.await.unwrap_or_else(|error| Outcome::Failed(unaudited(error))))
-    });
-    let body = stream::unfold(Some(work), |work| async {
+        submitted.await.unwrap_or_else(|error| Outcome::Failed(unaudited(error)))
+    }))
+}
+
+/// Records the changes of a gateway's turn. It only reads the workspace, so there is nothing to judge.
+pub(super) async fn stop_turn(
+    State(api): State<Api>,
+    workspace: WorkspaceId,
+    Body(stop, _): Body<TurnStop>,
+) -> Response {
+    with_heartbeats(async move {
+        Outcome::Undo(UndoOutcome::TurnStopped(api.gate().workspaces.stop_turn(&workspace, stop).await))
+    })
+}
+
+/// The work happens in the response's body, between heartbeats.
+fn with_heartbeats(work: impl Future<Output = Outcome> + Send + 'static) -> Response {
+    let body = stream::unfold(Some(Box::pin(work)), |work| async {
         let mut work = work?;
         Some(match tokio::time::timeout(HEARTBEAT, &mut work).await {
-            Ok(outcome) => (outcome, None),
+            Ok(outcome) => (encode(outcome), None),
             Err(_) => (constant("\n"), Some(work)),
         })
     });
-    Ok(([(CONTENT_TYPE, "application/json")], axum::body::Body::from_stream(body.flatten())).into_response())
+    ([(CONTENT_TYPE, "application/json")], axum::body::Body::from_stream(body.flatten())).into_response()
 }
 
 type Chunks = BoxStream<'static, io::Result<Vec<u8>>>;

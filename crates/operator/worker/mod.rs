@@ -20,6 +20,7 @@ use crate::gate::Gate;
 use crate::http::Server;
 use crate::service::{self, Signal, Signals};
 use crate::store::Store;
+use crate::workspace::keep_maintaining_undo;
 
 /// The routes that a gateway serves to other programs.
 pub(crate) fn api_routes(current: impl Fn() -> Current + Clone + Send + Sync + 'static) -> Router {
@@ -32,6 +33,8 @@ pub(crate) fn api_routes(current: impl Fn() -> Current + Clone + Send + Sync + '
 fn worker_routes(api: Api) -> Router {
     openapi::documented_routes()
         .route("/workspaces/{id}/delegated", post(commands::delegated))
+        .route("/workspaces/{id}/undo", post(commands::delegated))
+        .route("/workspaces/{id}/undo/stop", post(commands::stop_turn))
         .fallback(error::no_route)
         .method_not_allowed_fallback(error::wrong_method)
         .layer(middleware::from_fn_with_state(api.clone(), access::require_token))
@@ -66,6 +69,7 @@ pub(crate) async fn serve(config: Config, source: Source, no_token: bool) -> any
     tokio::select! {
         () = until_stopped => {}
         () = server.serve(listener, worker_routes(api.clone())) => {}
+        () = keep_maintaining_undo(|| api.gate()) => {}
         _ = service::keep_watch(store.clone()) => {}
         _ = service::keep_pruning(store.clone(), || api.config().gateway.retention) => {}
     }

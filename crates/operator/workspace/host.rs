@@ -10,6 +10,7 @@ use super::id::WorkspaceId;
 use super::outcome::{Failure, FailureKind};
 use super::processes::Processes;
 use super::quota::Quota;
+use super::undo::Histories;
 use crate::config::{Config, Role};
 
 #[derive(Clone)]
@@ -18,6 +19,7 @@ pub(super) struct Host {
     pub(super) role: Role,
     pub(super) quota: Arc<Quota>,
     pub(super) processes: Arc<Processes>,
+    pub(super) histories: Arc<Histories>,
     sandbox: Arc<OnceCell<Result<Sandbox, String>>>,
 }
 
@@ -31,6 +33,7 @@ impl Host {
             sandbox: tested.map(|host| Arc::clone(&host.sandbox)).unwrap_or_default(),
             processes: previous.map(|host| Arc::clone(&host.processes)).unwrap_or_default(),
             quota: Arc::new(Quota::new(config.agent.workspace_quota_bytes)),
+            histories: previous.map(|host| Arc::clone(&host.histories)).unwrap_or_default(),
             config,
             role,
         }

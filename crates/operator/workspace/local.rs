@@ -168,7 +168,7 @@ impl<'a> LocalWorkspace<'a> {
     }
 
     /// Catches a tool that declares a narrower effect than it has.
-    fn check_may_write(self) -> Result<(), Failure> {
+    pub(super) fn check_may_write(self) -> Result<(), Failure> {
         if self.may_write {
             Ok(())
         } else {

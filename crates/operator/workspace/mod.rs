@@ -20,6 +20,7 @@ mod skills;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod undo;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -38,6 +39,7 @@ use self::reader::UnjudgedReader;
 use self::remote::Worker;
 pub(crate) use self::remote::{HEARTBEAT, was_rejected};
 pub(crate) use self::settings::{CallSettings, Delegation, profile_of, tz_variable};
+pub(crate) use self::undo::{TurnStop, UndoOutcome, keep_maintaining_undo, recorded_as};
 use crate::config::{Config, Role};
 use crate::gate::permit::Permit;
 use crate::store::Person;

@@ -38,6 +38,7 @@ pub(crate) enum Outcome {
     },
     Instructions(Instructions),
     Process(ProcessReport),
+    Undo(super::UndoOutcome),
     Failed(Failure),
     /// A worker or an MCP server got the call and stopped answering, so the call may have taken effect.
     #[serde(skip)]
@@ -195,7 +196,11 @@ impl Outcome {
             Self::Process(report) => report.output,
             Self::Failed(failure) => format!("Error: {}", failure.message),
             Self::Unknown { why } => format!("Error: {why}; the call may or may not have taken effect"),
-            Self::Bytes(_) | Self::File { .. } | Self::Saved { .. } | Self::Instructions(_) => "Done.".into(),
+            Self::Bytes(_)
+            | Self::File { .. }
+            | Self::Saved { .. }
+            | Self::Instructions(_)
+            | Self::Undo(_) => "Done.".into(),
         }
     }
 

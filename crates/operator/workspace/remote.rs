@@ -15,7 +15,8 @@ use tokio::time::timeout;
 use super::id::WorkspaceId;
 use super::outcome::{Failure, FailureKind, Outcome};
 use super::settings::Delegation;
-use super::transfer::{self, FILE_START, IncomingFile, Request};
+use super::transfer::{self, DELEGATED, FILE_START, IncomingFile, Request};
+use super::undo::TurnStop;
 use crate::client::Route;
 use crate::config::{Config, Secret};
 use crate::text::clip;
@@ -99,6 +100,12 @@ impl Worker {
         Some(Self { url, token, state_dir: config.gateway.state_dir.clone(), client: OnceLock::new() })
     }
 
+    pub(super) async fn stop_turn(&self, id: &WorkspaceId, stop: &TurnStop) -> Result<Outcome, String> {
+        let request = transfer::json_request("undo/stop", &json!(stop));
+        let answer = Box::pin(self.exchange(id, request, Expected::Outcome)).await;
+        answer.map_err(|(CallError::NotRun(why) | CallError::Unanswered(why))| why)
+    }
+
     async fn exchange(
         &self,
         id: &WorkspaceId,
@@ -109,6 +116,7 @@ impl Worker {
             Expected::Outcome => 0,
             Expected::FileInMemory { max_bytes } | Expected::FileOnDisk { max_bytes } => max_bytes,
         };
+        let route = request.route;
         let response = self.post(id, request).await?;
         let status = response.status();
         let room = file_bytes.saturating_mul(2).saturating_add(MAX_ANSWER_BYTES);
@@ -121,6 +129,9 @@ impl Worker {
                 CallError::Unanswered("its reply is not that of a worker of this version".into())
             }),
             StatusCode::UNAUTHORIZED => Err(CallError::NotRun("does not accept worker.token (401)".into())),
+            StatusCode::NOT_FOUND if route != DELEGATED => {
+                Err(CallError::NotRun("runs an older release, which has no undo; upgrade it".into()))
+            }
             _ if was_rejected(status) => {
                 let body = answer.into_bytes().await.unwrap_or_default();
                 let body: Value = serde_json::from_slice(&body).unwrap_or_default();
@@ -131,14 +142,18 @@ impl Worker {
         }
     }
 
-    async fn post(&self, id: &WorkspaceId, Request { body, length }: Request) -> Result<Response, CallError> {
+    async fn post(
+        &self,
+        id: &WorkspaceId,
+        Request { route, body, length }: Request,
+    ) -> Result<Response, CallError> {
         let build =
             || Route::to_worker(&self.url).builder().pool_idle_timeout(POOL_IDLE).build().map_err(describe);
         let client = self.client.get_or_init(build).as_ref();
         let client = client.map_err(|why| CallError::NotRun(format!("cannot be reached: {why}")))?;
         let upload = Duration::from_secs(length as u64 / SLOWEST_UPLOAD_BYTES_PER_SECOND);
         let request = client
-            .post(format!("{}/workspaces/{}/delegated", self.url, id.as_str()))
+            .post(format!("{}/workspaces/{}/{route}", self.url, id.as_str()))
             .header("X-Internal-Token", self.token.as_ref().map_or("", Secret::expose))
             .header("Content-Type", "application/json")
             .header("Content-Length", length)

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use operator_guard::ReadGlobs;
 use operator_sandbox::Profile;
+use operator_undo::Turn;
 use serde::{Deserialize, Serialize};
 
 use super::credentials::Credentials;
@@ -13,6 +14,8 @@ use crate::config::Config;
 pub(crate) struct CallSettings {
     pub(crate) profile: Profile,
     pub(crate) credentials: Option<Credentials>,
+    /// The turn that the call's changes are recorded for.
+    pub(crate) turn: Option<Turn>,
     /// A file can be read only if none of them denies it.
     pub(super) read_globs: Vec<ReadGlobs>,
     pub(super) default_timeout: Duration,
@@ -27,6 +30,7 @@ impl CallSettings {
         Self {
             profile: profile_of(config, tool).clone(),
             credentials: None,
+            turn: None,
             read_globs: vec![config.policy.read_globs.clone()],
             default_timeout: config.exec.timeout,
             timezone: tz_variable(&config.agent.timezone),
@@ -53,6 +57,8 @@ pub(crate) struct Delegation {
     /// A gateway of the first release sends none.
     timezone: Option<String>,
     output_key: Option<String>,
+    /// A gateway of the first release sends none, and a worker of that release ignores it.
+    turn: Option<Turn>,
 }
 
 impl Delegation {
@@ -65,6 +71,7 @@ impl Delegation {
             default_timeout: settings.default_timeout,
             timezone: Some(settings.timezone.clone()),
             output_key: settings.output_key.clone(),
+            turn: settings.turn.clone(),
         }
     }
 
@@ -78,6 +85,7 @@ impl Delegation {
         settings.read_globs.extend(self.read_globs.iter().cloned());
         settings.credentials = self.credentials.clone();
         settings.output_key = self.output_key.clone();
+        settings.turn.clone_from(&self.turn);
         settings.default_timeout = self.default_timeout;
         settings.timezone = self.timezone.clone().unwrap_or(settings.timezone);
         settings

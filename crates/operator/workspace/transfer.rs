@@ -7,7 +7,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::stream::{self, StreamExt};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 
 use super::outcome::Outcome;
@@ -19,15 +19,26 @@ const FILE_END: &[u8] = br#""}"#;
 /// A multiple of three, so that only the last chunk's base64 has padding.
 const CHUNK_BYTES: usize = 48 << 10;
 
-/// The body of a request to a worker.
+/// The route for every call that a worker of the first release knows.
+pub(super) const DELEGATED: &str = "delegated";
+
+/// A request to a worker.
 pub(super) struct Request {
+    /// The path that follows `/workspaces/ID/`.
+    pub(super) route: &'static str,
     pub(super) body: reqwest::Body,
     pub(super) length: usize,
 }
 
 pub(super) fn request(tool: &str, arguments: &impl Serialize, delegation: &Delegation) -> Request {
-    let body = json!({"plan": {"tool": tool, "args": arguments}, "delegation": delegation}).to_string();
-    Request { length: body.len(), body: body.into() }
+    // A worker that is too old for undo lacks its route, which tells it apart from one that refuses the call.
+    let route = if tool == "undo" { "undo" } else { DELEGATED };
+    json_request(route, &json!({"plan": {"tool": tool, "args": arguments}, "delegation": delegation}))
+}
+
+pub(super) fn json_request(route: &'static str, body: &Value) -> Request {
+    let body = body.to_string();
+    Request { route, length: body.len(), body: body.into() }
 }
 
 /// A request for the tool `receive`. The file is encoded while it is sent, which saves a copy of it.
@@ -40,7 +51,7 @@ pub(super) fn upload(name: &str, bytes: Arc<Vec<u8>>, delegation: &Delegation) -
     let content = stream::iter((0..bytes.len()).step_by(CHUNK_BYTES))
         .map(move |at| BASE64_STANDARD.encode(&bytes[at..bytes.len().min(at + CHUNK_BYTES)]));
     let chunks = stream::iter([start]).chain(content).chain(stream::iter([end.to_owned()]));
-    Request { body: reqwest::Body::wrap_stream(chunks.map(io::Result::Ok)), length }
+    Request { route: DELEGATED, body: reqwest::Body::wrap_stream(chunks.map(io::Result::Ok)), length }
 }
 
 /// Decodes what follows [`FILE_START`] into a file that has no name, so that not even a crash leaves it behind.

@@ -31,8 +31,21 @@ fn for_each_own(folder: &Folder, list: FileId, mut each: impl FnMut(Change)) -> 
 
 pub(crate) fn count_removed(folder: &Folder, list: FileId) -> io::Result<u64> {
     let mut added = Vec::new();
-    for_each_own(folder, list, |change| added.extend(identity(&change.after)))?;
+    for_each_own(folder, list, |Change { before, after, .. }| {
+        added.extend(identity(&after).filter(|new| Some(*new) != identity(&before)));
+    })?;
     added.sort_unstable();
+    // A new file can be the new name of only one removed file. Equal ones are counted at the first of them.
+    let mut matched = vec![0u32; added.len()];
+    let mut is_renamed = |removed: u128| {
+        let first = added.partition_point(|other| *other < removed);
+        let is_found =
+            matched.get(first).is_some_and(|used| added.get(first + *used as usize) == Some(&removed));
+        if is_found {
+            matched[first] += 1;
+        }
+        is_found
+    };
     let mut count = 0;
     for_each_own(folder, list, |Change { path, before, after, .. }| {
         let is_gone = after.is_absent() || after.folder_mode().is_some();
@@ -47,8 +60,7 @@ pub(crate) fn count_removed(folder: &Folder, list: FileId) -> io::Result<u64> {
                 )
             }
         };
-        let is_renamed = || identity(&before).is_some_and(|identity| added.binary_search(&identity).is_ok());
-        count += u64::from(is_gone && is_file && !is_renamed());
+        count += u64::from(is_gone && is_file && !identity(&before).is_some_and(&mut is_renamed));
     })?;
     Ok(count)
 }

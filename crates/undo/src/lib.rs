@@ -160,7 +160,8 @@ impl Undo {
             let real = path.canonicalize().unwrap_or_else(|_| path.clone());
             real.strip_prefix(&self.workspace).ok().map(RelPath::new)
         };
-        self.excluded = settings.excluded.iter().filter_map(relative).filter(|path| !path.is_root()).collect();
+        self.excluded =
+            settings.excluded.iter().filter_map(relative).filter(|path| !path.is_root()).collect();
         self.limits = Limits { max_bytes: settings.max_bytes, keep_free_bytes: settings.keep_free_bytes };
         self.read_only = settings.read_only;
     }

@@ -172,7 +172,8 @@ impl<'a> Session<'a> {
         }
         let active = &mut self.active;
         history.records.retain(|record| {
-            !matches!(record.kind, Kind::Turn { has_changes: false, .. }) || active.get(&record.turn).is_some()
+            !matches!(record.kind, Kind::Turn { has_changes: false, .. })
+                || active.get(&record.turn).is_some()
         });
         self.storage.commit()?;
         Ok((true, scanned.unsaved_bytes))

@@ -50,6 +50,8 @@ pub(crate) struct Agent {
     pub(crate) workspace: PathBuf,
     pub(crate) workspace_per_user: bool,
     pub(crate) workspace_quota_bytes: Option<u64>,
+    /// None where undo is off.
+    pub(crate) undo_bytes: Option<u64>,
     pub(crate) max_tool_iterations: u32,
     pub(crate) follow_ups: FollowUps,
     pub(crate) tokens_per_day: Option<u64>,

@@ -24,6 +24,7 @@ impl Resolver<'_> {
             workspace: self.base.path(&agent.workspace),
             workspace_per_user: agent.workspace_per_user,
             workspace_quota_bytes: cap(u64::from(agent.workspace_quota_mb) * 1024 * 1024),
+            undo_bytes: cap(u64::from(agent.undo_mb) * 1024 * 1024),
             max_tool_iterations: agent.max_tool_iterations,
             follow_ups: agent.follow_ups,
             tokens_per_day: cap(agent.tokens_per_day),

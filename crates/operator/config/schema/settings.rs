@@ -64,6 +64,8 @@ sections! {
         workspace_per_user: bool,
         /// The size at which a workspace takes no more writes. `0` lifts the limit.
         workspace_quota_mb: u32 = 5120,
+        /// The most that undo may save for one workspace. `0` turns undo off.
+        undo_mb: u32 = 1024,
         /// A name from `model_list`, or `provider/model`. Unset, the first of `model_list`.
         model_name: Option<String>,
         /// Another name for `model_name`.

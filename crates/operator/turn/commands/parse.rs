@@ -1,6 +1,6 @@
 //! The list of chat commands, and reading one from a message.
 
-use crate::store::{Command, Input, Queue};
+use crate::store::{Command, Input, Queue, UndoAction};
 
 /// A command as `help` and the platforms' menus list it.
 pub(crate) struct Listing {
@@ -29,6 +29,13 @@ pub(crate) const MENU: &[Listing] = &[
     listing("jobs", None, "List this chat's scheduled jobs"),
     listing("model", Some("name"), "Show or switch this conversation's model"),
     listing("run", Some("command"), "Run a shell command, without the model"),
+    listing("changes", None, "Show what the latest turn changed in the workspace"),
+    listing(
+        "undo",
+        Some("all"),
+        "Take back the latest turn's changes; with all, also in files that others changed",
+    ),
+    listing("redo", Some("all"), "Take back the latest undo; with all, also in files that others changed"),
     listing("approve", None, "Approve the pending request"),
     listing("deny", Some("reason"), "Deny the pending request, and tell me why if you like"),
 ];
@@ -52,6 +59,7 @@ pub(crate) fn parse(text: &str) -> Option<Input> {
         ("model", name) => Command::Model { name },
         ("run", Some(command)) => return Some(Input::Run { command }),
         ("run", None) => decline("`run` needs a command, as in `!run ls`."),
+        (name @ ("changes" | "undo" | "redo"), argument) => return Some(parse_undo(name, argument)),
         ("approve", None) => Command::Decide { approve: true, token: None, reason: None },
         ("approve", Some(_)) => {
             decline("Nothing was approved. To approve, send `approve` with no other words.")
@@ -59,6 +67,22 @@ pub(crate) fn parse(text: &str) -> Option<Input> {
         ("deny", reason) => Command::Decide { approve: false, token: None, reason },
         _ => return None,
     }))
+}
+
+/// Other words are refused, since "undo the last two" must not take back something that was not meant.
+fn parse_undo(name: &str, argument: Option<String>) -> Input {
+    let action = match (name, argument.map(|argument| argument.to_ascii_lowercase()).as_deref()) {
+        ("changes", _) => UndoAction::Changes,
+        ("undo", None) => UndoAction::Undo,
+        ("undo", Some("all")) => UndoAction::UndoAll,
+        ("redo", None) => UndoAction::Redo,
+        ("redo", Some("all")) => UndoAction::RedoAll,
+        _ => {
+            let why = format!("Nothing was changed. Send `{name}` alone, or `{name} all`.");
+            return Input::Command(Command::Decline { why });
+        }
+    };
+    Input::Undo { action }
 }
 
 /// The queue in which an input waits for its turn.

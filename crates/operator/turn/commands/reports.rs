@@ -66,6 +66,7 @@ fn summary(input: &Input) -> String {
             clip(&redact(text), 60).into()
         }
         Input::ProcessEnded(end) => format!("the end of process {}", end.id),
+        Input::Undo { action } => action.words().into(),
         Input::Command(_) => "a chat command".into(),
         _ => "a file".into(),
     }

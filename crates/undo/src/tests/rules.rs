@@ -69,6 +69,12 @@ fn what_a_redo_leaves_alone_stays_within_reach_and_so_does_the_later_edit() {
 }
 
 #[test]
+fn a_rename_excuses_only_one_of_several_equal_files() {
+    let world = World::new("echo same | tee a b c > d");
+    assert_eq!(world.turn("1", "mv a renamed; rm b c; chmod +x d").removed_files, 2);
+}
+
+#[test]
 fn only_undo_all_recreates_a_folder_that_was_removed_later() {
     let world = World::new("mkdir -p d/e; echo old > d/e/a");
     world.turn("1", "rm d/e/a");

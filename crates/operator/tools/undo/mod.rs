@@ -1,0 +1,50 @@
+//! The tool behind the chat commands `changes`, `undo` and `redo`. No model is offered it.
+
+use serde::{Deserialize, Serialize};
+
+use super::spec::Offer;
+use super::tool::{Context, Effect, Subject, Tool};
+use crate::store::UndoAction;
+use crate::workspace::{Failure, FailureKind, Outcome};
+
+/// Its name and its arguments, which permission rules and sandbox rules may use.
+pub(super) fn signature() -> (&'static str, Vec<&'static str>) {
+    (Undo::NAME, vec!["action"])
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Undo {
+    pub(crate) action: UndoAction,
+}
+
+impl Tool for Undo {
+    const NAME: &str = "undo";
+    const RUNS_ON_WORKER: bool = true;
+
+    fn offer() -> Option<Offer> {
+        None
+    }
+
+    fn effect(&self) -> Effect {
+        if self.action == UndoAction::Changes { Effect::ReadsOnly } else { Effect::WritesFiles }
+    }
+
+    fn subject(&self) -> Subject<'_> {
+        Subject::Arguments
+    }
+
+    fn describe(&self) -> String {
+        self.label()
+    }
+
+    fn label(&self) -> String {
+        self.action.words().into()
+    }
+
+    async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {
+        if context.config.agent.undo_bytes.is_none() {
+            return Err(FailureKind::Unavailable.because("undo is turned off: agents.defaults.undo_mb is 0"));
+        }
+        context.in_workspace(self, |workspace| workspace.undo(self.action)).await
+    }
+}
