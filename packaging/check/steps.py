@@ -128,6 +128,7 @@ def answers_with_git_and_node_in_the_sandbox() -> None:
     cannot_read(str(CONFIG))
     cannot_read("/var/lib/operator/state/operator.db")
     cannot_read("/run/credentials/operator.service/TELEGRAM_BOT_TOKEN")
+    cannot_read("/proc/kallsyms")
 
 
 def hardening_takes_nothing_from_the_sandbox() -> None:

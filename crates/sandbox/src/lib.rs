@@ -18,6 +18,7 @@ mod system;
 mod temp;
 mod text;
 mod toolchain;
+mod unit;
 
 pub use command::Command;
 pub use files::{Entry, FileError, FileErrorKind, Listing, Match, Matches, Workspace, safe_file_name};

@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::plan::{Confinement, LandlockMode};
-use crate::{Command, Profile, Sandbox, system};
+use crate::{Command, Profile, Sandbox, system, unit};
 
 const SELF_TEST_LIMIT: Duration = Duration::from_secs(20);
 /// Runs in a folder beside `canary`. `$1` is a process outside, given if it and file modes are protected.
@@ -85,8 +85,8 @@ impl Sandbox {
 /// Strongest first.
 fn candidates(backend: Backend) -> Vec<(&'static str, Result<Confinement, &'static str>)> {
     let landlock = |mode| ("landlock", landlock(mode));
-    // Our units close the parts of /proc that are not public, this one among them.
-    let in_unit = fs::File::open("/proc/cmdline").is_err().then_some(LandlockMode::HardenedUnit);
+    let is_closed = unit::is_hardened() && unit::open_entry_in_proc().is_none();
+    let in_unit = is_closed.then_some(LandlockMode::HardenedUnit);
     let modes = [Some(LandlockMode::Namespaces), in_unit, Some(LandlockMode::Supervised)];
     let supervised = modes.into_iter().flatten().map(landlock);
     let unsupervised = landlock(LandlockMode::Unsupervised);
@@ -164,6 +164,16 @@ impl Confinement {
                 (abi < 3, "truncate(2) is refused inside the workspace too"),
                 (abi < 2, "files cannot be renamed or linked across folders"),
             ],
+            Confinement::Landlock { mode: LandlockMode::Supervised, .. } if unit::is_hardened() => {
+                let slower = |entry: PathBuf| {
+                    format!(
+                        "the unit leaves {} open, so commands open files through the supervisor, which is slower; \
+                         add it to InaccessiblePaths",
+                        entry.display()
+                    )
+                };
+                return unit::open_entry_in_proc().map(slower).into_iter().collect();
+            }
             Confinement::Bare | Confinement::Landlock { .. } => vec![],
             Confinement::Bubblewrap { .. } => vec![
                 (true, NO_UNIX),

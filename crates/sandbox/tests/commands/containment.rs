@@ -246,7 +246,8 @@ async fn gaps_are_reported(scene: &Scene) {
     assert_eq!(scene.reports("chmod, chown"), !tier.is_supervised());
     assert_eq!(scene.reports("can signal"), !tier.is_supervised());
     assert_eq!(scene.reports("Unix sockets"), !tier.is_supervised() || tier.is_older_than(1));
-    assert_eq!(scene.sandbox.describe().contains("the unit's own /proc"), tier.is_unit());
+    assert_eq!(scene.sandbox.describe().contains("the unit's own /proc"), tier.is_complete_unit());
+    assert_eq!(scene.reports("leaves /proc/kallsyms open"), tier.is_unit() && !tier.is_complete_unit());
     let name = format!("{:?}", tier.backend).to_lowercase();
     assert!(scene.sandbox.describe().starts_with(&name));
     if tier.is_older_than(1) {

@@ -71,8 +71,8 @@ async fn the_kernels_own_files_stay_hidden(scene: &Scene) {
     if tier.is_older_than(1) {
         return;
     }
-    let more = if tier.is_unit() { "" } else { "/proc/kallsyms /proc/sys/kernel/hostname /proc/sysvipc/shm" };
-    assert_eq!(scene.sh(&format!("cat /proc/cmdline {more}")).await.stdout, "");
+    let private = "cmdline kallsyms sys/kernel/hostname sys/net/ipv4/ip_forward sysvipc/shm tty/ldiscs";
+    assert_eq!(scene.sh(&format!("for name in {private}; do cat /proc/$name; done")).await.stdout, "");
     if tier.is_supervised() {
         scene.ok("grep -q . /proc/sys/kernel/osrelease && grep -q . /proc/uptime").await;
     }
@@ -80,7 +80,7 @@ async fn the_kernels_own_files_stay_hidden(scene: &Scene) {
 
 async fn a_signal_does_not_fail_the_opening_of_a_file(scene: &Scene) {
     let tier = tiers::current().unwrap();
-    if !tier.has_namespaces() && !tier.is_unit() {
+    if !tier.has_namespaces() && !tier.is_complete_unit() {
         return;
     }
     // Python would repeat an interrupted call, so this goes to the C library.

@@ -1,7 +1,9 @@
 //! The kinds of host that the checks run on.
 
+use std::ffi::CString;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use libtest_mimic::{Failed, Trial};
@@ -28,7 +30,7 @@ const fn landlock(name: &'static str, max_abi: u32, filtered: &'static [i64]) ->
 
 const NO_NAMESPACES: &[i64] = &[libc::SYS_unshare, libc::SYS_mount, libc::SYS_openat2, libc::SYS_pidfd_getfd];
 
-const TIERS: [Tier; 11] = [
+const TIERS: [Tier; 12] = [
     landlock("landlock", 99, &[]),
     landlock("landlock_abi_1", 1, &[]),
     landlock("landlock_abi_3", 3, &[]),
@@ -38,6 +40,7 @@ const TIERS: [Tier; 11] = [
     landlock("no_namespaces_abi_4", 4, NO_NAMESPACES),
     landlock("unit", 99, NO_NAMESPACES),
     landlock("unit_abi_1", 1, NO_NAMESPACES),
+    landlock("unit_with_open_entry", 99, NO_NAMESPACES),
     landlock("no_supervisor", 1, &[libc::SYS_process_vm_readv]),
     Tier { name: "bubblewrap", backend: Backend::Bubblewrap, max_abi: 0, filtered: &[] },
 ];
@@ -81,6 +84,11 @@ impl Tier {
         self.name.starts_with("unit")
     }
 
+    /// Whether the unit closes all the private entries that the kernel has.
+    pub(crate) fn is_complete_unit(&self) -> bool {
+        self.is_unit() && self.name != "unit_with_open_entry"
+    }
+
     pub(crate) fn is_older_than(&self, abi: u32) -> bool {
         self.max_abi < abi
     }
@@ -93,10 +101,12 @@ impl Tier {
         command.env(TIER, self.name).env("SANDBOX_TEST_MAX_ABI", self.max_abi.to_string());
         command.env("TMPDIR", temp.path()).env("RUST_BACKTRACE", "0").current_dir("/");
         if self.is_unit() {
+            let mut closed = closed_by_unit();
+            closed.retain(|path| self.is_complete_unit() || path != c"/proc/kallsyms");
             // SAFETY: it makes only system calls.
             #[allow(unsafe_code)]
             unsafe {
-                command.pre_exec(enter_unit)
+                command.pre_exec(move || enter_unit(&closed))
             };
         } else if let Some(uid) = uid {
             command.uid(uid).gid(uid);
@@ -107,15 +117,40 @@ impl Tier {
     }
 }
 
+/// The entries of `/proc` that our units close, whether or not this kernel has them.
+fn closed_by_unit() -> Vec<CString> {
+    let unit = include_str!("../../../../systemd/operator.service");
+    let values =
+        |key| unit.lines().filter_map(move |line| line.strip_prefix(key)).flat_map(str::split_whitespace);
+    let mut closed: Vec<PathBuf> =
+        values("InaccessiblePaths=-").map(|path| path.trim_start_matches('-').into()).collect();
+    // An emptied folder is imitated by closing each entry that is not put back.
+    let kept: Vec<_> =
+        values("BindReadOnlyPaths=-").map(|path| Path::new(path.trim_start_matches('-'))).collect();
+    let mut pending: Vec<PathBuf> =
+        values("TemporaryFileSystem=").map(|path| path.trim_end_matches(":ro").into()).collect();
+    while let Some(path) = pending.pop() {
+        if !kept.iter().any(|each| each.starts_with(&path)) {
+            closed.push(path);
+        } else if !kept.contains(&path.as_path()) {
+            pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        }
+    }
+    closed.iter().map(|path| CString::new(path.to_str().unwrap()).unwrap()).collect()
+}
+
 /// What `ProtectProc`, `InaccessiblePaths` and `User` do in our systemd units.
 #[allow(unsafe_code)]
-fn enter_unit() -> std::io::Result<()> {
+fn enter_unit(closed: &[CString]) -> std::io::Result<()> {
     // SAFETY: the table of descriptors is not unshared.
     unsafe { thread::unshare_unsafe(UnshareFlags::NEWNS) }?;
     mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     mount(c"proc", c"/proc", c"proc", MountFlags::empty(), c"hidepid=invisible")?;
-    // Only root can read this file.
-    mount_bind(c"/proc/vmallocinfo", c"/proc/cmdline")?;
+    for path in closed {
+        // Only root can read this file. A folder gets an empty one instead, and a missing entry nothing.
+        _ = mount_bind(c"/proc/vmallocinfo", path)
+            .or_else(|_| mount(c"tmpfs", path, c"tmpfs", MountFlags::empty(), c"mode=0"));
+    }
     thread::set_thread_groups(&[])?;
     thread::set_thread_gid(Gid::from_raw(NOBODY))?;
     Ok(thread::set_thread_uid(Uid::from_raw(NOBODY))?)
