@@ -12,6 +12,7 @@ const WINDOW: usize = 8_000;
 fn narrow(model: &str) -> World {
     let mut world = World::new();
     world.model.limit_window(WINDOW);
+    world.queue_follow_ups();
     world.start(json!({
         "model_list": [world.model.entry("main", model)],
         "agents.defaults.context_window": WINDOW,
