@@ -16,6 +16,8 @@ RUN apt-get update \
 COPY --from=build /src/target/release/operator /usr/local/bin/
 USER 10001:10001
 ENV OPERATOR_HOME=/var/lib/operator
+# The preset confined gives /tmp to commands. Unset the first of these if you mount a shared folder there.
+ENV OPERATOR_PRIVATE_TMP=true TMPDIR=/var/tmp
 VOLUME /var/lib/operator
 ENTRYPOINT ["tini", "--", "operator"]
 CMD ["gateway"]

@@ -23,6 +23,7 @@ mod main_job;
 mod mcp;
 mod onboard;
 mod operations;
+mod ordinary_work;
 mod policy;
 mod prompt;
 mod providers;

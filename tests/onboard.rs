@@ -216,7 +216,7 @@ fn a_skipped_channel_is_left_out_and_the_terminal_chat_begins() {
     pty.expect("Chatting in the terminal");
     pty.answer("> ", "/run expr 4200 + 42");
     pty.expect("4242");
-    assert_eq!(written(&file), json!({}));
+    assert_eq!(written(&file), json!({"tools": {"exec": {"preset": "confined"}}}));
 }
 
 #[test]

@@ -5,17 +5,39 @@ use std::os::unix::fs::symlink;
 use crate::support::*;
 
 #[test]
-fn the_first_request_with_every_tool_is_at_most_8_kb() {
-    let world =
-        World::started(json!({"tools.git.credentials": {"git.example.test": {"token": "git-token-value"}}}));
-    let request = world.model.asked(&world.ping());
-    let tools = "exec read_file list_dir grep write_file append_file edit_file send_file cron web_fetch git";
-    assert!(
-        tools.split(' ').all(|tool| request.tools.iter().any(|name| name == tool)),
-        "{:?}",
-        request.tools
+fn the_first_request_with_every_tool_is_at_most_10_kb() {
+    for preset in ["standard", "confined"] {
+        let world = World::started(json!({
+            "tools.exec.preset": preset,
+            "tools.web.searxng.base_url": "http://127.0.0.1:1",
+            "tools.git.credentials": {"git.example.test": {"token": "git-token-value"}},
+        }));
+        let request = world.model.asked(&world.ping());
+        let tools = "exec read_file list_dir grep write_file append_file edit_file send_file cron web_fetch git \
+            process web_search";
+        assert!(
+            tools.split(' ').all(|tool| request.tools.iter().any(|name| name == tool)),
+            "{:?}",
+            request.tools
+        );
+        assert!(request.raw.len() <= 10_000, "{} bytes", request.raw.len());
+    }
+}
+
+#[test]
+fn the_model_is_told_where_it_is_who_speaks_and_what_its_limits_are() {
+    let world = World::started(
+        json!({"tools.exec.timeout_seconds": 77, "tools.shell.read_only_paths": ["/srv/logs"]}),
     );
-    assert!(request.raw.len() <= 8_000, "{} bytes", request.raw.len());
+    let system = &world.model.asked(&world.ping()).system;
+    let workspace = world.workspace.to_str().unwrap();
+    for piece in
+        [workspace, std::env::consts::ARCH, &world.owner, "inbox/", "77 s", "read /srv/logs", "$TMPDIR"]
+    {
+        assert_has(system, piece);
+    }
+    let in_group = |user| world.model.asked(&world.turn_as(user, &world.chat.group(1), [])).system.clone();
+    assert_eq!(in_group(&world.owner), in_group(&world.friend));
 }
 
 #[test]

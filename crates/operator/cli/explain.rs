@@ -2,8 +2,11 @@
 
 use std::io::{BufRead, Read, Write};
 
+use operator_sandbox::Sandbox;
+
 use crate::config::{Config, redact};
 use crate::gate;
+use crate::workspace::PrivateTmp;
 
 /// Far beyond the longest command that can be parsed, however it is escaped.
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -21,7 +24,8 @@ pub(super) struct Explain {
     command: Option<String>,
 }
 
-pub(super) fn run(options: &Explain, config: &Config) -> anyhow::Result<()> {
+pub(super) async fn run(options: &Explain, config: &Config) -> anyhow::Result<()> {
+    let has_private_tmp = has_private_tmp(config).await;
     let mut out = std::io::stdout().lock();
     let mut print = |(verdict, reason): (&str, String)| match (options.json, redact(&reason)) {
         (true, reason) => writeln!(out, "{}", serde_json::json!({"verdict": verdict, "reason": reason})),
@@ -29,7 +33,7 @@ pub(super) fn run(options: &Explain, config: &Config) -> anyhow::Result<()> {
         (false, reason) => writeln!(out, "{verdict}: {reason}"),
     };
     if let Some(command) = &options.command {
-        return Ok(print(gate::explain(config, command))?);
+        return Ok(print(gate::explain(config, has_private_tmp, command))?);
     }
     let (mut input, mut line) = (std::io::stdin().lock(), Vec::new());
     while (&mut input).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
@@ -41,11 +45,22 @@ pub(super) fn run(options: &Explain, config: &Config) -> anyhow::Result<()> {
             print(unparsed("it is over 64 KB. Put long scripts in a file."))?;
         } else if !text.trim_ascii().is_empty() {
             print(match serde_json::from_slice::<String>(text) {
-                Ok(command) => gate::explain(config, &command),
+                Ok(command) => gate::explain(config, has_private_tmp, &command),
                 Err(error) => unparsed(&format!("the line is not a JSON string: {error}")),
             })?;
         }
         line.clear();
     }
     Ok(())
+}
+
+/// A worker decides that itself. On this machine it takes the sandbox's self-test to know.
+async fn has_private_tmp(config: &Config) -> bool {
+    match (&config.worker.url, config.sandbox.backend) {
+        (Some(_), _) => true,
+        (None, None) => false,
+        (None, Some(backend)) => Sandbox::probe(backend)
+            .await
+            .is_ok_and(|sandbox| PrivateTmp::of_gateway(config, &sandbox).is_ok()),
+    }
 }

@@ -138,7 +138,7 @@ async fn run(command: Option<Command>, file: Option<PathBuf>) -> Result<ExitCode
         Command::Explain(options) => {
             let config = local()?;
             logging::start(LevelFilter::WARN, &config.warnings);
-            explain::run(&options, &config)?;
+            explain::run(&options, &config).await?;
         }
         Command::Status { json } => status::print(
             &daemon::ask_daemon(&locate_store(source)?.state_dir, Request::Status).await?,

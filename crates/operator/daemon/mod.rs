@@ -15,7 +15,7 @@ pub(crate) use self::terminal::serve_terminal;
 use crate::chat::{Connections, Health};
 use crate::config::{Config, ConfigError, Role, Source};
 use crate::service::{self, Signal, Signals};
-use crate::store;
+use crate::{store, workspace};
 
 pub(crate) async fn serve(config: Config, source: Source) -> anyhow::Result<()> {
     let mut signals = Signals::new()?;
@@ -37,6 +37,7 @@ pub(crate) async fn serve(config: Config, source: Source) -> anyhow::Result<()> 
     tokio::spawn(health::serve(Arc::clone(&gateway), port));
     tokio::spawn(control::serve(Arc::clone(&gateway), control, source.clone()));
     tokio::spawn(Arc::clone(&gateway.scheduler).run_timers());
+    tokio::spawn(workspace::keep_removing_unused_temp_folders(state_dir));
     tokio::spawn(service::keep_watch(gateway.store.clone()));
     let agent = gateway.agent.clone();
     tokio::spawn(service::keep_pruning(gateway.store.clone(), move || agent.get().config.gateway.retention));

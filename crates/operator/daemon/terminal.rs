@@ -7,7 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::gateway::Gateway;
 use crate::config::{Config, Role};
-use crate::{service, store};
+use crate::{service, store, workspace};
 
 const MAX_TERMINALS: u32 = 64;
 
@@ -30,6 +30,7 @@ pub(crate) async fn serve_terminal(config: Config, message: Option<&str>) -> any
         tokio::spawn(Arc::clone(&gateway.scheduler).run_timers());
         tokio::spawn(service::keep_pruning(gateway.store.clone(), move || retention));
     }
+    tokio::spawn(workspace::keep_removing_unused_temp_folders(state_dir.clone()));
     let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     tokio::select! {
         ended = chat => ended,

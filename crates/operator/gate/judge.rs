@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use operator_guard::{Action, Guard, Pattern, Preset, Scope, Verdict};
-use operator_sandbox::Profile;
+use operator_sandbox::{Profile, system_paths};
 
 use super::caller::Caller;
 use super::permit::Effect;
@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::offload;
 use crate::store::{ProcessId, Store};
 use crate::tools::{Arguments, Plan, Subject, argument_text, process};
-use crate::workspace::{WorkspaceId, Workspaces};
+use crate::workspace::{CallSettings, Location, WorkspaceId, Workspaces, shared_temp_path};
 
 pub(super) const DENIED_BY_RULE: &str = "Command blocked by safety guard (denied by rule):";
 
@@ -54,24 +54,28 @@ pub(super) fn name(action: Action) -> &'static str {
 }
 
 /// The verdict on a command in the default workspace, and its reason.
-pub(crate) fn explain(config: &Config, command: &str) -> (&'static str, String) {
+pub(crate) fn explain(config: &Config, has_private_tmp: bool, command: &str) -> (&'static str, String) {
     if let Some(refusal) = by_switch(config, "exec") {
         return (name(refusal.action), refusal.reason);
     }
     let workspace = &config.agent.workspace;
     let root = workspace.canonicalize().unwrap_or_else(|_| workspace.clone());
-    let verdict = config.policy.guard.judge_command(&scope(config, workspace, &root), command, &[]);
+    let scope = scope(config, workspace, &root, has_private_tmp).temp_folder(&shared_temp_path(config));
+    let verdict = config.policy.guard.judge_command(&scope, command, &[]);
     (name(verdict.action()), verdict.reason().to_owned())
 }
 
 /// `named` is the workspace as it was configured, which may lead to `root` through a symlink.
-fn scope(config: &Config, named: &Path, root: &Path) -> Scope {
+fn scope(config: &Config, named: &Path, root: &Path, has_private_tmp: bool) -> Scope {
     let mut allowed = config.exec.allowed_paths.clone();
     allowed.extend((named != root).then(|| named.to_owned()));
     let scope = Scope::new(root)
         .allowed_paths(&allowed)
         .toolchains(&config.exec.toolchains)
+        .read_only_paths(&config.exec.read_only_paths)
+        .system_paths(if config.sandbox.backend.is_some() { system_paths() } else { &[] })
         .protected_paths(&config.policy.protected_paths);
+    let scope = if has_private_tmp { scope.private_tmp() } else { scope };
     if config.policy.restricted { scope } else { scope.unrestricted() }
 }
 
@@ -153,16 +157,12 @@ pub(super) struct Judge<'a> {
     pub(super) store: &'a Store,
     pub(super) workspaces: &'a Workspaces,
     pub(super) workspace: &'a WorkspaceId,
+    pub(super) settings: &'a CallSettings,
     pub(super) caller: Caller<'a>,
 }
 
 impl Judge<'_> {
-    pub(super) async fn judge(
-        &self,
-        plan: &Plan,
-        arguments: &Arc<Arguments>,
-        profile: &Profile,
-    ) -> Judgement {
+    pub(super) async fn judge(&self, plan: &Plan, arguments: &Arc<Arguments>) -> Judgement {
         if let Some(refusal) = by_switch(self.config, plan.tool()).filter(|_| plan.can_be_turned_off()) {
             return refusal;
         }
@@ -173,7 +173,10 @@ impl Judge<'_> {
             let guard = if is_delegated { &RESTRICTION_ONLY } else { &config.policy.guard };
             subject.judge(guard, &tool, arguments)
         });
-        judgement.await.or_stricter(by_profile(plan, profile)).or_stricter(by_turn(self.caller, plan))
+        judgement
+            .await
+            .or_stricter(by_profile(plan, &self.settings.profile))
+            .or_stricter(by_turn(self.caller, plan))
     }
 
     async fn resolve(&self, subject: Subject<'_>, arguments: &Arguments) -> Resolved {
@@ -184,7 +187,8 @@ impl Judge<'_> {
             }
             Subject::Path => {
                 let path = arguments.get("path").and_then(|path| path.as_str()).unwrap_or(".");
-                let (root, real) = self.workspaces.resolve(self.workspace, path).await;
+                let Location { root, path: real, .. } =
+                    self.workspaces.locate(self.workspace, self.settings, path).await;
                 Resolved::Path { root, real }
             }
             Subject::ProcessInput(id) => self.process(id).await,
@@ -207,8 +211,14 @@ impl Judge<'_> {
     }
 
     async fn scope(&self, working_dir: Option<&str>) -> Scope {
-        let (root, working_dir) = self.workspaces.resolve(self.workspace, working_dir.unwrap_or(".")).await;
-        scope(self.config, &self.workspaces.root(self.workspace), &root).working_dir(&working_dir)
+        let Self { config, workspaces, workspace, settings, caller, .. } = *self;
+        let Location { root, path, temp_folder } =
+            workspaces.locate(workspace, settings, working_dir.unwrap_or(".")).await;
+        // A gateway's commands are all judged as under `confined` here, but only that preset brings a `/tmp`.
+        let is_withheld = matches!(caller, Caller::Gateway { .. }) && !settings.is_confined;
+        let has_private_tmp = !is_withheld && workspaces.may_have_private_tmp(workspace).await;
+        let scope = scope(config, &workspaces.root(workspace), &root, has_private_tmp).working_dir(&path);
+        temp_folder.iter().fold(scope, |scope, folder| scope.temp_folder(folder))
     }
 }
 

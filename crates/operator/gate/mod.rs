@@ -76,9 +76,15 @@ impl Gate {
         let config = &self.config;
         let (workspace, mut settings) = (caller.workspace(config), caller.settings(config, plan.tool()));
         let arguments = Arc::new(plan.arguments());
-        let judge =
-            Judge { config, store: &self.store, workspaces: &self.workspaces, workspace: &workspace, caller };
-        let judgement = judge.judge(plan, &arguments, &settings.profile).await;
+        let judge = Judge {
+            config,
+            store: &self.store,
+            workspaces: &self.workspaces,
+            workspace: &workspace,
+            settings: &settings,
+            caller,
+        };
+        let judgement = judge.judge(plan, &arguments).await;
         let audited = with_arguments(&arguments, audit::arguments).await;
         drop(arguments);
         let mut record = caller.record(config, plan.tool(), audited, &settings.profile);

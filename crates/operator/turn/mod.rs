@@ -13,6 +13,7 @@ mod chat;
 pub(crate) mod commands;
 mod compaction;
 mod conversation;
+mod ground_rules;
 mod halt;
 mod images;
 mod processes;

@@ -46,6 +46,7 @@ pub(crate) async fn serve(config: Config, source: Source, no_token: bool) -> any
     let mut signals = Signals::new()?;
     let store = Store::open(&config.gateway.state_dir)?;
     store.close_abandoned_calls(&config.gateway.state_dir).await;
+    tokio::spawn(crate::workspace::keep_removing_unused_temp_folders(config.gateway.state_dir.clone()));
     let listener = service::listen(config.worker.address).await?;
     let status = format!("serving {} on {}", config.worker.root.display(), listener.local_addr()?);
     let (updates, current) = watch::channel(open_gate(config, &store, None));

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use operator_sandbox::{Sandbox, Standby, Workspace};
+use operator_sandbox::{Sandbox, Standby, TempFolder, Workspace, toolchain_folders};
 use tokio::sync::OnceCell;
 
 use super::id::WorkspaceId;
 use super::outcome::{Failure, FailureKind};
 use super::processes::Processes;
 use super::quota::Quota;
+use super::settings::CallSettings;
+use super::temp::{self, PrivateTmp};
 use super::undo::Histories;
 use crate::config::{Config, Role};
 
@@ -66,10 +68,39 @@ impl Host {
         }
     }
 
-    /// The real paths of the workspace and of `path`, which need not exist.
-    pub(super) async fn resolve(&self, id: &WorkspaceId, path: &str) -> Option<(PathBuf, PathBuf)> {
-        let path = path.to_owned();
-        self.with_files(id, move |files| Ok((files.root().to_owned(), files.resolve(&path)))).await.ok()
+    /// The `/tmp` that the workspace has under the preset `confined`.
+    pub(super) async fn private_tmp(&self, id: &WorkspaceId) -> Option<PrivateTmp> {
+        self.config.sandbox.backend?;
+        let can_mount = self.sandbox().await.ok()?.can_replace_tmp();
+        let is_only_workspace = self.role != Role::Worker && self.root(id) == self.config.agent.workspace;
+        PrivateTmp::find(&self.config, can_mount, is_only_workspace).ok()
+    }
+
+    /// Like [`Self::with_files`], with all that a call's commands reach: also the temporary folder, and under the
+    /// preset `confined` the system's files and the toolchains.
+    pub(super) async fn with_commands_view<T: Send + 'static>(
+        &self,
+        id: &WorkspaceId,
+        settings: &CallSettings,
+        work: impl FnOnce(Workspace, Option<TempFolder>) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let is_confined = settings.is_confined;
+        let private_tmp = if is_confined { self.private_tmp(id).await } else { None };
+        let (config, name, root) = (Arc::clone(&self.config), id.clone(), self.root(id));
+        let work = move |mut files: Workspace| {
+            // A full disk must not stop the command that would make room.
+            let temp = temp::open(&config, &name, &root, private_tmp)
+                .inspect_err(|error| tracing::warn!("going on without a lasting temporary folder: {error}"))
+                .ok();
+            if let Some(temp) = &temp {
+                files = files.temp_folder(temp);
+            }
+            if is_confined && config.policy.restricted && config.sandbox.backend.is_some() {
+                files = files.read_only_paths(&toolchain_folders(&config.exec.toolchains)).like_sandbox();
+            }
+            work(files, temp)
+        };
+        self.with_files(id, work).await
     }
 
     /// Opens the workspace, creating it if need be, and runs blocking `work` on it off the runtime.
@@ -84,7 +115,8 @@ impl Host {
                 FailureKind::Unavailable
                     .because(format!("cannot open the workspace {}: {error}", root.display()))
             })?;
-            let files = files.allowed_paths(&config.exec.allowed_paths);
+            let files =
+                files.allowed_paths(&config.exec.allowed_paths).read_only_paths(&config.exec.read_only_paths);
             work(match config.policy.restricted {
                 true => files.protected_paths(&config.policy.protected_paths),
                 false => files.unrestricted(),

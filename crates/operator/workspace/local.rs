@@ -9,7 +9,8 @@ use operator_sandbox::{Command, Workspace as Files};
 use super::credentials::Credentials;
 use super::host::Host;
 use super::id::WorkspaceId;
-use super::outcome::{ExecResult, Failure, FailureKind, Outcome};
+use super::machine::Machine;
+use super::outcome::{ExecResult, Failure, FailureKind, Instructions, Outcome};
 use super::settings::CallSettings;
 use super::{instructions, processes};
 use crate::config::Role;
@@ -61,7 +62,8 @@ impl<'a> LocalWorkspace<'a> {
         let waiter = Arc::new(());
         let watched = Arc::downgrade(&waiter);
         let is_cancelled = move || watched.strong_count() == 0;
-        self.host.with_files(self.id, move |files| read(&limit_reads(files).cancel_when(is_cancelled))).await
+        let work = move |files, _| read(&limit_reads(files).cancel_when(is_cancelled));
+        self.host.with_commands_view(self.id, self.settings, work).await
     }
 
     /// Runs `write` on a blocking thread, if the quota has room for `added_bytes`.
@@ -72,23 +74,34 @@ impl<'a> LocalWorkspace<'a> {
     ) -> Result<T, Failure> {
         self.check_may_write()?;
         let (limit_reads, quota) = (self.read_limits(ReadScope::Workspace), Arc::clone(&self.host.quota));
-        let work = move |files| {
+        let work = move |files, temp| {
             let files = limit_reads(files);
-            quota.reserve(&files, added_bytes)?;
+            quota.reserve(&files, temp, added_bytes)?;
             write(&files)
         };
-        self.host.with_files(self.id, work).await
+        self.host.with_commands_view(self.id, self.settings, work).await
     }
 
     pub(crate) async fn instructions(self, memory: bool) -> Result<Outcome, Failure> {
-        let gather = move |files: &Files| Ok(Outcome::Instructions(instructions::gather(files, memory)));
-        self.read_files(ReadScope::Configured, gather).await
+        let has_private_tmp = self.settings.is_confined && self.host.private_tmp(self.id).await.is_some();
+        let limit_reads = self.read_limits(ReadScope::Configured);
+        // This runs for every message, and is no use of the temporary folder.
+        let gather = move |files| {
+            let machine = Some(Machine::this(has_private_tmp));
+            Ok(Outcome::Instructions(Instructions {
+                machine,
+                ..instructions::gather(&limit_reads(files), memory)
+            }))
+        };
+        self.host.with_files(self.id, gather).await
     }
 
     /// The real path of a folder in the workspace.
     pub(crate) async fn resolve_dir(self, path: &str) -> Result<PathBuf, Failure> {
         let path = path.to_owned();
-        self.host.with_files(self.id, move |files| Ok(files.resolve_dir(&path)?)).await
+        self.host
+            .with_commands_view(self.id, self.settings, move |files, _| Ok(files.resolve_dir(&path)?))
+            .await
     }
 
     /// A command with this workspace's folders and environment.
@@ -98,10 +111,8 @@ impl<'a> LocalWorkspace<'a> {
         working_dir: Option<&str>,
     ) -> Result<Command, Failure> {
         let asked = working_dir.unwrap_or(".").to_owned();
-        let (root, working_dir) = self
-            .host
-            .with_files(self.id, move |files| Ok((files.root().to_owned(), files.resolve_dir(&asked)?)))
-            .await?;
+        let find = move |files: Files, temp| Ok((files.root().to_owned(), files.resolve_dir(&asked)?, temp));
+        let (root, working_dir, temp) = self.host.with_commands_view(self.id, self.settings, find).await?;
         let command = match program {
             Program::Words(words) => Command::program(words, &root, &self.settings.profile),
             Program::Script(script) => Command::shell(script, &root, &self.settings.profile),
@@ -112,6 +123,10 @@ impl<'a> LocalWorkspace<'a> {
             .toolchains(&exec.toolchains)
             .allowed_paths(&exec.allowed_paths)
             .env("WORKSPACE_ID", self.id.as_str());
+        command = exec.read_only_paths.iter().fold(command, |command, path| command.readable(path));
+        if let Some(temp) = &temp {
+            command = command.temp_folder(temp);
+        }
         if !self.host.config.policy.restricted
             && let Some(home) = std::env::home_dir()
         {
@@ -137,7 +152,8 @@ impl<'a> LocalWorkspace<'a> {
         })?;
         let mut stderr = output.stderr;
         let quota = Arc::clone(&self.host.quota);
-        if let Err(failure) = self.host.with_files(self.id, move |files| quota.check(&files)).await {
+        let check = move |files, temp| quota.reserve(&files, temp, 0);
+        if let Err(failure) = self.host.with_commands_view(self.id, self.settings, check).await {
             stderr = format!("{stderr}\noperator: {}\n", failure.message);
         }
         Ok(ExecResult {

@@ -9,6 +9,7 @@ mod id;
 mod instructions;
 mod launcher;
 mod local;
+mod machine;
 mod outcome;
 mod permitted;
 mod processes;
@@ -17,6 +18,7 @@ mod reader;
 mod remote;
 mod settings;
 mod skills;
+mod temp;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -25,13 +27,14 @@ mod undo;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use operator_sandbox::Standby;
+use operator_sandbox::{Standby, TempFolder};
 
 pub(crate) use self::credentials::{Credentials, Login};
 use self::host::Host;
 pub(crate) use self::id::WorkspaceId;
 pub(crate) use self::launcher::ServerLauncher;
 pub(crate) use self::local::{LocalWorkspace, Program, ReadScope};
+pub(crate) use self::machine::Machine;
 pub(crate) use self::outcome::*;
 pub(crate) use self::permitted::{INBOX, Workspace};
 pub(crate) use self::processes::{ProcessHandle, ProcessReport, ProcessRequest, foreground_key};
@@ -39,10 +42,18 @@ use self::reader::UnjudgedReader;
 use self::remote::Worker;
 pub(crate) use self::remote::{HEARTBEAT, was_rejected};
 pub(crate) use self::settings::{CallSettings, Delegation, profile_of, tz_variable};
+pub(crate) use self::temp::{PrivateTmp, keep_removing_unused_temp_folders, shared_temp_path};
 pub(crate) use self::undo::{TurnStop, UndoOutcome, keep_maintaining_undo, recorded_as};
 use crate::config::{Config, Role};
 use crate::gate::permit::Permit;
 use crate::store::Person;
+
+/// A path and the folders around it, with symlinks resolved.
+pub(crate) struct Location {
+    pub(crate) root: PathBuf,
+    pub(crate) path: PathBuf,
+    pub(crate) temp_folder: Option<PathBuf>,
+}
 
 /// All the workspaces, under one version of the settings.
 pub(crate) struct Workspaces {
@@ -94,14 +105,26 @@ impl Workspaces {
         self.host.root(id)
     }
 
-    /// The real paths of a workspace and of a path in it. A worker's symlinks cannot be resolved from here.
-    pub(crate) async fn resolve(&self, id: &WorkspaceId, path: &str) -> (PathBuf, PathBuf) {
-        let real = if self.worker.is_none() { self.host.resolve(id, path).await } else { None };
+    /// Where a path leads, which need not exist. A worker's symlinks cannot be resolved from here.
+    pub(crate) async fn locate(&self, id: &WorkspaceId, settings: &CallSettings, path: &str) -> Location {
+        let written = path.to_owned();
+        let locate = move |files: operator_sandbox::Workspace, temp: Option<TempFolder>| {
+            let temp_folder = temp.map(|temp| temp.path().to_owned());
+            Ok(Location { root: files.root().to_owned(), path: files.resolve(&written), temp_folder })
+        };
+        let real = match self.worker {
+            None => self.host.with_commands_view(id, settings, locate).await.ok(),
+            Some(_) => None,
+        };
         real.unwrap_or_else(|| {
             let root = self.root(id);
-            let normalised = root.join(path).components().collect();
-            (root, normalised)
+            Location { path: root.join(path).components().collect(), root, temp_folder: None }
         })
+    }
+
+    /// Whether `/tmp` would work under the preset `confined`. A worker decides that itself, when it gets the command.
+    pub(crate) async fn may_have_private_tmp(&self, id: &WorkspaceId) -> bool {
+        self.worker.is_some() || self.host.private_tmp(id).await.is_some()
     }
 
     pub(crate) async fn test_sandbox(&self) {

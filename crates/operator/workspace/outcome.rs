@@ -100,6 +100,8 @@ pub(crate) struct Instructions {
     /// Sentences that tell the model what was left out.
     #[serde(default)]
     pub(crate) omissions: Vec<String>,
+    /// A worker of the first release sends none.
+    pub(crate) machine: Option<super::Machine>,
 }
 
 impl Instructions {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
-use operator_sandbox::Workspace;
+use operator_sandbox::{TempFolder, Workspace};
 
 use super::outcome::{Failure, FailureKind};
 
@@ -31,20 +31,21 @@ impl Quota {
         Self { limit, large: DashMap::new() }
     }
 
-    /// Fails if the workspace is over its quota.
-    pub(super) fn check(self: &Arc<Self>, files: &Workspace) -> Result<(), Failure> {
-        self.reserve(files, 0)
-    }
-
-    /// Fails unless `bytes` more fit.
-    pub(super) fn reserve(self: &Arc<Self>, files: &Workspace, bytes: usize) -> Result<(), Failure> {
+    /// Fails unless `bytes` more fit in the workspace and its temporary folder together.
+    pub(super) fn reserve(
+        self: &Arc<Self>,
+        files: &Workspace,
+        temp: Option<TempFolder>,
+        bytes: usize,
+    ) -> Result<(), Failure> {
         let Some(limit) = self.limit else { return Ok(()) };
         let fits = |used: u64| used.saturating_add(bytes as u64) <= limit;
         // Measure again before refusing, so that deleting files helps at once.
-        let used = self.remembered(files).filter(|&used| fits(used)).unwrap_or_else(|| self.measure(files));
+        let used =
+            self.remembered(files, temp).filter(|&used| fits(used)).unwrap_or_else(|| self.measure(files));
         if !fits(used) {
             return Err(FailureKind::OverQuota.because(format!(
-                "the workspace has no room left in its quota of {} MB ({} MB used); delete files to make room",
+                "the workspace has no room left in its quota of {} MB ({} MB used); delete files, also in $TMPDIR, to make room",
                 limit / MEGABYTE,
                 used.div_ceil(MEGABYTE)
             )));
@@ -55,12 +56,12 @@ impl Quota {
         Ok(())
     }
 
-    fn remembered(self: &Arc<Self>, files: &Workspace) -> Option<u64> {
+    fn remembered(self: &Arc<Self>, files: &Workspace, temp: Option<TempFolder>) -> Option<u64> {
         let mut reading = self.large.get_mut(files.root())?;
         if reading.stale_at.take_if(|at| *at <= Instant::now()).is_some() {
             let (quota, root) = (Arc::clone(self), files.root().to_owned());
             tokio::task::spawn_blocking(move || match Workspace::open(&root) {
-                Ok(files) => drop(quota.measure(&files)),
+                Ok(files) => drop(quota.measure(&temp.iter().fold(files, Workspace::temp_folder))),
                 Err(_) => drop(quota.large.remove(&root)),
             });
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use operator_guard::ReadGlobs;
+use operator_guard::{Preset, ReadGlobs};
 use operator_sandbox::Profile;
 use operator_undo::Turn;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,8 @@ use crate::config::Config;
 
 pub(crate) struct CallSettings {
     pub(crate) profile: Profile,
+    /// Whether the preset is `confined`, under which the file tools see what sandboxed commands see.
+    pub(crate) is_confined: bool,
     pub(crate) credentials: Option<Credentials>,
     /// The turn that the call's changes are recorded for.
     pub(crate) turn: Option<Turn>,
@@ -29,6 +31,7 @@ impl CallSettings {
     pub(crate) fn for_tool(config: &Config, tool: &str) -> Self {
         Self {
             profile: profile_of(config, tool).clone(),
+            is_confined: config.policy.preset == Some(Preset::Confined),
             credentials: None,
             turn: None,
             read_globs: vec![config.policy.read_globs.clone()],
@@ -45,11 +48,14 @@ pub(crate) fn profile_of<'a>(config: &'a Config, tool: &str) -> &'a Profile {
     rule.map_or(&config.sandbox.default_profile, |(_, profile)| profile)
 }
 
-/// A gateway's settings for a call, as it sends them to a worker. They can only reduce what the worker allows.
+/// A gateway's settings for a call, as it sends them to a worker. They cannot widen the worker's sandbox.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Delegation {
     writes: bool,
     network: bool,
+    /// A gateway of the first release does not say.
+    #[serde(default)]
+    is_confined: bool,
     #[serde(with = "glob_sources")]
     read_globs: Vec<ReadGlobs>,
     credentials: Option<Credentials>,
@@ -66,6 +72,7 @@ impl Delegation {
         Self {
             writes: settings.profile.writes_workspace(),
             network: settings.profile.network(),
+            is_confined: settings.is_confined,
             read_globs: settings.read_globs.clone(),
             credentials: settings.credentials.clone(),
             default_timeout: settings.default_timeout,
@@ -82,6 +89,7 @@ impl Delegation {
         if !self.network {
             settings.profile = settings.profile.without_network();
         }
+        settings.is_confined = self.is_confined;
         settings.read_globs.extend(self.read_globs.iter().cloned());
         settings.credentials = self.credentials.clone();
         settings.output_key = self.output_key.clone();

@@ -7,7 +7,7 @@ use std::path::Path;
 use operator_sandbox::Sandbox;
 use rustix::fs::{Access, access};
 
-use super::{Check, Finding};
+use super::{Check, Finding, commands};
 use crate::config::Config;
 use crate::daemon::{self, Request};
 use crate::{service, store};
@@ -86,6 +86,8 @@ pub(super) async fn sandbox(config: &Config) -> Vec<Finding> {
             [check.ok(format!("passed its self-test; {}", sandbox.describe()))]
                 .into_iter()
                 .chain(gaps)
+                .chain([commands::tmp(config, &sandbox)])
+                .chain(commands::toolchains(config, &sandbox).await)
                 .collect()
         }
         Err(why) => {

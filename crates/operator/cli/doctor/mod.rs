@@ -1,5 +1,6 @@
 //! `operator doctor`: tries each part of the set-up for real, and says how to mend what fails.
 
+mod commands;
 mod host;
 mod services;
 

@@ -97,7 +97,9 @@ impl Onboarding {
         );
         say("before git push, ssh and the like, and still refuses sudo and system commands.");
         let was_confined = self.draft.get("tools.exec.preset") == "confined";
-        let confined = self.dialogue.confirm("Use the confined preset?", was_confined).await?;
+        // Pressing Enter through an existing file changes nothing.
+        let is_new = self.draft.backup().is_none();
+        let confined = self.dialogue.confirm("Use the confined preset?", was_confined || is_new).await?;
         if confined != was_confined {
             self.draft.answer("tools.exec.preset", json!(if confined { "confined" } else { "standard" }))?;
         }

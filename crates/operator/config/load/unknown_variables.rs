@@ -8,7 +8,7 @@ use super::shape::Shape;
 use super::{Schema, spelling};
 
 /// Variables that stand for no key, without the prefix.
-const OTHER_VARIABLES: [&str; 4] = ["CONFIG", "HOME", "LOG_LEVEL", "LOG_FORMAT"];
+const OTHER_VARIABLES: [&str; 5] = ["CONFIG", "HOME", "LOG_LEVEL", "LOG_FORMAT", "PRIVATE_TMP"];
 
 pub(super) fn report(schema: &Schema, known: &[Key], report: &mut Report) {
     let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));

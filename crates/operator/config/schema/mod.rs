@@ -3,6 +3,7 @@
 mod access;
 mod channel_keys;
 mod channels;
+mod declared_tmp;
 mod mistakes;
 mod models;
 mod policy;

@@ -57,6 +57,7 @@ impl Resolver<'_> {
             read_outside: agent.allow_read_outside_workspace,
             read_globs: self.read_globs(&settings.tools.file)?,
             protected_paths,
+            declared_tmp: self.declared_tmp(settings, &protected),
             approval_timeout: Duration::from_secs(settings.permissions.approval_timeout_seconds.into()),
         })
     }
@@ -77,6 +78,7 @@ impl Resolver<'_> {
         let workspace = if self.role == Role::Worker { &settings.worker.root } else { &agent.workspace };
         let reachable: Vec<_> = std::iter::once(workspace)
             .chain(&settings.tools.shell.allowed_paths)
+            .chain(&settings.tools.shell.read_only_paths)
             .map(|folder| real(&self.base.path(folder)))
             .collect();
         for (index, written) in file.allow_read.iter().enumerate() {
@@ -123,6 +125,7 @@ impl Resolver<'_> {
         let mut folders = vec![workspace];
         for (key, list) in [
             ("tools.shell.allowed_paths", &settings.tools.shell.allowed_paths),
+            ("tools.shell.read_only_paths", &settings.tools.shell.read_only_paths),
             ("tools.exec.toolchains", &settings.tools.exec.toolchains),
         ] {
             folders
@@ -133,8 +136,11 @@ impl Resolver<'_> {
         let state = real(&self.base.path(&settings.gateway.state_dir));
         for (key, folder) in folders {
             let folder = real(&self.base.path(folder));
-            let rewritable = profiles.iter().filter(|_| !key.starts_with("tools.exec.toolchains"));
-            for (what, path) in protected.iter().chain(rewritable) {
+            let is_read_only = key.starts_with("tools.shell.read_only_paths");
+            let rewritable =
+                profiles.iter().filter(|_| !is_read_only && !key.starts_with("tools.exec.toolchains"));
+            let neighbours = workspaces.iter().filter(|_| is_read_only);
+            for (what, path) in protected.iter().chain(rewritable).chain(neighbours) {
                 let (outer, inner) = (folder.display(), path.display());
                 if contains(&folder, path) {
                     let clash = format!("{outer} contains {what} {inner}, where commands could reach it");
@@ -203,7 +209,7 @@ fn disabled_tools(tools: &settings::Tools) -> Vec<&'static str> {
 }
 
 /// A link on the way counts as much as its target: whoever can replace it chooses what is read.
-fn contains(folder: &Path, path: &Path) -> bool {
+pub(super) fn contains(folder: &Path, path: &Path) -> bool {
     let mut steps = path.ancestors().filter_map(|step| step.canonicalize().ok());
     real(path).starts_with(folder) || steps.any(|step| step.starts_with(folder))
 }

@@ -135,6 +135,8 @@ pub(crate) struct Policy {
     pub(crate) read_globs: ReadGlobs,
     /// The config file and its backup, secret files and the state folder, symlinks resolved.
     pub(crate) protected_paths: Vec<PathBuf>,
+    /// Whether this program's `/tmp` may be given to commands, or else why not.
+    pub(crate) declared_tmp: Result<(), String>,
     pub(crate) approval_timeout: Duration,
 }
 
@@ -144,6 +146,7 @@ pub(crate) struct Exec {
     pub(crate) max_concurrent: usize,
     pub(crate) toolchains: Vec<PathBuf>,
     pub(crate) allowed_paths: Vec<PathBuf>,
+    pub(crate) read_only_paths: Vec<PathBuf>,
     pub(crate) env: BTreeMap<String, String>,
 }
 

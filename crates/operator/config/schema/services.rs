@@ -42,6 +42,7 @@ impl Resolver<'_> {
             max_concurrent: tools.exec.max_concurrent.into(),
             toolchains: paths(&tools.exec.toolchains),
             allowed_paths: paths(&tools.shell.allowed_paths),
+            read_only_paths: paths(&tools.shell.read_only_paths),
             env: tools.exec.env.clone(),
         }
     }

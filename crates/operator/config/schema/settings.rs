@@ -208,6 +208,9 @@ sections! {
         /// More folders that commands may name, read and write.
         #[schemars(with = "Vec<Path>")]
         allowed_paths: Vec<String>,
+        /// More folders that commands and the reading tools may read, such as logs.
+        #[schemars(with = "Vec<Path>")]
+        read_only_paths: Vec<String>,
     }
 
     #[serde(deny_unknown_fields)]
