@@ -52,7 +52,7 @@ fn working_dir_must_lie_inside() {
 #[test]
 fn output_is_capped_at_a_character_boundary() {
     let world = World::started(json!({}));
-    let result = world.exec("yes 語語 | head -c 5000000; yes | head -c 5000000 >&2");
+    let result = world.exec("yes 語語 | head -n 700000; yes | head -c 5000000 >&2");
     let [stdout, stderr] = ["stdout", "stderr"].map(|name| result[name].as_str().unwrap());
     assert_eq!((&result["truncated"], &result["exit_code"]), (&json!(true), &json!(0)));
     assert!((99_000..=100_000).contains(&stdout.len()) && (49_000..=50_000).contains(&stderr.len()));
@@ -132,4 +132,18 @@ fn an_unknown_argument_is_an_error_that_lists_the_right_ones() {
     let job = json!({"action": "add", "cron_expr": "0 9 * * *", "message": "stretch", "tz": "Asia/Tokyo"});
     assert_has(&world.tool("cron", job), "unknown argument");
     assert_has(&world.tool("cron", json!({"action": "list"})), "No jobs");
+}
+
+#[test]
+fn the_model_gets_both_ends_of_long_output_no_colours_and_a_note_on_a_shortened_timeout() {
+    let world = World::started(json!({}));
+    let command = r"seq 100000; printf '\033[1;31merror\033[0m: last'";
+    let result: Value =
+        serde_json::from_str(&world.tool("exec", json!({"command": command, "timeout": 9999}))).unwrap();
+    let stdout = result["stdout"].as_str().unwrap();
+    assert!(
+        stdout.starts_with("1\n2\n") && stdout.ends_with("100000\nerror: last") && stdout.len() <= 100_000
+    );
+    assert_has(stdout, "bytes are left out");
+    assert_has(result["note"].as_str().unwrap(), "from 9999 s to 300 s");
 }

@@ -171,3 +171,43 @@ fn over_its_quota_a_workspace_takes_no_writes_until_something_is_deleted() {
     write(&world, "after", "x");
     assert_eq!(world.read("after"), "x");
 }
+
+#[test]
+fn a_failed_edit_shows_where_to_look_and_replace_all_changes_every_match() {
+    let world = World::started(json!({}));
+    world.write("a.py", "def area(side):\r\n\treturn side * side\r\n\r\nprint(area(2))\r\n");
+    let edit = |old, all| {
+        world.tool(
+            "edit_file",
+            json!({"path": "a.py", "old_text": old, "new_text": "size", "replace_all": all}),
+        )
+    };
+    assert_has(&edit("area", false), "2 times, at lines 1, 4");
+    assert_has(
+        &edit("def area(side):\n    return side*side", true),
+        "line 1:\ndef area(side):\n\treturn side * side",
+    );
+    assert!(!edit("nothing alike", false).contains("nearest"));
+    assert_has(&edit("side", true), "3 places");
+    assert_eq!(world.read("a.py"), "def area(size):\r\n\treturn size * size\r\n\r\nprint(area(2))\r\n");
+}
+
+#[test]
+fn grep_skips_what_is_ignored_unless_the_path_points_into_it() {
+    let world = World::started(json!({}));
+    world.write(".gitignore", "\u{feff}*.log\r\n/out/\r\ncache/*\r\n");
+    world.write("app/.gitignore", "!kept.log\n");
+    world.write("env/.gitignore", "*\n");
+    world.write("env/pyvenv.cfg", "");
+    world.write("clone/.git/HEAD", "");
+    let skipped = ["app/b.log", "app/node_modules/x/a", "cache/a", "env/lib/a", "out/a.log", "z/kept.log"];
+    let searched = ["app/kept.log", "app/out/a", "clone/a.log"];
+    skipped.iter().chain(&searched).for_each(|path| world.write(path, "pin"));
+    let grep = |pattern, path| world.tool("grep", json!({"pattern": pattern, "path": path}));
+    assert_eq!(grep("^pin", "."), searched.map(|path| format!("{path}:1: pin\n")).concat());
+    assert_eq!(grep("^pin", "app").lines().count(), 2);
+    for path in ["app/b.log", "app/node_modules/x", "cache", "env", "out"] {
+        assert_has(&grep("^pin", path), ":1: pin");
+    }
+    assert_has(&grep("absent", "."), "were skipped");
+}

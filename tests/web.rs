@@ -126,7 +126,7 @@ fn what_cannot_be_read_is_explained() {
 fn an_endless_page_is_cut() {
     let text = Site::start().fetch(&World::started(loopback_allowed()), "/endless");
     assert!(text.starts_with('語') && text.len() < 51_000, "{} bytes", text.len());
-    assert!(text.ends_with("[truncated: the page is longer]"));
+    assert!(text.ends_with("[truncated: the text is longer; read on with offset=49998]"));
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn compressed_pages_are_read_within_the_cap() {
     for path in ["/gzip", "/deflate", "/br"] {
         assert_eq!(site.fetch(&world, path), "High tide", "{path}");
     }
-    assert_has(&site.fetch(&world, "/bomb"), "aaa…\n[truncated");
+    assert_has(&site.fetch(&world, "/bomb"), "aaa\n[truncated");
 }
 
 #[test]

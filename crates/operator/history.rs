@@ -7,9 +7,7 @@ use serde_json::value::RawValue;
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Entry {
     /// Stands for the turns that were compacted away.
-    Summary {
-        text: String,
-    },
+    Summary { text: String },
     User {
         text: String,
         /// Workspace paths.
@@ -26,6 +24,9 @@ pub(crate) enum Entry {
     Tool {
         call_id: String,
         text: String,
+        /// The paths of the images that the call read.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<String>,
     },
 }
 
@@ -49,6 +50,10 @@ impl Entry {
         Self::Assistant { text: text.into(), calls: Vec::new(), reasoning: None }
     }
 
+    pub(crate) fn result(call_id: String, text: String) -> Self {
+        Self::Tool { call_id, text, images: Vec::new() }
+    }
+
     pub(crate) fn text(&self) -> &str {
         let (Self::Summary { text }
         | Self::User { text, .. }
@@ -66,7 +71,7 @@ impl Entry {
 
     pub(crate) fn images(&self) -> &[String] {
         match self {
-            Self::User { images, .. } => images,
+            Self::User { images, .. } | Self::Tool { images, .. } => images,
             _ => &[],
         }
     }
@@ -82,7 +87,7 @@ pub(crate) fn placeholder(before: &[Option<Entry>], after: &[Option<Entry>]) -> 
     let answered = before.iter().rev().map_while(result_id).count();
     let previous = before.iter().rev().nth(answered).and_then(Option::as_ref);
     if let Some(call) = previous.and_then(|entry| entry.calls().get(answered)) {
-        return Entry::Tool { call_id: call.id.clone(), text };
+        return Entry::result(call.id.clone(), text);
     }
     let call = |id| Call { id, name: "unknown".into(), arguments: "{}".into() };
     let calls: Vec<_> = after.iter().map_while(result_id).map(call).collect();

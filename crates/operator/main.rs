@@ -25,6 +25,7 @@ mod workspace;
 
 fn main() -> std::process::ExitCode {
     operator_sandbox::run_launcher_if_asked();
+    operator_documents::run_parser_if_asked();
     operator_sandbox::release_large_blocks_at_once();
     cli::main()
 }

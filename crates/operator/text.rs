@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 /// The beginning of `text`, with an ellipsis if it is longer than `max_bytes`.
 pub(crate) fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
@@ -25,6 +28,15 @@ pub(crate) fn reveal(text: &str) -> String {
         }
     }
     shown
+}
+
+/// Removes the escape sequences with which programs colour their output, move the cursor or make links.
+pub(crate) fn without_colours(text: &str) -> Cow<'_, str> {
+    static SEQUENCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-Z])")
+            .expect("the pattern is valid")
+    });
+    if text.contains('\x1b') { SEQUENCE.replace_all(text, "") } else { text.into() }
 }
 
 /// A Markdown code block that `text` cannot break out of.

@@ -11,6 +11,7 @@ pub(crate) mod model;
 pub(crate) mod network;
 pub(crate) mod process;
 pub(crate) mod pty;
+pub(crate) mod samples;
 pub(crate) mod server;
 pub(crate) mod wait;
 pub(crate) mod world;

@@ -184,3 +184,15 @@ fn the_gateways_route_exists_only_with_its_token() {
     assert_eq!(api_exec(&world, "api-token-81", "touch made").1["exit_code"], 0);
     assert!(world.exists("made"));
 }
+
+#[test]
+fn documents_images_and_the_end_of_long_output_come_from_the_worker() {
+    let (world, worker) = pair(json!({}));
+    worker.write("default/a.pdf", samples::pdf(&["Tides"], ""));
+    worker.write("default/a.png", samples::png(9000, 9));
+    let job = world
+        .turn([call("read_file", json!({"path": "a.pdf"})).and(call("read_file", json!({"path": "a.png"})))]);
+    assert_has(&world.model.results(&job)[0], "Tides");
+    assert_has(&world.model.requests_for(&job).pop().unwrap().raw, "data:image/jpeg;base64,");
+    assert!(world.stdout("seq 100000").ends_with("\n100000\n"));
+}

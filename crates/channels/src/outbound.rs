@@ -82,16 +82,18 @@ pub struct Upload<'a> {
     pub name: &'a str,
     /// Empty for a [streamed](Self::streamed) file.
     pub bytes: &'a [u8],
+    /// Plain text to show with the file, of at most 1,000 UTF-16 units.
+    pub caption: Option<&'a str>,
     source: Option<&'a dyn FileSource>,
 }
 
 impl<'a> Upload<'a> {
     pub fn new(name: &'a str, bytes: &'a [u8]) -> Self {
-        Self { name, bytes, source: None }
+        Self { name, bytes, caption: None, source: None }
     }
 
     pub fn streamed(name: &'a str, source: &'a dyn FileSource) -> Self {
-        Self { name, bytes: &[], source: Some(source) }
+        Self { name, bytes: &[], caption: None, source: Some(source) }
     }
 
     pub fn size(&self) -> u64 {

@@ -35,6 +35,7 @@ impl<'a> Caller<'a> {
         let mut settings = CallSettings::for_tool(config, tool);
         match self {
             Self::Turn { turn, .. } => {
+                settings.for_model = true;
                 settings.output_key = (tool == "exec").then(|| foreground_key(turn));
                 settings.turn = Some(recorded_as(turn));
             }

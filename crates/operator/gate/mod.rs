@@ -7,13 +7,14 @@ pub(crate) mod permit;
 
 use std::sync::{Arc, OnceLock};
 
+use futures_util::future::join_all;
 use operator_guard::Action;
 use serde_json::Map;
 use tokio::sync::Semaphore;
 
 pub(crate) use self::caller::Caller;
 pub(crate) use self::judge::explain;
-use self::judge::{Judge, with_arguments};
+use self::judge::{Judge, Judgement, with_arguments};
 use self::permit::{Effect, Permit};
 use crate::config::{Config, Role, redact};
 use crate::history::Call;
@@ -22,7 +23,7 @@ use crate::store::{AuditRecord, Store, StoreError, Turn};
 use crate::text::clip;
 use crate::tools::mcp::servers::McpServers;
 use crate::tools::{self, Context, Plan, Spec};
-use crate::workspace::{FailureKind, Outcome, Workspaces, profile_of};
+use crate::workspace::{CallSettings, FailureKind, Outcome, WorkspaceId, Workspaces, profile_of};
 
 pub(crate) struct Gate {
     pub(crate) workspaces: Workspaces,
@@ -49,6 +50,12 @@ pub(crate) enum Submitted {
     },
 }
 
+/// Where a call runs, and under which settings.
+struct Place {
+    workspace: WorkspaceId,
+    settings: CallSettings,
+}
+
 impl Gate {
     /// `previous` is the gate from before a reload. Whatever the new settings still allow carries over from it.
     pub(crate) fn new(config: Arc<Config>, role: Role, store: Store, previous: Option<&Self>) -> Arc<Self> {
@@ -73,23 +80,7 @@ impl Gate {
     }
 
     pub(crate) async fn submit(&self, caller: Caller<'_>, plan: &Plan) -> Result<Submitted, StoreError> {
-        let config = &self.config;
-        let (workspace, mut settings) = (caller.workspace(config), caller.settings(config, plan.tool()));
-        let arguments = Arc::new(plan.arguments());
-        let judge = Judge {
-            config,
-            store: &self.store,
-            workspaces: &self.workspaces,
-            workspace: &workspace,
-            settings: &settings,
-            caller,
-        };
-        let judgement = judge.judge(plan, &arguments).await;
-        let audited = with_arguments(&arguments, audit::arguments).await;
-        drop(arguments);
-        let mut record = caller.record(config, plan.tool(), audited, &settings.profile);
-        record.rule = judgement.rule;
-        record.verdict = judge::name(judgement.action).into();
+        let (judgement, mut record, mut place) = self.judge(caller, plan).await;
         match judgement.action {
             Action::Ask if record.approver.is_none() => {
                 record.outcome = "waiting for approval".into();
@@ -108,7 +99,7 @@ impl Gate {
         let writing = match plan {
             // It keeps its own record of what it replaces.
             Plan::Undo(_) => None,
-            _ => self.workspaces.begin_writing(&workspace, &mut settings, plan.effect()).await,
+            _ => self.workspaces.begin_writing(&place.workspace, &mut place.settings, plan.effect()).await,
         };
         if let Some(successor) = self.successor.get() {
             // The settings were reloaded meanwhile, so the verdict is out of date.
@@ -117,8 +108,71 @@ impl Gate {
         }
         let turn = caller.chat().map(|chat| chat.turn);
         record.id = Some(self.store.record_intent(record.clone(), turn).await?);
-        metrics::TOOL_CALLS.add(1);
+        let (outcome, record) = self.run(caller, plan, place, record).await;
+        if let Some(call) = writing {
+            call.finish();
+        }
+        Ok(Submitted::Finished(outcome, record))
+    }
 
+    /// Runs calls that only read side by side, after one commit of all their intents. It stops before the first
+    /// that is not allowed outright, so there may be fewer results than plans, or none.
+    pub(crate) async fn submit_together(
+        &self,
+        turn: &Turn,
+        plans: &[Plan],
+    ) -> Result<Vec<(Outcome, AuditRecord)>, StoreError> {
+        let (caller, mut records, mut places) =
+            (Caller::Turn { turn, max_upload: 0 }, Vec::new(), Vec::new());
+        for plan in plans.iter().take_while(|plan| plan.only_reads()) {
+            let (judgement, record, place) = self.judge(caller, plan).await;
+            if judgement.action != Action::Allow {
+                break;
+            }
+            records.push(record);
+            places.push(place);
+        }
+        // After a reload the verdicts are out of date.
+        if records.is_empty() || self.successor.get().is_some() {
+            return Ok(Vec::new());
+        }
+        let ids = self.store.record_intents(records.clone(), turn).await?;
+        let records = records.into_iter().zip(ids).map(|(record, id)| AuditRecord { id: Some(id), ..record });
+        let calls = plans.iter().zip(places).zip(records);
+        Ok(join_all(calls.map(|((plan, place), record)| self.run(caller, plan, place, record))).await)
+    }
+
+    /// The verdict, an audit record that holds it, and what it was reached for.
+    async fn judge(&self, caller: Caller<'_>, plan: &Plan) -> (Judgement, AuditRecord, Place) {
+        let config = &self.config;
+        let (workspace, settings) = (caller.workspace(config), caller.settings(config, plan.tool()));
+        let arguments = Arc::new(plan.arguments());
+        let judge = Judge {
+            config,
+            store: &self.store,
+            workspaces: &self.workspaces,
+            workspace: &workspace,
+            settings: &settings,
+            caller,
+        };
+        let judgement = judge.judge(plan, &arguments).await;
+        let audited = with_arguments(&arguments, audit::arguments).await;
+        let mut record = caller.record(config, plan.tool(), audited, &settings.profile);
+        record.rule = judgement.rule.clone();
+        record.verdict = judge::name(judgement.action).into();
+        (judgement, record, Place { workspace, settings })
+    }
+
+    /// Runs a call whose intent is committed.
+    async fn run(
+        &self,
+        caller: Caller<'_>,
+        plan: &Plan,
+        Place { workspace, settings }: Place,
+        mut record: AuditRecord,
+    ) -> (Outcome, AuditRecord) {
+        metrics::TOOL_CALLS.add(1);
+        let (config, turn) = (&self.config, caller.chat().map(|chat| chat.turn));
         // A turn closes its own records.
         let unfinished = audit::Unfinished::watch(&self.store, turn.is_none().then_some(&record));
         let workspace = self.workspaces.open(Permit::new(plan.effect()), &workspace, settings);
@@ -126,15 +180,12 @@ impl Gate {
             Context { workspace, config, store: &self.store, servers: &self.servers, chat: caller.chat() };
         let outcome = plan.run(context).await;
         unfinished.finish();
-        if let Some(call) = writing {
-            call.finish();
-        }
         if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Forbidden) {
             audit::log_refusal(&record, "confinement");
         }
         let outcome = outcome.unwrap_or_else(|failure| plan.failed(failure));
         record.outcome = audit::masked(&redact(&outcome.summary()), false);
-        Ok(Submitted::Finished(outcome, record))
+        (outcome, record)
     }
 
     /// For callers that cannot wait for an approval.

@@ -1,9 +1,12 @@
 //! Anthropic's Messages API.
 
+use std::borrow::Cow;
+
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::images::Placeholder;
 use super::wire::{self, Draft, Encoded, Progress, Reader};
 use super::{Answer, Fault};
 use crate::history::{Call, Entry};
@@ -31,7 +34,11 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
         let (role, mut blocks) = blocks(draft, entry, &prefix);
         for block in &blocks {
             // An image's placeholder differs from one request to the next.
-            let stable = if block["type"] == "image" { &block["type"] } else { block };
+            let stable = match block["content"].as_array().and_then(|parts| parts.last()) {
+                Some(text_beside_images) => text_beside_images,
+                None if block["type"] == "image" => &block["type"],
+                None => block,
+            };
             prefix.update(stable.to_string().as_bytes());
         }
         match turns.last_mut() {
@@ -70,19 +77,28 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
     Encoded { path: "/messages", body: serde_json::to_string(&body), reader: Box::new(reader) }
 }
 
+fn content((text, images): (Cow<'_, str>, Vec<Placeholder>)) -> Vec<Value> {
+    let images = images.iter().map(|image| {
+        json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}})
+    });
+    images.chain([json!({"type": "text", "text": text})]).collect()
+}
+
 fn blocks<'a>(draft: &Draft<'a>, entry: &'a Entry, prefix: &Context) -> (&'static str, Vec<Value>) {
     match entry {
-        Entry::Summary { .. } | Entry::User { .. } => {
-            let (text, images) = draft.user_content(entry);
-            let images = images.iter().map(|image| {
-                json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}})
-            });
-            ("user", images.chain([json!({"type": "text", "text": text})]).collect())
+        Entry::Summary { .. } | Entry::User { .. } => ("user", content(draft.user_content(entry))),
+        Entry::Tool { call_id, .. } => {
+            let content = match draft.user_content(entry) {
+                (text, images) if images.is_empty() => Value::from(text),
+                with_images => content(with_images).into(),
+            };
+            (
+                "user",
+                vec![
+                    json!({"type": "tool_result", "tool_use_id": wire::valid_name(call_id), "content": content}),
+                ],
+            )
         }
-        Entry::Tool { call_id, text } => (
-            "user",
-            vec![json!({"type": "tool_result", "tool_use_id": wire::valid_name(call_id), "content": text})],
-        ),
         Entry::Assistant { text, calls, .. } => {
             let signed = draft.reasoning::<Signed>(entry).filter(|signed| {
                 let ids = signed

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::dialect::{Dialect, Format};
+use super::images::Placeholder;
 use super::wire::{self, Draft, Encoded, Progress, Reader};
 use super::{Answer, Fault, Usage};
 use crate::history::{Call, Entry};
@@ -101,15 +102,36 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
         rest: Fields::new(),
     });
     let mut messages = vec![system];
-    for entry in request.history {
-        messages.push(message(draft, entry));
-        if let Entry::Summary { .. } = entry {
+    let is_result = |entry: &Entry| matches!(entry, Entry::Tool { .. });
+    for entries in request.history.chunk_by(|a, b| is_result(a) && is_result(b)) {
+        messages.extend(entries.iter().map(|entry| message(draft, entry)));
+        match entries[0] {
             // Many chat templates refuse two user messages in a row.
-            messages.push(message(draft, &SUMMARY_NOTED));
+            Entry::Summary { .. } => messages.push(message(draft, &SUMMARY_NOTED)),
+            // In this format a result is only text, and nothing may come between the results of one answer.
+            Entry::Tool { .. } => {
+                let images: Vec<_> = entries.iter().flat_map(|entry| draft.user_content(entry).1).collect();
+                if !images.is_empty() {
+                    messages
+                        .push(user_message("[The images that those calls read, in order.]".into(), &images));
+                }
+            }
+            Entry::User { .. } | Entry::Assistant { .. } => {}
         }
     }
     let body = serde_json::to_string(&Body { messages, tools: tools.collect(), options });
     Encoded { path: "/chat/completions", body, reader: Box::<Stream>::default() }
+}
+
+fn user_message<'a>(text: Cow<'a, str>, images: &[Placeholder]) -> Message<'a> {
+    let content = if images.is_empty() {
+        Content::Text(text)
+    } else {
+        let images =
+            images.iter().map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
+        Content::Parts(std::iter::once(json!({"type": "text", "text": text})).chain(images).collect())
+    };
+    Message { role: "user", content: Some(content), ..Message::default() }
 }
 
 fn message<'a>(draft: &Draft<'a>, entry: &'a Entry) -> Message<'a> {
@@ -117,19 +139,11 @@ fn message<'a>(draft: &Draft<'a>, entry: &'a Entry) -> Message<'a> {
     match entry {
         Entry::Summary { .. } | Entry::User { .. } => {
             let (text, images) = draft.user_content(entry);
-            let content = if images.is_empty() {
-                Content::Text(text)
-            } else {
-                let images = images
-                    .iter()
-                    .map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
-                Content::Parts(std::iter::once(json!({"type": "text", "text": text})).chain(images).collect())
-            };
-            Message { role: "user", content: Some(content), ..Message::default() }
+            user_message(text, &images)
         }
         Entry::Tool { call_id: id, .. } => Message {
             role: "tool",
-            content: text,
+            content: Some(Content::Text(draft.user_content(entry).0)),
             tool_call_id: Some(call_id(draft, id)),
             ..Message::default()
         },

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::images::Placeholder;
 use super::wire::{self, Draft, Encoded, Progress, Reader};
 use super::{Answer, Fault, Usage};
 use crate::history::{Call, Entry};
@@ -35,19 +36,22 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
     Encoded { path: "/responses", body: serde_json::to_string(&body), reader: Box::<Stream>::default() }
 }
 
+fn content(text: &str, images: &[Placeholder]) -> Value {
+    let images = images.iter().map(|image| json!({"type": "input_image", "image_url": image.data_url()}));
+    std::iter::once(json!({"type": "input_text", "text": text})).chain(images).collect()
+}
+
 fn items<'a>(draft: &Draft<'a>, entry: &'a Entry) -> Vec<Value> {
     match entry {
         Entry::Summary { .. } | Entry::User { .. } => {
             let (text, images) = draft.user_content(entry);
-            let images =
-                images.iter().map(|image| json!({"type": "input_image", "image_url": image.data_url()}));
-            let content: Value =
-                std::iter::once(json!({"type": "input_text", "text": text})).chain(images).collect();
-            vec![json!({"role": "user", "content": content})]
+            vec![json!({"role": "user", "content": content(&text, &images)})]
         }
-        Entry::Tool { call_id, text } => {
+        Entry::Tool { call_id, .. } => {
+            let (text, images) = draft.user_content(entry);
+            let output = if images.is_empty() { text.into() } else { content(&text, &images) };
             vec![
-                json!({"type": "function_call_output", "call_id": wire::valid_name(call_id), "output": text}),
+                json!({"type": "function_call_output", "call_id": wire::valid_name(call_id), "output": output}),
             ]
         }
         Entry::Assistant { text, calls, .. } => {

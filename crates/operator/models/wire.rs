@@ -61,9 +61,19 @@ impl<'a> Draft<'a> {
         own.then(|| serde_json::from_str(reasoning.data.get()).ok())?
     }
 
-    /// What a user's entry, or a summary, shows the model.
+    /// What a user's entry, a summary or a call's result shows the model.
     pub(super) fn user_content(&self, entry: &'a Entry) -> (Cow<'a, str>, Vec<Placeholder>) {
-        let images: Vec<_> = entry.images().iter().filter_map(|path| self.images.placeholder(path)).collect();
+        // A file may have changed between two reads, and only its present content is known.
+        let is_newest = |path: &&String| {
+            let newest = self.request.history.iter().rfind(|other| other.images().contains(path));
+            newest.is_some_and(|newest| std::ptr::eq(newest, entry))
+        };
+        let images: Vec<_> = entry
+            .images()
+            .iter()
+            .filter(is_newest)
+            .filter_map(|path| self.images.placeholder(path))
+            .collect();
         match entry {
             Entry::Summary { text } => {
                 (format!("[Summary of the conversation so far]\n{text}").into(), Vec::new())
@@ -71,6 +81,10 @@ impl<'a> Draft<'a> {
             _ if !images.is_empty() && !self.dialect.images => {
                 (format!("{}\n[The images could not be shown to you.]", entry.text()).into(), Vec::new())
             }
+            Entry::Tool { text, images: read, .. } if images.len() < read.len() => (
+                format!("{text}\n[The image is not shown any more. Read it again to see it.]").into(),
+                images,
+            ),
             _ => (entry.text().into(), images),
         }
     }

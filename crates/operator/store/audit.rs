@@ -36,11 +36,21 @@ impl Store {
         mut record: AuditRecord,
         turn: Option<&Turn>,
     ) -> Result<AuditId> {
+        if let Some(turn) = turn {
+            return Ok(self.record_intents(vec![record], turn).await?[0]);
+        }
         record.outcome = STARTED.into();
-        let Some(turn) = turn else {
-            let open = DAEMON.get().map(|daemon| (daemon.0, CallState::Started));
-            return self.milestone(move |db| put(db, &record, None, open)).await;
-        };
+        let open = DAEMON.get().map(|daemon| (daemon.0, CallState::Started));
+        self.milestone(move |db| put(db, &record, None, open)).await
+    }
+
+    /// [`Self::record_intent`] for the next calls of a turn, all or none of them.
+    pub(crate) async fn record_intents(
+        &self,
+        mut records: Vec<AuditRecord>,
+        turn: &Turn,
+    ) -> Result<Vec<AuditId>> {
+        records.iter_mut().for_each(|record| record.outcome = STARTED.into());
         let steered_by = turn.can_be_steered.then(|| turn.sender.id.clone());
         let (fence, conversation, turn) = (self.shared.holder.fence(turn), turn.conversation, turn.id);
         let change = move |db: &Connection| {
@@ -52,7 +62,10 @@ impl Store {
             }
             fence.guard(db, || {
                 spend_approval(db, turn)?;
-                put(db, &record, Some(turn), Some((turn.0, CallState::Started)))
+                records
+                    .iter()
+                    .map(|record| put(db, record, Some(turn), Some((turn.0, CallState::Started))))
+                    .collect()
             })
         };
         Ok(self.milestone(change).await??)

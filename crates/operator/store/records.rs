@@ -236,6 +236,8 @@ pub(crate) struct Progress {
 pub(crate) struct OpenCall {
     pub(crate) audit_id: AuditId,
     pub(crate) state: CallState,
+    /// More than one if calls that only read were started together.
+    pub(crate) count: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -316,8 +318,8 @@ pub(crate) struct Outgoing {
 }
 
 impl Outgoing {
-    pub(crate) fn file(name: &str, body: FileBody) -> Self {
-        Self { slot: None, content: Content::File { name: name.into(), body } }
+    pub(crate) fn file(name: &str, caption: Option<String>, body: FileBody) -> Self {
+        Self { slot: None, content: Content::File { name: name.into(), caption, body } }
     }
 }
 
@@ -337,6 +339,8 @@ pub(crate) enum Content {
     },
     File {
         name: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        caption: Option<String>,
         #[serde(skip)]
         body: FileBody,
     },

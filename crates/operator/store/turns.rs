@@ -14,7 +14,8 @@ const RUNNING: &str = "id IN (SELECT min(t.id) FROM turns t JOIN conversations c
                        AND id NOT IN (SELECT turn FROM approvals WHERE decision IS NULL)";
 
 const FIRST_TURN: &str = "SELECT t.*, c.channel, c.chat, c.thread, c.place, c.model, c.lease_holder,
-        a.token, a.plan, a.prompt, a.asked_at, a.expires_at, a.decision, u.id AS audit_id, u.started
+        a.token, a.plan, a.prompt, a.asked_at, a.expires_at, a.decision, u.id AS audit_id, u.started,
+        (SELECT count(*) FROM audit WHERE open_turn = t.id) AS open_calls
     FROM turns t JOIN conversations c ON c.id = t.conversation
     LEFT JOIN approvals a ON a.turn = t.id LEFT JOIN audit u ON u.open_turn = t.id
     WHERE t.conversation = ? AND t.urgent = ? ORDER BY t.id LIMIT 1";
@@ -101,6 +102,7 @@ fn decode_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
         }),
         None => None,
     };
+    let count = row.get("open_calls")?;
     let is_started = row.get::<_, Option<bool>>("started")? == Some(true);
     let state = if is_started { CallState::Started } else { CallState::AwaitsApproval };
     Ok(Turn {
@@ -121,7 +123,7 @@ fn decode_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
         },
         stopped: row.get("stopped")?,
         recoveries: row.get("recoveries")?,
-        open_call: row.get::<_, Option<_>>("audit_id")?.map(|audit_id| OpenCall { audit_id, state }),
+        open_call: row.get::<_, Option<_>>("audit_id")?.map(|audit_id| OpenCall { audit_id, state, count }),
         approval,
         can_be_steered: false,
         history: Vec::new(),

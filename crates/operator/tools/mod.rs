@@ -85,6 +85,11 @@ impl Plan {
             .map_err(|error| format!("invalid arguments for {name}: {error}"))
     }
 
+    /// Whether the call can run beside others of its kind. Reading a process's output uses that output up.
+    pub(crate) fn only_reads(&self) -> bool {
+        matches!(self.effect(), Effect::ReadsOnly | Effect::UsesNetwork) && !matches!(self, Self::Process(_))
+    }
+
     /// A failure in the shape that the caller expects. A command always has an exit code.
     pub(crate) fn failed(&self, failure: Failure) -> Outcome {
         if matches!(self.effect(), Effect::RunsProgram | Effect::StartsProcess) {

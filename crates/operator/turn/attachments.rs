@@ -4,11 +4,11 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use operator_documents::Kind;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::agent::Agent;
 use super::chat::{Chat, DownloadError};
-use super::images::showable_image;
 use super::state::{Next, TurnState};
 use super::voice;
 use crate::budget::{self, Reservation};
@@ -57,7 +57,7 @@ pub(super) async fn save(agent: &Agent, state: &mut TurnState<'_>) -> Next {
         paths.extend(saved.iter().map(|saved| code_span(&saved.path)));
         let name = clip(name, 100);
         let _ = match saved {
-            Ok(Saved { path, file }) if showable_image(&file.bytes).is_some() => {
+            Ok(Saved { path, file }) if matches!(Kind::of(&file.bytes), Some(Kind::Image(_))) => {
                 write!(told, "\n[Attached image, saved as {path}]").map(|()| images.push(path))
             }
             Ok(Saved { path, file })

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use super::agent::Agent;
 use super::state::{Next, TurnState};
-use super::{approval, compaction, undo, watcher};
+use super::{approval, compaction, reads, undo, watcher};
 use crate::config::redact;
 use crate::gate::{Caller, Submitted};
 use crate::history::{Call, Entry};
 use crate::store::{AuditRecord, CallState, Change, FileBody, Input, Outgoing, StoreError, Tone};
-use crate::text::{clip, code_block, code_span};
+use crate::text::{clip, code_block, code_span, without_colours};
+use crate::tools::send_file::SendFile;
 use crate::tools::undo::Undo;
 use crate::tools::{self, Plan};
 use crate::workspace::{ExecResult, Outcome};
@@ -22,6 +23,9 @@ const UNKNOWN_OUTCOME: &str =
     "The call was interrupted, and its outcome is unknown: it may have run in whole or in part.";
 
 pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -> Result<Next, StoreError> {
+    if let Some(next) = Box::pin(reads::run_together(agent, state)).await? {
+        return Ok(next);
+    }
     let plan = match &state.turn.approval {
         // What was approved is the stored plan, whatever the call would mean now.
         Some(approval) => serde_json::from_str(&approval.plan).map_err(|error| error.to_string()),
@@ -31,16 +35,19 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
         }
         None => Plan::parse(&call.name, &call.arguments, &agent.gate.tools().await),
     };
-    let label = plan.as_ref().map_or_else(|_| call.name.clone(), label);
-    if state.turn.open_call.is_some_and(|open| open.state == CallState::Started) {
+    let label = plan.as_ref().map_or_else(|_| call.name.clone(), |plan| label([plan]));
+    if let Some(open) = state.turn.open_call.filter(|open| open.state == CallState::Started) {
         // The daemon ended between the call's intent and its result.
         if undo::answer_after_crash(agent, state).await {
             state.changes.push(Change::CallAbandoned("ok: finished after a restart".into()));
             return Ok(settle(state, &call, ""));
         }
         state.changes.push(Change::CallAbandoned("unknown: interrupted".into()));
-        let result = report_unknown_outcome(state, &label, None);
-        return Ok(settle(state, &call, &result));
+        let (result, mut next) = (report_unknown_outcome(state, &label, None), Next::Step);
+        for call in state.open_calls().into_owned().iter().take(open.count as usize) {
+            next = settle(state, call, &result);
+        }
+        return Ok(next);
     }
     if let Some(refusal) = approval::refusal(state) {
         state.changes.push(Change::CallAbandoned(format!("not run: {}", refusal.for_audit)));
@@ -54,51 +61,62 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
             return Ok(settle(state, &call, &format!("Error: {why}")));
         }
     };
-    state.conversation.activity.running(label.clone());
+    state.conversation.activity.running(label);
     let caller = Caller::Turn { turn: &state.turn, max_upload: state.renderer().max_upload };
     match agent.gate.submit(caller, &plan).await? {
         Submitted::NeedsApproval { explanation, record, .. } => {
             Ok(approval::ask(state, &agent.config, &plan, &explanation, record))
         }
-        Submitted::Finished(outcome, mut record) => {
-            let result = match (&plan, outcome) {
-                (_, Outcome::Unknown { why }) => report_unknown_outcome(state, &label, Some(&why)),
-                (Plan::SendFile(tool), Outcome::File { file, size }) => {
-                    send_file(agent, state, &mut record, &tool.path, (file, size)).await
-                }
-                (Plan::Undo(tool), outcome) => {
-                    undo::answer(state, tool.action, outcome).await;
-                    String::new()
-                }
-                (_, Outcome::Exec(result)) if state.is_run_command() => {
-                    let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };
-                    let report = report(&result);
-                    state.say_at_length(tone, &report).await;
-                    state.inform_model(&format!(
-                        "[{} ran {} with the chat command run. It printed:]\n{}",
-                        state.turn.sender.label(),
-                        code_span(&label),
-                        compaction::ends(&report, MAX_RUN_OUTPUT_BYTES)
-                    ));
-                    String::new()
-                }
-                (_, Outcome::Exec(result)) if state.is_watching() && watcher::is_quiet(&result) => {
-                    String::new()
-                }
-                (_, Outcome::Exec(result)) if state.is_watching() => report(&result),
-                (_, outcome) => outcome.into_text(),
-            };
-            state.changes.push(Change::CallSettled(record));
-            Ok(settle(state, &call, &result))
-        }
+        Submitted::Finished(outcome, record) => Ok(finish(agent, state, &call, &plan, outcome, record).await),
     }
+}
+
+/// Adds a call's outcome to the step: its result, its audit record, and whatever goes to the chat.
+pub(super) async fn finish(
+    agent: &Agent,
+    state: &mut TurnState<'_>,
+    call: &Call,
+    plan: &Plan,
+    outcome: Outcome,
+    mut record: AuditRecord,
+) -> Next {
+    let images = if let Outcome::Image { path, .. } = &outcome { vec![path.clone()] } else { Vec::new() };
+    let result = match (plan, outcome) {
+        (_, Outcome::Unknown { why }) => report_unknown_outcome(state, &label([plan]), Some(&why)),
+        (Plan::SendFile(tool), Outcome::File { file, size }) => {
+            send_file(agent, state, &mut record, tool, (file, size)).await
+        }
+        (Plan::Undo(tool), outcome) => {
+            undo::answer(state, tool.action, outcome).await;
+            String::new()
+        }
+        (_, Outcome::Exec(result)) if state.is_run_command() => {
+            let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };
+            let report = report(&result);
+            state.say_at_length(tone, &report).await;
+            state.inform_model(&format!(
+                "[{} ran {} with the chat command run. It printed:]\n{}",
+                state.turn.sender.label(),
+                code_span(&label([plan])),
+                compaction::ends(&without_colours(&report), MAX_RUN_OUTPUT_BYTES)
+            ));
+            String::new()
+        }
+        (_, Outcome::Exec(result)) if state.is_watching() && watcher::is_quiet(&result) => String::new(),
+        (_, Outcome::Exec(result)) if state.is_watching() => without_colours(&report(&result)).into_owned(),
+        (_, outcome) => outcome.into_text(),
+    };
+    state.changes.push(Change::CallSettled(record));
+    add_result(state, call, &result, images);
+    close_call(state, &result)
 }
 
 /// Gives each call that is left a result without running it, and cancels a pending approval.
 pub(super) fn abandon(agent: &Agent, state: &mut TurnState<'_>, why: &str) {
-    for call in state.open_calls().into_owned() {
-        // Only the first can be in the audit trail already.
-        let open = state.turn.open_call.take();
+    let audited = state.turn.open_call.take();
+    for (call, position) in state.open_calls().into_owned().into_iter().zip(0..) {
+        // Only the first ones can be in the audit trail already.
+        let open = audited.filter(|open| position < open.count);
         let (outcome, result) = match open.map(|open| open.state) {
             Some(CallState::Started) => {
                 (format!("interrupted: {why}"), format!("Error: {why}. {UNKNOWN_OUTCOME}"))
@@ -109,7 +127,7 @@ pub(super) fn abandon(agent: &Agent, state: &mut TurnState<'_>, why: &str) {
             Some(_) => Change::CallAbandoned(outcome),
             None => Change::CallSettled(agent.gate.record_unjudged(&state.turn, &call, &outcome)),
         });
-        add_result(state, &call, &result);
+        add_result(state, &call, &result, Vec::new());
     }
     approval::cancel(state);
 }
@@ -133,13 +151,22 @@ async fn send_file(
     agent: &Agent,
     state: &mut TurnState<'_>,
     record: &mut AuditRecord,
-    path: &str,
+    SendFile { path, caption }: &SendFile,
     (file, size): (std::fs::File, u64),
 ) -> String {
     let name = Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or(path);
     match agent.store.keep_file(file, size).await {
         Ok(stored) => {
-            state.replies.push(Outgoing::file(name, FileBody::Stored(stored)));
+            let caption = caption.as_deref().unwrap_or_default();
+            let short = state.renderer().caption(caption);
+            let is_too_long = short.is_none() && !caption.trim().is_empty();
+            state.replies.push(Outgoing::file(name, short, FileBody::Stored(stored)));
+            if is_too_long {
+                state.say_at_length(Tone::Answer, caption).await;
+                return format!(
+                    "Sent {name} to the chat. The caption was too long, so it follows as a message."
+                );
+            }
             format!("Sent {name} to the chat.")
         }
         Err(error) => {
@@ -151,8 +178,12 @@ async fn send_file(
 }
 
 fn settle(state: &mut TurnState<'_>, call: &Call, result: &str) -> Next {
+    add_result(state, call, result, Vec::new());
+    close_call(state, result)
+}
+
+fn close_call(state: &mut TurnState<'_>, result: &str) -> Next {
     (state.turn.open_call, state.turn.approval) = (None, None);
-    add_result(state, call, result);
     if state.is_watching() {
         return watcher::conclude(state, result);
     }
@@ -165,15 +196,20 @@ fn settle(state: &mut TurnState<'_>, call: &Call, result: &str) -> Next {
     Next::End
 }
 
-fn add_result(state: &mut TurnState<'_>, call: &Call, result: &str) {
+fn add_result(state: &mut TurnState<'_>, call: &Call, result: &str, images: Vec<String>) {
     if state.own_command().is_none() {
-        state.transcript.push(Entry::Tool { call_id: call.id.clone(), text: redact(result).into_owned() });
+        state.transcript.push(Entry::Tool {
+            call_id: call.id.clone(),
+            text: redact(result).into_owned(),
+            images,
+        });
     }
 }
 
-/// A call in a few words.
-fn label(plan: &Plan) -> String {
-    clip(&redact(&plan.label()), 200).into_owned()
+/// Calls in a few words.
+pub(super) fn label<'a>(plans: impl IntoIterator<Item = &'a Plan>) -> String {
+    let labels: Vec<_> = plans.into_iter().map(Plan::label).collect();
+    clip(&redact(&labels.join(", ")), 200).into_owned()
 }
 
 /// A command's result, for a person.

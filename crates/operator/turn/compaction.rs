@@ -151,7 +151,7 @@ fn shrink_longest(transcript: &mut Transcript, turn: usize, tokens: usize, caps:
 fn without_an_extra(entry: &Entry, max_tokens: usize) -> Option<Entry> {
     let mut entry = entry.clone();
     let removed = match &mut entry {
-        Entry::User { images, .. } => images.pop().is_some(),
+        Entry::User { images, .. } | Entry::Tool { images, .. } => images.pop().is_some(),
         Entry::Assistant { reasoning, .. } => {
             reasoning.take_if(|reasoning| tokens(reasoning.data.get()) > max_tokens).is_some()
         }
@@ -265,7 +265,7 @@ mod tests {
                         }),
                     });
                     for call in calls {
-                        transcript.push(Entry::Tool { call_id: call.id, text: noise(&mut random) });
+                        transcript.push(Entry::result(call.id, noise(&mut random)));
                     }
                 }
                 assert_fits(&mut transcript, room, &mut random);

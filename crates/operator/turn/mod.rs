@@ -18,6 +18,7 @@ mod halt;
 mod images;
 mod processes;
 mod prompt;
+mod reads;
 mod renderer;
 mod state;
 mod steering;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use crate::config::redact;
 use crate::store::{Content, FileBody, Outgoing, Tone};
 
+/// In UTF-16 units. Every platform takes this much beside a file.
+const MAX_CAPTION: usize = 1000;
 /// Rendering more than this on the runtime's thread would delay the other chats.
 const MAX_INLINE_BYTES: usize = 4 << 10;
 
@@ -28,6 +30,13 @@ impl Renderer {
         (self.render)(&redact(markdown))
     }
 
+    /// The plain text of a file's caption, unless it is empty or too long for one.
+    pub(super) fn caption(&self, markdown: &str) -> Option<String> {
+        let parts = if markdown.len() <= MAX_INLINE_BYTES { self.parts(markdown) } else { Vec::new() };
+        let [(_, plain)] = <[_; 1]>::try_from(parts).ok()?;
+        (plain.encode_utf16().count() <= MAX_CAPTION).then_some(plain)
+    }
+
     /// A chat command as it is typed, in Markdown.
     pub(super) fn command(&self, words: &str) -> String {
         format!("`{}{words}`", self.command_prefix)
@@ -39,6 +48,7 @@ impl Renderer {
             let mut replies = self.replies(tone, "That is too long for the chat, so here it is as a file.");
             replies.push(Outgoing::file(
                 "reply.md",
+                None,
                 FileBody::Bytes(redact(markdown).into_owned().into_bytes()),
             ));
             return replies;

@@ -52,7 +52,7 @@ impl Transcript {
     pub(super) fn close_lost_calls(&mut self) {
         for call in self.open_calls().to_vec() {
             let text = "Error: the turn was lost, and whether this call ran is unknown.".into();
-            self.push(Entry::Tool { call_id: call.id, text });
+            self.push(Entry::result(call.id, text));
         }
     }
 

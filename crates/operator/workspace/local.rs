@@ -48,6 +48,10 @@ impl<'a> LocalWorkspace<'a> {
         self.host.root(self.id)
     }
 
+    pub(crate) fn is_for_model(self) -> bool {
+        self.settings.for_model
+    }
+
     pub(crate) fn credentials(self) -> Option<&'a Credentials> {
         self.settings.credentials.as_ref()
     }
@@ -146,7 +150,16 @@ impl<'a> LocalWorkspace<'a> {
         }
         let default = self.settings.default_timeout;
         let asked = timeout.filter(|&seconds| seconds > 0).map_or(default, Duration::from_secs);
-        let output = self.host.sandbox().await?.run(command, asked.min(MAX_TIMEOUT.max(default))).await;
+        let allowed = asked.min(MAX_TIMEOUT.max(default));
+        let note = (self.is_for_model() && allowed < asked).then(|| {
+            format!(
+                "The timeout was shortened from {} s to {} s, the most that is allowed.",
+                asked.as_secs(),
+                allowed.as_secs()
+            )
+        });
+        let command = if self.is_for_model() { command.keep_end_of_output() } else { command };
+        let output = self.host.sandbox().await?.run(command, allowed).await;
         let output = output.map_err(|error| {
             FailureKind::Unavailable.because(format!("the command could not start: {error}"))
         })?;
@@ -163,6 +176,7 @@ impl<'a> LocalWorkspace<'a> {
             duration_ms: output.duration.as_millis() as u64,
             truncated: output.truncated,
             timed_out: output.timed_out,
+            note,
             ..ExecResult::default()
         })
     }

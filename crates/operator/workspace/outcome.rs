@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::processes::ProcessReport;
-use crate::text::clip;
+use crate::text::{clip, without_colours};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -31,6 +31,12 @@ pub(crate) enum Outcome {
     File {
         file: std::fs::File,
         size: u64,
+    },
+    /// An image that the model is to be shown.
+    Image {
+        path: String,
+        width: u32,
+        height: u32,
     },
     /// Where a received file went.
     Saved {
@@ -65,6 +71,10 @@ pub(crate) struct ExecResult {
     /// Whether `git clone` found it there already.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cached: Option<bool>,
+    /// Tells a model how a limit changed its call. The HTTP API never sends it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub(crate) note: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -176,7 +186,14 @@ impl Outcome {
             _ => lines,
         };
         match self {
-            Self::Exec(result) => serde_json::to_string(&result).unwrap_or_default(),
+            Self::Exec(result) => {
+                let [stdout, stderr] =
+                    [&result.stdout, &result.stderr].map(|text| without_colours(text).into_owned());
+                serde_json::to_string(&ExecResult { stdout, stderr, ..result }).unwrap_or_default()
+            }
+            Self::Image { path, width, height } => {
+                format!("{path} is an image of {width} by {height} pixels.")
+            }
             Self::Text(text) if text.trim().is_empty() => "(empty)".into(),
             Self::Text(text) => text,
             Self::Listing { entries, truncated } => {

@@ -1,5 +1,7 @@
 //! Reading what goes into a prompt.
 
+use std::fs::File;
+
 use serde_json::json;
 
 use super::host::Host;
@@ -27,16 +29,16 @@ impl UnjudgedReader<'_> {
         if let Outcome::Instructions(found) = outcome { Ok(found) } else { Err(unexpected_answer()) }
     }
 
-    pub(crate) async fn load(&self, path: &str, max_bytes: u64) -> Result<Vec<u8>, Failure> {
+    pub(crate) async fn open(&self, path: &str, max_bytes: u64) -> Result<File, Failure> {
         let Some(remote) = self.remote() else {
             let path = path.to_owned();
             return self
                 .local()
-                .read_files(ReadScope::Workspace, move |files| Ok(files.load(&path, max_bytes)?))
+                .read_files(ReadScope::Configured, move |files| Ok(files.open_file(&path)?.0))
                 .await;
         };
-        if let Outcome::Bytes(bytes) = remote.load(path, max_bytes).await? {
-            Ok(bytes)
+        if let Outcome::File { file, .. } = remote.open(path, max_bytes).await? {
+            Ok(file)
         } else {
             Err(unexpected_answer())
         }

@@ -43,8 +43,7 @@ pub(super) struct Worker {
 #[derive(Clone, Copy)]
 enum Expected {
     Outcome,
-    FileInMemory { max_bytes: u64 },
-    FileOnDisk { max_bytes: u64 },
+    File { max_bytes: u64 },
 }
 
 /// One call's access to a workspace on a worker.
@@ -61,20 +60,14 @@ impl RemoteWorkspace<'_> {
         self.send(transfer::request(tool, arguments, &self.delegation), Expected::Outcome).await
     }
 
-    pub(super) async fn load(&self, path: &str, max_bytes: u64) -> Result<Outcome, Failure> {
-        self.send(self.file_request(path, max_bytes), Expected::FileInMemory { max_bytes }).await
-    }
-
     pub(super) async fn open(&self, path: &str, max_bytes: u64) -> Result<Outcome, Failure> {
-        self.send(self.file_request(path, max_bytes), Expected::FileOnDisk { max_bytes }).await
+        let request =
+            transfer::request("load", &json!({"path": path, "max_bytes": max_bytes}), &self.delegation);
+        self.send(request, Expected::File { max_bytes }).await
     }
 
     pub(super) async fn receive(&self, name: &str, bytes: Arc<Vec<u8>>) -> Result<Outcome, Failure> {
         self.send(transfer::upload(name, bytes, &self.delegation), Expected::Outcome).await
-    }
-
-    fn file_request(&self, path: &str, max_bytes: u64) -> Request {
-        transfer::request("load", &json!({"path": path, "max_bytes": max_bytes}), &self.delegation)
     }
 
     async fn send(&self, request: Request, expected: Expected) -> Result<Outcome, Failure> {
@@ -114,7 +107,7 @@ impl Worker {
     ) -> Result<Outcome, CallError> {
         let file_bytes = match expected {
             Expected::Outcome => 0,
-            Expected::FileInMemory { max_bytes } | Expected::FileOnDisk { max_bytes } => max_bytes,
+            Expected::File { max_bytes } => max_bytes,
         };
         let route = request.route;
         let response = self.post(id, request).await?;
@@ -122,7 +115,7 @@ impl Worker {
         let room = file_bytes.saturating_mul(2).saturating_add(MAX_ANSWER_BYTES);
         let mut answer = Answer { response, received: Vec::new(), room };
         match status {
-            StatusCode::OK if matches!(expected, Expected::FileOnDisk { .. }) && answer.is_file().await? => {
+            StatusCode::OK if matches!(expected, Expected::File { .. }) && answer.is_file().await? => {
                 answer.into_file(self.state_dir.clone()).await
             }
             StatusCode::OK => serde_json::from_slice(&answer.into_bytes().await?).map_err(|_| {

@@ -25,6 +25,8 @@ pub(crate) struct CallSettings {
     pub(super) timezone: String,
     /// The name under which a command's last output can be asked for while it runs.
     pub(crate) output_key: Option<String>,
+    /// Whether a model reads the result. The HTTP API keeps its released form.
+    pub(crate) for_model: bool,
 }
 
 impl CallSettings {
@@ -38,6 +40,7 @@ impl CallSettings {
             default_timeout: config.exec.timeout,
             timezone: tz_variable(&config.agent.timezone),
             output_key: None,
+            for_model: false,
         }
     }
 }
@@ -65,6 +68,9 @@ pub(crate) struct Delegation {
     output_key: Option<String>,
     /// A gateway of the first release sends none, and a worker of that release ignores it.
     turn: Option<Turn>,
+    /// A gateway of the first release never sets this, and could not read the outcomes that it allows.
+    #[serde(default)]
+    for_model: bool,
 }
 
 impl Delegation {
@@ -79,6 +85,7 @@ impl Delegation {
             timezone: Some(settings.timezone.clone()),
             output_key: settings.output_key.clone(),
             turn: settings.turn.clone(),
+            for_model: settings.for_model,
         }
     }
 
@@ -95,6 +102,7 @@ impl Delegation {
         settings.output_key = self.output_key.clone();
         settings.turn.clone_from(&self.turn);
         settings.default_timeout = self.default_timeout;
+        settings.for_model = self.for_model;
         settings.timezone = self.timezone.clone().unwrap_or(settings.timezone);
         settings
     }

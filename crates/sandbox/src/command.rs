@@ -19,6 +19,7 @@ pub struct Command {
     toolchains: Vec<PathBuf>,
     allowed: Vec<PathBuf>,
     pub(crate) on_output: OutputHandler,
+    pub(crate) keeps_end: bool,
     pub(crate) temp_folder: Option<TempFolder>,
 }
 
@@ -29,6 +30,7 @@ impl Command {
             Plan { words, workspace: workspace.into(), working_dir: workspace.into(), ..Plan::default() };
         Command {
             plan,
+            keeps_end: false,
             profile: profile.clone(),
             toolchains: Vec::new(),
             allowed: Vec::new(),
@@ -99,6 +101,12 @@ impl Command {
     /// [`Sandbox::run`](crate::Sandbox::run) calls `handler` with each piece of either output stream as it comes.
     pub fn on_output(mut self, handler: impl Fn(&[u8]) + Send + Sync + 'static) -> Command {
         self.on_output = Arc::new(handler);
+        self
+    }
+
+    /// Output that is too long loses its middle instead of its end, and says how much is missing.
+    pub fn keep_end_of_output(mut self) -> Command {
+        self.keeps_end = true;
         self
     }
 

@@ -4,6 +4,7 @@
 //! again. The launcher confines the command, watches over it, and ends all that it started when it
 //! finishes or when the daemon lets go. The daemon itself is never confined.
 
+mod capture;
 mod command;
 mod files;
 mod heap;

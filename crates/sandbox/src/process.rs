@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout};
 
+use crate::capture::Capture;
 use crate::launched::{Launched, Launchers, Standby};
 use crate::plan::{self, Confinement, LandlockMode};
-use crate::{Command, TempFolder, launcher, text};
+use crate::{Command, TempFolder, launcher};
 
 const MAX_STDOUT_BYTES: usize = 100_000;
 const MAX_STDERR_BYTES: usize = 50_000;
@@ -90,19 +91,20 @@ impl Sandbox {
     pub async fn run(&self, command: Command, timeout: Duration) -> io::Result<Output> {
         let started = Instant::now();
         let on_output = Arc::clone(&command.on_output);
+        let [mut out, mut err] =
+            [MAX_STDOUT_BYTES, MAX_STDERR_BYTES].map(|max| Capture::new(max, command.keeps_end));
         let _in_use = command.temp_folder.clone();
         let Launched { mut launcher, lifeline, stdout, stderr, .. } =
             self.launch(command, File::open("/dev/null")?.into()).await?;
-        let (mut out, mut err) = (Vec::new(), Vec::new());
         let status = {
             let mut finished = std::pin::pin!(async {
                 let out = drain(stdout, |bytes| {
                     on_output(bytes);
-                    keep_head(&mut out, bytes, MAX_STDOUT_BYTES);
+                    out.add(bytes);
                 });
                 let err = drain(stderr, |bytes| {
                     on_output(bytes);
-                    keep_head(&mut err, bytes, MAX_STDERR_BYTES);
+                    err.add(bytes);
                 });
                 tokio::join!(launcher.wait(), out, err).0
             });
@@ -114,8 +116,8 @@ impl Sandbox {
             status.transpose()?
         };
         self.needs_sweep.fetch_or(status.and_then(|status| status.code()).is_none(), Ordering::Relaxed);
-        let (stdout, stdout_cut) = text::capped(&out, MAX_STDOUT_BYTES);
-        let (stderr, stderr_cut) = text::capped(&err, MAX_STDERR_BYTES);
+        let (stdout, stdout_cut) = out.finish();
+        let (stderr, stderr_cut) = err.finish();
         Ok(Output {
             exit_code: status.map_or(-1, launcher::exit_code),
             stdout,
@@ -170,11 +172,6 @@ async fn drain(mut pipe: impl AsyncRead + Unpin, mut keep: impl FnMut(&[u8])) {
         keep(&buffer);
         buffer.clear();
     }
-}
-
-/// Keeps a character's worth beyond `max`, for `text::capped` to find the boundary.
-fn keep_head(head: &mut Vec<u8>, bytes: &[u8], max: usize) {
-    head.extend_from_slice(&bytes[..bytes.len().min(max + 4 - head.len())]);
 }
 
 fn keep_tail(tail: &mut Vec<u8>, bytes: &[u8]) {

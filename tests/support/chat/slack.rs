@@ -112,10 +112,12 @@ impl Slack {
             "files.completeUploadExternal" => {
                 let file = self.uploads.remove(&string(&list(&args["files"])[0]["id"]));
                 require(file.as_ref().is_some_and(|file| !file.bytes.is_empty()), "nothing was uploaded")?;
+                let caption = args.get("initial_comment").map(|text| content(&json!({"text": text})));
+                let caption = caption.transpose()?.unwrap_or_default();
                 return Ok(self.post(
                     scene,
                     target(args, "channel_id")?,
-                    Message { file, ..Message::default() },
+                    Message { file, ..caption },
                     args,
                 ));
             }

@@ -160,7 +160,12 @@ fn send(scene: &mut Scene, request: &Request) -> Result<Reply, String> {
     let content = match &request.file {
         Some(file) if file.bytes.is_empty() => return Err("file must be non-empty".into()),
         Some(file) => {
-            Message { file: Some(file.clone()), text: string(&args["caption"]), ..Message::default() }
+            let (is_photo, text) = (request.path.to_lowercase().ends_with("sendphoto"), string(&args["caption"]));
+            if is_photo && image::guess_format(&file.bytes).is_err() {
+                return Ok(refusal(400, "Bad Request: IMAGE_PROCESS_FAILED"));
+            }
+            require(text.encode_utf16().count() <= 1024, "the caption is too long")?;
+            Message { file: Some(file.clone()), text, extra: json!({"is_photo": is_photo}), ..Message::default() }
         }
         None => content(args)?,
     };

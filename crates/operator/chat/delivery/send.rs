@@ -21,8 +21,8 @@ pub(super) async fn entry(
 ) -> Result<Option<String>, Error> {
     let (chat, existing) =
         (platform_chat(&entry.address, entry.reply_token.clone()), entry.message_in_slot.as_deref());
-    if let Content::File { name, body } = &entry.content {
-        upload(store, channel, &chat, name, body, &entry.key).await?;
+    if let Content::File { name, caption, body } = &entry.content {
+        upload(store, channel, &chat, name, caption.as_deref(), body, &entry.key).await?;
         metrics::MESSAGES_SENT.add(1);
         return Ok(None);
     }
@@ -50,15 +50,20 @@ async fn upload(
     channel: &dyn Channel,
     chat: &Chat,
     name: &str,
+    caption: Option<&str>,
     body: &FileBody,
     key: &str,
 ) -> Result<(), Error> {
-    match body {
-        FileBody::Bytes(bytes) => channel.upload(chat, &Upload::new(name, bytes), key).await,
-        FileBody::Stored(file) => {
-            channel.upload(chat, &Upload::streamed(name, &FileInStore(store, file)), key).await
+    let source;
+    let mut file = match body {
+        FileBody::Bytes(bytes) => Upload::new(name, bytes),
+        FileBody::Stored(stored) => {
+            source = FileInStore(store, stored);
+            Upload::streamed(name, &source)
         }
-    }
+    };
+    file.caption = caption;
+    channel.upload(chat, &file, key).await
 }
 
 /// Owns what an [`Outbound`] borrows.

@@ -14,10 +14,13 @@ use crate::workspace::{Failure, Outcome};
 pub(crate) struct EditFile {
     /// The file, relative to the workspace.
     pub(crate) path: String,
-    /// The text to replace, which must occur exactly once.
+    /// The text to replace, which must occur exactly once unless replace_all is set.
     old_text: String,
     /// The text to put in its place.
     new_text: String,
+    /// Replace every occurrence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replace_all: Option<bool>,
 }
 
 impl Tool for EditFile {
@@ -38,7 +41,8 @@ impl Tool for EditFile {
 
     fn describe(&self) -> String {
         let (old, new) = (describe::preview(&self.old_text), describe::preview(&self.new_text));
-        format!("edit_file {}\nreplace: {old}\nwith: {new}", describe::one_line(&self.path))
+        let all = if self.replace_all == Some(true) { " all" } else { "" };
+        format!("edit_file {}\nreplace{all}: {old}\nwith: {new}", describe::one_line(&self.path))
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {
@@ -46,7 +50,11 @@ impl Tool for EditFile {
     }
 }
 
-fn edit(EditFile { path, old_text, new_text }: EditFile, files: &Files) -> Result<Outcome, Failure> {
+fn edit(EditFile { path, old_text, new_text, replace_all }: EditFile, files: &Files) -> Result<Outcome, Failure> {
+    if replace_all == Some(true) {
+        let count = files.edit_all(&path, &old_text, &new_text)?;
+        return Ok(Outcome::Text(format!("Edited {path} in {count} place{}.", if count == 1 { "" } else { "s" })));
+    }
     files.edit(&path, &old_text, &new_text)?;
     Ok(Outcome::Text(format!("Edited {path}.")))
 }

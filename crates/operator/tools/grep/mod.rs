@@ -11,7 +11,7 @@ use crate::workspace::{Failure, Match, Outcome};
 
 const MAX_MATCHES: usize = 200;
 
-/// Search the text of files.
+/// Search the text of files. Skips what .gitignore ignores, virtual environments and node_modules, unless path is in them.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Grep {
     /// A regular expression.
@@ -21,7 +21,7 @@ pub(crate) struct Grep {
     pub(crate) path: String,
     /// A glob for file names.
     pub(crate) include: Option<String>,
-    /// Only the HTTP API sets this.
+    /// The HTTP API always sets this, and a model never does.
     #[schemars(skip)]
     pub(crate) max_results: Option<usize>,
 }
@@ -57,7 +57,9 @@ fn workspace_root() -> String {
 
 fn search(Grep { pattern, path, include, max_results }: Grep, files: &Files) -> Result<Outcome, Failure> {
     let max = max_results.unwrap_or(MAX_MATCHES).min(MAX_MATCHES);
-    let found = files.grep(&pattern, &path, include.as_deref(), max)?;
+    // The HTTP API searches every file, as it did when it was released.
+    let grep = if max_results.is_some() { Files::grep } else { Files::grep_project };
+    let found = grep(files, &pattern, &path, include.as_deref(), max)?;
     let matches = found.matches.into_iter().map(|each| Match {
         file: each.file,
         line: each.line,

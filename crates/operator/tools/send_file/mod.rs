@@ -8,11 +8,13 @@ use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::workspace::{Failure, FailureKind, Outcome};
 
-/// Send a workspace file to the chat.
+/// Send a workspace file to the chat. An image arrives as a picture.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct SendFile {
     /// The file, relative to the workspace.
     pub(crate) path: String,
+    /// Text to show with it.
+    pub(crate) caption: Option<String>,
 }
 
 impl Tool for SendFile {

@@ -1,7 +1,9 @@
 //! Downloading a page, from public addresses only.
 
+use std::fs::File;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,9 +13,11 @@ use reqwest::{Response, StatusCode};
 use tokio::time::timeout;
 use url::{Host, Url};
 
+use super::document::{Download, is_document};
 use super::{address, page};
 use crate::budget::{self, Reservation};
 use crate::client::{self, Route};
+use crate::config::Config;
 use crate::text::clip;
 use crate::workspace::{Failure, FailureKind};
 
@@ -27,11 +31,26 @@ const MAX_DOWNLOAD_BYTES: usize = 2 << 20;
 const SMALL_PAGE_BYTES: usize = 256 << 10;
 const MAX_ERROR_PAGE_BYTES: usize = 1_000;
 
-pub(super) async fn fetch(url: &str, allowed_private_hosts: &[String]) -> Result<String, Failure> {
-    let fetching = async { read(follow(parse(url)?, allowed_private_hosts, look_up).await?).await };
-    timeout(TIME_LIMIT, fetching).await.unwrap_or_else(|_| {
-        Err(FailureKind::Unavailable.because(format!("the fetch timed out after {} s", TIME_LIMIT.as_secs())))
-    })
+enum Fetched {
+    Text(String),
+    Document(File),
+}
+
+pub(super) async fn fetch(url: &str, offset: usize, config: &Config) -> Result<String, Failure> {
+    let fetching = async {
+        let response = follow(parse(url)?, &config.allowed_private_hosts, look_up).await?;
+        read(response, offset, &config.gateway.state_dir).await
+    };
+    let fetched = timeout(TIME_LIMIT, fetching).await.map_err(|_| {
+        FailureKind::Unavailable.because(format!("the fetch timed out after {} s", TIME_LIMIT.as_secs()))
+    });
+    match fetched?? {
+        Fetched::Text(text) => Ok(text),
+        Fetched::Document(file) => {
+            let unreadable = |why| FailureKind::Invalid.because(format!("cannot read the document: {why}"));
+            page::part(&operator_documents::text(&file).await.map_err(unreadable)?, offset, false)
+        }
+    }
 }
 
 fn parse(url: &str) -> Result<Url, Failure> {
@@ -140,20 +159,30 @@ async fn get(url: &Url, is_proxied: bool, addresses: Vec<IpAddr>) -> reqwest::Re
     client.get(url.clone()).header(ACCEPT, "text/html, text/*;q=0.9, */*;q=0.8").send().await
 }
 
-async fn read(response: Response) -> Result<String, Failure> {
+async fn read(mut response: Response, offset: usize, state_dir: &Path) -> Result<Fetched, Failure> {
     let (status, url) = (response.status(), response.url().clone());
     let proxy = Route::Environment.proxy_name(&url).map(|proxy| format!(" (through the proxy {proxy})"));
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
-    let (body, reservation) = download(response).await.map_err(unreachable_page)?;
+    let (body, reservation) = download(&mut response).await.map_err(unreachable_page)?;
+    if status.is_success() && is_document(&body, &content_type) {
+        let mut document = Download::create(state_dir).await?;
+        document.add(&body).await?;
+        drop((body, reservation));
+        while let Some(chunk) = response.chunk().await.map_err(unreachable_page)? {
+            document.add(&chunk).await?;
+        }
+        return document.finish().await.map(Fetched::Document);
+    }
+    let offset = if status.is_success() { offset } else { 0 };
     let text = tokio::task::spawn_blocking(move || {
         let _reservation = reservation;
         let kept = &body[..body.len().min(MAX_DOWNLOAD_BYTES)];
-        page::readable(kept, kept.len() < body.len(), &content_type, &url)
+        page::readable(kept, kept.len() < body.len(), &content_type, &url, offset)
     });
     let text = text.await.unwrap_or_else(|error| Err(FailureKind::Unavailable.because(error.to_string())));
     if status.is_success() {
-        return text;
+        return text.map(Fetched::Text);
     }
     let kind = if status == StatusCode::NOT_FOUND { FailureKind::NotFound } else { FailureKind::Unavailable };
     let (proxy, page) = (proxy.unwrap_or_default(), text.unwrap_or_default());
@@ -161,7 +190,7 @@ async fn read(response: Response) -> Result<String, Failure> {
 }
 
 /// The decompressed body, up to the first chunk that passes the cap.
-async fn download(mut response: Response) -> reqwest::Result<(Vec<u8>, Option<Reservation>)> {
+async fn download(response: &mut Response) -> reqwest::Result<(Vec<u8>, Option<Reservation>)> {
     let (mut body, mut reservation) = (Vec::new(), None);
     while body.len() <= MAX_DOWNLOAD_BYTES
         && let Some(chunk) = response.chunk().await?

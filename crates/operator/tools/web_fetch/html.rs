@@ -10,13 +10,14 @@ pub(super) const MAX_TEXT_BYTES: usize = 50_000;
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 const MAX_LINK_BYTES: usize = 500;
 
-/// Stops soon after `MAX_TEXT_BYTES`.
-pub(super) fn to_text(html: &str, url: &Url) -> String {
+/// Stops soon after `max_bytes`.
+pub(super) fn to_text(html: &str, url: &Url, max_bytes: usize) -> String {
     let mut page = Page { url, text: String::new(), link: None, in_code: false, unseen: 0, preformatted: 0 };
     let (mut tokenizer, started) = (Tokenizer::new(html), Instant::now());
     while let Some(Ok(token)) = tokenizer.next() {
-        if page.text.len() > MAX_TEXT_BYTES {
-            return page.text;
+        if page.text.len() > max_bytes {
+            // Offsets count from the same start wherever the text stops.
+            return page.text.trim_start().to_owned();
         }
         if started.elapsed() > TIME_LIMIT {
             return page.text + "\n[truncated: the rest is too slow to read]";
@@ -143,7 +144,7 @@ mod tests {
     use super::*;
 
     fn text(html: &str) -> String {
-        to_text(html, &Url::parse("https://site.test/docs/").unwrap())
+        to_text(html, &Url::parse("https://site.test/docs/").unwrap(), MAX_TEXT_BYTES)
     }
 
     #[test]

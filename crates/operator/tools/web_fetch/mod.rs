@@ -1,6 +1,7 @@
 //! The tool `web_fetch`.
 
 mod address;
+mod document;
 mod fetch;
 mod html;
 mod page;
@@ -13,11 +14,13 @@ use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::workspace::{Failure, Outcome};
 
-/// Fetch a web page as text.
+/// Fetch a web page or a PDF as text.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct WebFetch {
     /// An http or https URL.
     url: String,
+    /// Where to read on in a long text; a truncated result gives the number.
+    offset: Option<usize>,
 }
 
 impl Tool for WebFetch {
@@ -45,6 +48,6 @@ impl Tool for WebFetch {
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {
-        fetch::fetch(&self.url, &context.config.allowed_private_hosts).await.map(Outcome::Text)
+        fetch::fetch(&self.url, self.offset.unwrap_or(0), context.config).await.map(Outcome::Text)
     }
 }

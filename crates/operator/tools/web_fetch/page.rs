@@ -9,9 +9,13 @@ use crate::workspace::{Failure, FailureKind};
 
 /// How far into a body its kind and its charset are looked for.
 const HEAD_BYTES: usize = 2_048;
+/// Links can make the text of a page far longer than its HTML.
+const MAX_OFFSET: usize = 2 << 20;
+/// A closing tag can still change the text just before it.
+const LOOKAHEAD_BYTES: usize = 4 << 10;
 
 /// `content_type` is in lower case. `cut` says that the download stopped at its cap.
-pub(super) fn readable(body: &[u8], cut: bool, content_type: &str, url: &Url) -> Result<String, Failure> {
+pub(super) fn readable(body: &[u8], cut: bool, content_type: &str, url: &Url, offset: usize) -> Result<String, Failure> {
     let media_type = content_type.split(';').next().unwrap_or_default().trim();
     let head = String::from_utf8_lossy(&body[..body.len().min(HEAD_BYTES)]).to_ascii_lowercase();
     let is_html = match media_type {
@@ -26,18 +30,33 @@ pub(super) fn readable(body: &[u8], cut: bool, content_type: &str, url: &Url) ->
     }
     // The cap may have cut the last character in two.
     let is_invalid = had_errors && (!cut || text.trim_end_matches('\u{fffd}').contains('\u{fffd}'));
-    let text = if is_html { html::to_text(&text, url).into() } else { text };
-    let mut shown = match &*text {
-        text if cut || text.len() > MAX_TEXT_BYTES => {
-            format!("{}\n[truncated: the page is longer]", clip(text, MAX_TEXT_BYTES))
-        }
-        text if text.trim().is_empty() => "The page has no text.".into(),
-        text => text.into(),
+    let (text, cut) = if is_html {
+        let wanted = offset.min(MAX_OFFSET) + MAX_TEXT_BYTES;
+        let text = html::to_text(&text, url, wanted + LOOKAHEAD_BYTES);
+        let is_unfinished = text.len() > wanted;
+        (text.into(), cut || is_unfinished)
+    } else {
+        (text, cut)
     };
+    let mut shown = part(&text, offset, cut)?;
     if is_invalid {
         shown += &format!("\n[some bytes were not valid {}, and are shown as \u{fffd}]", encoding.name());
     }
     Ok(shown)
+}
+
+/// As much of `text` as one result holds, from the byte `offset`. `cut` says that the page goes on after `text`.
+pub(super) fn part(text: &str, offset: usize, cut: bool) -> Result<String, Failure> {
+    let rest = &text[text.floor_char_boundary(offset)..];
+    let shown = &rest[..rest.floor_char_boundary(MAX_TEXT_BYTES)];
+    let next = text.len() - rest.len() + shown.len();
+    match shown {
+        "" if offset > 0 => Err(FailureKind::Invalid.because(format!("offset {offset} is past the end of the text, at {next}"))),
+        _ if next < text.len() => Ok(format!("{shown}\n[truncated: the text is longer; read on with offset={next}]")),
+        _ if cut => Ok(format!("{shown}\n[truncated: the rest of the page is beyond the limit on its size]")),
+        _ if shown.trim().is_empty() => Ok("The page has no text.".into()),
+        _ => Ok(shown.into()),
+    }
 }
 
 /// The charset of an XML declaration or of a `<meta>` tag.

@@ -133,7 +133,7 @@ fn withhold_newest_results(state: &mut TurnState<'_>) {
     for at in state.transcript.round_start()..state.transcript.entries().len() {
         if let Entry::Tool { call_id, .. } = &state.transcript.entries()[at] {
             let text = "[The result is left out: the provider refused a request that held it.]".into();
-            state.transcript.replace(at, Entry::Tool { call_id: call_id.clone(), text });
+            state.transcript.replace(at, Entry::result(call_id.clone(), text));
         }
     }
 }

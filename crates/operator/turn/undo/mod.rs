@@ -113,5 +113,5 @@ fn is_long<T>(list: &[T]) -> bool {
 
 async fn attach(state: &mut TurnState<'_>, name: &str, text: String) {
     let bytes = crate::offload::run(text.len(), move || redact(&text).into_owned().into_bytes()).await;
-    state.replies.push(Outgoing::file(name, FileBody::Bytes(bytes)));
+    state.replies.push(Outgoing::file(name, None, FileBody::Bytes(bytes)));
 }

@@ -9,6 +9,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::watch;
 
+use crate::text::without_colours;
+
 const CAPACITY: u64 = 100_000;
 const CHUNK_BYTES: usize = 32 << 10;
 
@@ -47,7 +49,7 @@ impl Log {
 
     pub(super) async fn last(&self, max_bytes: u64) -> io::Result<String> {
         let bytes = self.with_ring(move |ring| ring.since(ring.written.saturating_sub(max_bytes))).await?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(without_colours(&String::from_utf8_lossy(&bytes)).into_owned())
     }
 
     async fn with_ring<T: Send + 'static>(
@@ -109,7 +111,7 @@ impl Ring {
             !is_complete && str::from_utf8(unfinished).is_err_and(|error| error.error_len().is_none());
         let held = if may_go_on { unfinished.len() } else { 0 };
         self.read = self.written - held as u64;
-        Ok((String::from_utf8_lossy(&bytes[..bytes.len() - held]).into_owned(), skipped))
+        Ok((without_colours(&String::from_utf8_lossy(&bytes[..bytes.len() - held])).into_owned(), skipped))
     }
 }
 

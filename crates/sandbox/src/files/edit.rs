@@ -12,7 +12,7 @@ use rustix::fs::OFlags;
 use super::FileErrorKind::Invalid;
 use super::deadline::Deadline;
 use super::encoding::{self, TextReader};
-use super::{Access, FileError, Place, Workspace, at, read, write};
+use super::{Access, FileError, Place, Workspace, at, mismatch, read, write};
 
 const MAX_EDIT_BYTES: u64 = 10 << 20;
 const BINARY: &str = "it is a binary file, not text; use exec to work with it";
@@ -23,6 +23,13 @@ const DAMAGED_UTF_16: &str =
 
 /// Two edits of one file at the same time would lose one of them.
 static EDITING: Mutex<()> = Mutex::new(());
+
+#[derive(Clone, Copy)]
+struct Replacement<'a> {
+    old: &'a str,
+    new: &'a str,
+    all: bool,
+}
 
 impl Workspace {
     /// Adds to the end of a file, making it and its parent folders if need be.
@@ -39,6 +46,15 @@ impl Workspace {
 
     /// Replaces the only occurrence of `old`. Both texts take on the file's line ends.
     pub fn edit(&self, path: &str, old: &str, new: &str) -> Result<(), FileError> {
+        self.apply(path, Replacement { old, new, all: false }).map(drop)
+    }
+
+    /// Like [`Self::edit`] for every occurrence. Returns how many there were.
+    pub fn edit_all(&self, path: &str, old: &str, new: &str) -> Result<usize, FileError> {
+        self.apply(path, Replacement { old, new, all: true })
+    }
+
+    fn apply(&self, path: &str, replacement: Replacement) -> Result<usize, FileError> {
         let target = self.admit(path, Access::Write)?;
         if let Some(reason) = self.refusal(&target, Access::Read) {
             return Err(super::denied(path, &reason));
@@ -46,8 +62,9 @@ impl Workspace {
         let _editing = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
         let place = Place::find(&target).map_err(at(path))?;
         let content = read::load(place.open_file(OFlags::RDONLY).map_err(at(path))?, path, MAX_EDIT_BYTES)?;
-        let edited = edited(&content, old, new).map_err(|why| Invalid.because(format!("{path}: {why}")))?;
-        write::replace(&place, &edited).map_err(at(path))
+        let (edited, count) =
+            edited(&content, replacement).map_err(|why| Invalid.because(format!("{path}: {why}")))?;
+        write::replace(&place, &edited).map(|()| count).map_err(at(path))
     }
 }
 
@@ -77,15 +94,19 @@ fn encoded_like<'a>(file: &File, text: &'a str, deadline: Deadline) -> io::Resul
     Ok(text.as_bytes().into())
 }
 
-fn edited(content: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
-    let Some(encoding) = encoding::utf_16(content) else { return substitute(content, old, new) };
+/// The new content, and the number of replacements.
+fn edited(content: &[u8], replacement: Replacement) -> Result<(Vec<u8>, usize), String> {
+    let Some(encoding) = encoding::utf_16(content) else { return substitute(content, replacement) };
     // The byte-order mark stays in the text as U+FEFF, and so is written back.
     let text = encoding.decode_without_bom_handling_and_without_replacement(content).ok_or(DAMAGED_UTF_16)?;
-    let edited = substitute(text.as_bytes(), old, new)?;
-    Ok(encoding::to_utf_16(&String::from_utf8_lossy(&edited), encoding))
+    let (edited, count) = substitute(text.as_bytes(), replacement)?;
+    Ok((encoding::to_utf_16(&String::from_utf8_lossy(&edited), encoding), count))
 }
 
-fn substitute(content: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
+fn substitute(
+    content: &[u8],
+    Replacement { old, new, all }: Replacement,
+) -> Result<(Vec<u8>, usize), String> {
     if content.contains(&0) {
         return Err(BINARY.into());
     } else if old.is_empty() {
@@ -93,26 +114,33 @@ fn substitute(content: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
     }
     let crlf = memmem::find_iter(content, "\r\n").count() * 2 > memchr::memchr_iter(b'\n', content).count();
     // In a file of mixed line ends, the passage may be of the rarer kind.
-    let found = [crlf, !crlf].into_iter().find_map(|crlf| {
-        let old = with_line_ends(old, crlf);
-        Some((memmem::find(content, old.as_bytes())?, old, crlf))
-    });
+    let spellings = [crlf, !crlf].map(|crlf| (with_line_ends(old, crlf), with_line_ends(new, crlf)));
+    let found = spellings.iter().find(|(old, _)| memmem::find(content, old.as_bytes()).is_some());
+    let starts = || found.into_iter().flat_map(|(old, _)| memmem::find_iter(content, old.as_bytes()));
     // In GBK and Shift JIS, the second byte of a character can look like an ASCII letter or digit.
-    let may_split_character = found.as_ref().is_some_and(|&(start, ..)| {
+    let may_split_character = starts().any(|start| {
         content[start] >= b'0' && content[..start].last().is_some_and(|before| !before.is_ascii())
     });
     if (may_split_character || !old.is_ascii() || !new.is_ascii()) && str::from_utf8(content).is_err() {
         return Err(UNKNOWN_ENCODING.into());
     }
-    let (start, old, crlf) =
-        found.ok_or("old_text was not found; it must match exactly, white space included")?;
-    if memmem::find(&content[start + 1..], old.as_bytes()).is_some() {
-        let count = memmem::find_iter(content, old.as_bytes()).count().max(2);
-        return Err(format!(
-            "old_text appears {count} times; add more of the text around it to make it unique"
-        ));
+    let ((old, new), first) = found.zip(starts().next()).ok_or_else(|| mismatch::not_found(content, old))?;
+    let count = starts().count();
+    if !all && count > 1 {
+        return Err(mismatch::ambiguous(content, starts()));
+    } else if !all && let Some(overlapping) = memmem::find(&content[first + 1..], old.as_bytes()) {
+        return Err(mismatch::ambiguous(content, [first, first + 1 + overlapping].into_iter()));
+    } else if count > 1 && count.saturating_mul(new.len().saturating_sub(old.len())) as u64 > MAX_EDIT_BYTES {
+        return Err(format!("{count} replacements would add more than {} MB", MAX_EDIT_BYTES >> 20));
     }
-    Ok([&content[..start], with_line_ends(new, crlf).as_bytes(), &content[start + old.len()..]].concat())
+    let (mut edited, mut copied) = (Vec::with_capacity(content.len()), 0);
+    for start in starts() {
+        edited.extend_from_slice(&content[copied..start]);
+        edited.extend_from_slice(new.as_bytes());
+        copied = start + old.len();
+    }
+    edited.extend_from_slice(&content[copied..]);
+    Ok((edited, count))
 }
 
 fn with_line_ends(text: &str, crlf: bool) -> Cow<'_, str> {

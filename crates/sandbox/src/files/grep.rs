@@ -10,6 +10,7 @@ use rustix::fs::{FileType, OFlags};
 use super::FileErrorKind::Invalid;
 use super::deadline::Deadline;
 use super::encoding::TextReader;
+use super::ignored::Ignored;
 use super::pattern::Pattern;
 use super::walk::{Found, Next, Walk};
 use super::{Access, FileError, Workspace, at, device, open_folder, place};
@@ -20,6 +21,8 @@ const MAX_GLOB_BYTES: usize = 256;
 const CONTEXT_BYTES: usize = 4;
 const MAX_NOTES: usize = 5;
 const SHOWN_BYTES: usize = 500;
+const SKIPPED: &str = "what .gitignore ignores, virtual environments and node_modules were skipped; \
+    to search one of them, give it as path";
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -39,6 +42,12 @@ pub struct Match {
     pub content: String,
 }
 
+#[derive(Clone, Copy)]
+enum Scope {
+    Everything,
+    Project,
+}
+
 impl Workspace {
     /// Lines that match a regular expression, in a file or in the files of a tree that the glob `include`
     /// matches. A walk passes over symlinks, binary files, `.git` and whatever may not be read.
@@ -48,6 +57,29 @@ impl Workspace {
         path: &str,
         include: Option<&str>,
         max: usize,
+    ) -> Result<Matches, FileError> {
+        self.search(pattern, path, include, max, Scope::Everything)
+    }
+
+    /// Like [`Self::grep`], but also passes over what `.gitignore` ignores, virtual environments and `node_modules`,
+    /// unless `path` points into them.
+    pub fn grep_project(
+        &self,
+        pattern: &str,
+        path: &str,
+        include: Option<&str>,
+        max: usize,
+    ) -> Result<Matches, FileError> {
+        self.search(pattern, path, include, max, Scope::Project)
+    }
+
+    fn search(
+        &self,
+        pattern: &str,
+        path: &str,
+        include: Option<&str>,
+        max: usize,
+        scope: Scope,
     ) -> Result<Matches, FileError> {
         let deadline = Deadline::start(self);
         let pattern =
@@ -60,9 +92,23 @@ impl Workspace {
         let target = self.admit(path, Access::Read)?;
         match open_folder(&target) {
             Ok(folder) => {
-                let mut visit = |found: Found| self.visit(&found, &target, include.as_ref(), &mut search);
+                let mut ignored = match scope {
+                    Scope::Everything => None,
+                    Scope::Project => Ignored::below(&target, self, deadline),
+                };
+                let mut has_skipped = false;
+                let mut visit = |found: Found| {
+                    if ignored.as_mut().is_some_and(|ignored| ignored.excludes(&found)) {
+                        has_skipped = true;
+                        return Next::Skip;
+                    }
+                    self.visit(&found, &target, include.as_ref(), &mut search)
+                };
                 let is_complete = Walk { deadline, visit: &mut visit }.run(&folder, &target);
                 search.found.truncated |= !is_complete;
+                if has_skipped && search.found.matches.is_empty() {
+                    search.note(SKIPPED.into());
+                }
             }
             Err(_) => search.file(self.open_file(path)?.0, &self.display(&target)).map_err(at(path))?,
         }

@@ -5,6 +5,8 @@ mod edit;
 mod encoding;
 mod error;
 mod grep;
+mod ignored;
+mod mismatch;
 mod pattern;
 mod place;
 mod read;

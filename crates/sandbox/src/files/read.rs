@@ -27,16 +27,7 @@ impl Workspace {
                 "{path} is a binary file ({size} bytes), not text; use exec to work with it"
             )));
         }
-        let first = offset.unwrap_or(1).max(1);
-        let skipped = skip_lines(&mut reader, first - 1).map_err(at(path))?;
-        let mut window = Vec::new();
-        (&mut reader).take(MAX_READ_BYTES as u64 + 4).read_to_end(&mut window).map_err(at(path))?;
-        if window.is_empty() && first > 1 {
-            return Err(
-                Invalid.because(format!("offset {first} is past the end: {path} has {skipped} lines"))
-            );
-        }
-        let page = page(&window, first, limit.filter(|&lines| lines > 0).unwrap_or(u64::MAX));
+        let page = Self::read_lines(&mut reader, path, offset, limit)?;
         Ok(match reader.invalid_in().filter(|_| page.contains('\u{fffd}')) {
             Some(encoding) => format!(
                 "{page}\n[some bytes are not valid {encoding} and are shown as \u{fffd}; \
@@ -44,6 +35,25 @@ impl Workspace {
             ),
             None => page,
         })
+    }
+
+    /// [`Self::read`] for text that was extracted from the file `path`.
+    pub fn read_lines(
+        mut text: impl BufRead,
+        path: &str,
+        offset: Option<u64>,
+        limit: Option<u64>,
+    ) -> Result<String, FileError> {
+        let first = offset.unwrap_or(1).max(1);
+        let skipped = skip_lines(&mut text, first - 1).map_err(at(path))?;
+        let mut window = Vec::new();
+        text.take(MAX_READ_BYTES as u64 + 4).read_to_end(&mut window).map_err(at(path))?;
+        if window.is_empty() && first > 1 {
+            return Err(
+                Invalid.because(format!("offset {first} is past the end: {path} has {skipped} lines"))
+            );
+        }
+        Ok(page(&window, first, limit.filter(|&lines| lines > 0).unwrap_or(u64::MAX)))
     }
 
     /// A regular file and its size.

@@ -157,7 +157,10 @@ impl Channel for Discord {
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, key: &str) -> Result<(), Error> {
         let route = Route::ChannelMessages { channel_id: parse_id(&chat.id)? };
         // The JSON only lists the file, so it needs none of the bytes.
-        let listing = new_message(key).add_file(CreateAttachment::bytes([], file.name));
+        let mut listing = new_message(key).add_file(CreateAttachment::bytes([], file.name));
+        if let Some(caption) = file.caption {
+            listing = listing.content(escape(caption));
+        }
         let listing = serde_json::to_string(&listing).unwrap_or_default();
         let content = Part::stream_with_length(Body::wrap_stream(file.chunks()), file.size());
         let form = Form::new()

@@ -180,6 +180,7 @@ impl Channel for Slack {
         let request =
             SlackApiFilesCompleteUploadExternalRequest::new(vec![SlackApiFilesComplete::new(ticket.file_id)])
                 .with_channel_id(channel(chat))
+                .opt_initial_comment(file.caption.map(text::escape))
                 .opt_thread_ts(thread(chat));
         self.api.post::<IgnoredAny>("files.completeUploadExternal", &request).await.map(drop)
     }

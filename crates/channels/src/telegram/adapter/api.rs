@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use teloxide::net::TELEGRAM_API_URL;
-use teloxide::payloads::{GetUpdates, SendDocument};
+use teloxide::payloads::GetUpdates;
 use teloxide::requests::{HasPayload, JsonRequest, MultipartPayload, MultipartRequest, Payload, Request};
 use teloxide::types::{ChatId, InputFile};
 use teloxide::{Bot, RequestError};
@@ -102,11 +102,10 @@ impl Api {
         self.within_limits(chat, cost, self.exchange(request, CALL_DEADLINE)).await
     }
 
-    pub(super) async fn upload(
-        &self,
-        chat: ChatId,
-        request: MultipartRequest<SendDocument>,
-    ) -> Result<(), Error> {
+    pub(super) async fn upload<P>(&self, chat: ChatId, request: MultipartRequest<P>) -> Result<(), Error>
+    where
+        P: MultipartPayload + Serialize + Clone + Send + 'static,
+    {
         let _slot = self.http.transfer_slot().await;
         let request = MultipartRequest::new(self.bot.clone(), Lenient::<_, IgnoredAny>::new(request));
         self.within_limits(chat, Cost::Message, self.exchange(request, TRANSFER_DEADLINE)).await.map(drop)

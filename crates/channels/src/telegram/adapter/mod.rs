@@ -32,6 +32,7 @@ use crate::{
     Platform, Tone, Upload,
 };
 
+const MAX_PHOTO_BYTES: u64 = 10_000_000;
 const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
     is_disabled: true,
     url: None,
@@ -167,11 +168,19 @@ impl Channel for Telegram {
         if file.size() == 0 {
             return Err(Error::Refused("Telegram takes no empty file".into()));
         }
-        let to = chat_id(chat)?;
-        let content = InputFile::read(StreamReader::new(file.chunks().map_ok(Cursor::new)));
-        // Images go as documents too, since a photo is compressed again.
-        let mut request = self.api.bot.send_document(to, content.file_name(file.name.to_owned()));
-        request.message_thread_id = topic(chat)?;
+        let (to, topic, caption) = (chat_id(chat)?, topic(chat)?, file.caption.map(str::to_owned));
+        let content = || InputFile::read(StreamReader::new(file.chunks().map_ok(Cursor::new))).file_name(file.name.to_owned());
+        if is_photo(file) {
+            let mut request = self.api.bot.send_photo(to, content());
+            (request.message_thread_id, request.caption) = (topic, caption.clone());
+            match self.api.upload(to, request).await {
+                // Telegram refuses a photo that is damaged, very large or very narrow, but takes it as a document.
+                Err(Error::Refused(_) | Error::TooLarge) => {}
+                result => return result,
+            }
+        }
+        let mut request = self.api.bot.send_document(to, content());
+        (request.message_thread_id, request.caption) = (topic, caption);
         self.api.upload(to, request).await
     }
 
@@ -184,6 +193,11 @@ impl Channel for Telegram {
 
 fn cost(message: &Outbound<'_>) -> Cost {
     if message.tone == Tone::Preview { Cost::Preview } else { Cost::Message }
+}
+
+fn is_photo(file: &Upload<'_>) -> bool {
+    let name = file.name.to_ascii_lowercase();
+    file.size() <= MAX_PHOTO_BYTES && [".png", ".jpg", ".jpeg", ".webp"].iter().any(|ending| name.ends_with(ending))
 }
 
 fn chat_id(chat: &Chat) -> Result<ChatId, Error> {

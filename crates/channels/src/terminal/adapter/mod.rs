@@ -205,7 +205,8 @@ impl Channel for Terminal {
     }
 
     async fn upload(&self, _chat: &Chat, file: &Upload<'_>, _key: &str) -> Result<(), Error> {
-        self.screen().remark(&format!("The file {} is in the workspace.", file.name));
+        let caption = file.caption.map(|caption| format!(" {caption}")).unwrap_or_default();
+        self.screen().remark(&format!("The file {} is in the workspace.{caption}", file.name));
         Ok(())
     }
 
