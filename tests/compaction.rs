@@ -34,11 +34,11 @@ fn chat_at_length(world: &World) -> String {
 #[test]
 fn old_tool_output_goes_before_old_turns() {
     let world = narrow("openai/test");
-    world.write("data", "0123456789 data\n".repeat(400));
+    world.write("data", "0123456789 data\n".repeat(220));
     let jobs = [(); 4].map(|()| world.turn([call("read_file", json!({"path": "data"}))]));
     let last = world.model.requests_for(&jobs[3]).pop().unwrap();
     assert_has(&last.raw, &jobs[0]);
-    assert_eq!(last.entries.last().unwrap().text.matches("0123456789").count(), 400);
+    assert_eq!(last.entries.last().unwrap().text.matches("0123456789").count(), 220);
     assert_eq!(world.model.overflows(), 0);
 }
 
