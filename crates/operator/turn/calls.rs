@@ -197,7 +197,7 @@ fn close_call(state: &mut TurnState<'_>, result: &str) -> Next {
 }
 
 fn add_result(state: &mut TurnState<'_>, call: &Call, result: &str, images: Vec<String>) {
-    if state.own_command().is_none() {
+    if !state.is_run_command() && state.own_command().is_none() {
         state.transcript.push(Entry::Tool {
             call_id: call.id.clone(),
             text: redact(result).into_owned(),
