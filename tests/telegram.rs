@@ -65,7 +65,9 @@ fn a_cut_paste_is_one_turn_across_polls_and_a_crash() {
 
 #[test]
 fn a_group_that_has_had_20_messages_waits_alone() {
-    let world = World::started(json!({}));
+    let mut world = World::new();
+    world.queue_follow_ups();
+    world.start(json!({}));
     let group = world.chat.group(1);
     let jobs = [(); 21].map(|()| world.begin_as(&world.owner, &group, []));
     world.model.asked(&jobs[20]);

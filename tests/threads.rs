@@ -1,5 +1,8 @@
 //! Threads, topics, replies and quotes.
 
+mod context;
+mod signs;
+
 use crate::support::*;
 
 on_every_platform!(
@@ -131,6 +134,6 @@ fn a_threads_first_message_comes_once_with_its_file_and_never_for_a_stranger() {
         assert_has(request.last_message(), "> uploads time out");
         assert_has(request.last_message(), "saved as");
         assert_lacks(world.model.asked(&world.turn_as(&world.owner, &thread, [])).last_message(), "time out");
-        assert_eq!(world.chat.look(|scene| (scene.thread_reads, scene.downloads)), (1, 1));
+        assert_eq!(world.chat.look(|scene| scene.downloads), 1);
     }
 }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Chat, Error, Event, Message, Outbound, Place, Platform, Upload, Webhook, WebhookRequest};
+use crate::{
+    Chat, Error, Event, Message, Outbound, Place, Platform, Thread, Upload, Webhook, WebhookRequest,
+};
 
 /// What shared code needs to know about a platform.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +21,8 @@ pub struct Abilities {
     /// Whether a message that was sent can be changed and deleted.
     pub can_edit: bool,
     pub has_buttons: bool,
+    /// Whether [`Channel::read_thread`] works.
+    pub can_read_threads: bool,
     /// A reply of more parts goes as a file, if the platform takes files.
     pub max_reply_parts: usize,
     /// How many messages [`Channel::send_together`] takes. Only a platform without edits may take several.
@@ -33,6 +37,7 @@ impl Abilities {
         max_upload_bytes: 0,
         can_edit: false,
         has_buttons: false,
+        can_read_threads: false,
         max_reply_parts: 10,
         messages_per_send: 1,
     };
@@ -168,6 +173,16 @@ pub trait Channel: Send + Sync {
         Ok(())
     }
 
+    /// Whether people see [`Self::typing`] in this chat. Where they do not, the caller reacts to their message.
+    fn shows_typing(&self, _chat: &Chat) -> bool {
+        true
+    }
+
+    /// Puts a reaction on a person's message, which says that it was heard. It must use up no reply token or quota.
+    async fn react(&self, _chat: &Chat, _message_id: &str) -> Result<(), Error> {
+        Err(unable("react to messages"))
+    }
+
     async fn upload(&self, _chat: &Chat, _file: &Upload<'_>, _key: &str) -> Result<(), Error> {
         Err(unable("send files"))
     }
@@ -175,9 +190,10 @@ pub trait Channel: Send + Sync {
     /// Fetches the file that an [`crate::Attachment::reference`] stands for.
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error>;
 
-    /// Adds the message that began `message`'s thread, as a quote and with its files.
-    async fn add_thread_start(&self, _message: &mut Message) -> Result<(), Error> {
-        Ok(())
+    /// Reads the messages of `chat`'s thread that lie between two ids, if [`Abilities::can_read_threads`].
+    /// Without `after`, it also finds the thread's start.
+    async fn read_thread(&self, _chat: &Chat, _after: Option<&str>, _before: &str) -> Result<Thread, Error> {
+        Err(unable("read threads"))
     }
 
     /// Fills in the names and sizes of files, on platforms whose events may leave them out.

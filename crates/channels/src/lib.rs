@@ -15,6 +15,7 @@ mod outbound;
 // The explicit path makes the platforms' folders siblings of this file.
 #[path = "registry.rs"]
 mod registry;
+mod thread;
 mod translate;
 #[cfg(feature = "transport")]
 mod transport;
@@ -26,6 +27,7 @@ pub use error::Error;
 pub use inbound::{Attachment, AttachmentKind, Chat, Event, Message, Place, Press, Quote, Sender};
 pub use outbound::{Button, Chunks, FileSource, Outbound, Part, Tone, Upload};
 pub use registry::*;
+pub use thread::{EarlierMessage, Thread};
 #[cfg(feature = "transport")]
 pub use transport::{Endpoint, ProxyLookup};
 pub use webhook::{Webhook, WebhookRequest};

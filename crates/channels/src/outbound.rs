@@ -56,12 +56,14 @@ pub struct Outbound<'a> {
     pub tone: Tone,
     /// The accepting button comes first and the refusing one last.
     pub buttons: &'a [Button],
+    /// The id of the message that a new one answers. A platform with replies shows that, unless the message is gone.
+    pub reply_to: Option<&'a str>,
 }
 
 impl<'a> Outbound<'a> {
     /// With markup and no buttons.
     pub fn new(part: &'a Part, tone: Tone) -> Self {
-        Self { part, plain: false, tone, buttons: &[] }
+        Self { part, plain: false, tone, buttons: &[], reply_to: None }
     }
 }
 

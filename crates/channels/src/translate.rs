@@ -57,22 +57,9 @@ impl crate::Message {
         }
     }
 
-    /// Adds the message that began the thread, unless this one already quotes it.
-    pub(crate) fn add_thread_start(&mut self, mut quote: crate::Quote, files: Vec<Attachment>) {
-        let own_files = self.attachments.len();
-        self.add_quoted_files(&mut quote, files);
-        if quote.text.is_empty() || self.quotes.iter().any(|other| other.text == quote.text) {
-            self.attachments.truncate(own_files);
-        } else {
-            quote.text.insert_str(0, "(The first message of this thread)\n");
-            self.quotes.push(quote);
-        }
-    }
-
     /// Takes a quoted message's files. The quote names them, so that the model knows whose they are.
     pub(crate) fn add_quoted_files(&mut self, quote: &mut crate::Quote, files: Vec<Attachment>) {
-        let names = files.iter().map(|file| format!("[File: {}]", file.name));
-        quote.text = lines([std::mem::take(&mut quote.text)].into_iter().chain(names));
+        quote.text = crate::thread::with_file_names(std::mem::take(&mut quote.text), &files);
         self.attachments.extend(files.into_iter().map(quoted_file));
     }
 }

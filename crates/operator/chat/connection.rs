@@ -1,5 +1,6 @@
 //! One channel with the state of its connection, and the set of them that a process serves.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -10,15 +11,17 @@ use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::thread;
 use crate::backoff::Backoff;
 use crate::config;
-use crate::store::Address;
-use crate::turn::{self, DownloadError, Renderer};
+use crate::store::{Address, StoreError, Turn};
+use crate::turn::{self, Agent, DownloadError, Renderer, ThreadContext};
 
 /// Outgoing files are copied into the store, so this limit applies even where the platform allows more.
 const MAX_UPLOAD_BYTES: u64 = 50 << 20;
 const DOWNLOAD_ATTEMPTS: u32 = 5;
 const LONGEST_DOWNLOAD_WAIT: Duration = Duration::from_secs(30);
+const REACTIONS_REMEMBERED: usize = 64;
 
 pub(crate) struct Connection {
     /// The channel's name in the store.
@@ -39,6 +42,8 @@ struct State {
     /// The end of a rate limit that covers all chats.
     paused_until: Option<Instant>,
     listener: Option<AbortHandle>,
+    /// The chat and the id of the latest messages that got a reaction, newest first.
+    reacted_to: VecDeque<(String, String)>,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -130,6 +135,22 @@ impl Connection {
         }
     }
 
+    /// Shows with a reaction that a message was heard. Returns whether the message has one.
+    pub(super) async fn react(&self, chat: &operator_channels::Chat, message_id: &str) -> bool {
+        let message = (chat.id.clone(), message_id.to_owned());
+        if self.state().reacted_to.contains(&message) {
+            return true;
+        }
+        if let Err(error) = self.channel.react(chat, message_id).await {
+            tracing::debug!("{}: a message got no reaction: {error}", self.name);
+            return false;
+        }
+        let mut state = self.state();
+        state.reacted_to.push_front(message);
+        state.reacted_to.truncate(REACTIONS_REMEMBERED);
+        true
+    }
+
     fn set_health(&self, health: Health) {
         self.state().health = health;
         self.health_changed.notify_one();
@@ -144,6 +165,10 @@ impl Connection {
 impl turn::Chat for Connection {
     fn renderer(&self) -> &Renderer {
         &self.renderer
+    }
+
+    async fn read_thread(&self, agent: &Agent, turn: &Turn) -> Result<ThreadContext, StoreError> {
+        thread::read(self, agent, turn).await
     }
 
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, DownloadError> {

@@ -3,9 +3,11 @@
 mod connection;
 mod connector;
 mod delivery;
+mod input;
 mod intake;
 mod open;
 pub(crate) mod setup;
+mod thread;
 mod webhook;
 
 pub(crate) use self::connection::{Connections, Health};

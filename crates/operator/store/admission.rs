@@ -3,8 +3,8 @@
 use rusqlite::{Connection, params};
 
 use super::{
-    Address, Command, ConversationId, Damaged, Holder, Input, Json, Person, Place, Queue, Result, Store, all,
-    first, json, now, run, scalar,
+    Address, Command, ConversationId, Damaged, Holder, Input, Json, Origin, Person, Place, Queue, Result,
+    Store, TurnId, all, first, json, now, run, scalar,
 };
 
 const MAX_WAITING: i64 = 100;
@@ -17,16 +17,29 @@ pub(crate) struct Arrival {
     pub(crate) place: Place,
     pub(crate) cursor: Option<String>,
     pub(crate) reply_token: Option<String>,
-    /// Admit it only to a conversation that exists.
-    pub(crate) follow_up: bool,
+    /// It does not address the bot, so it is admitted only to a conversation that exists.
+    pub(crate) unaddressed: bool,
+    pub(crate) origin: Origin,
     pub(crate) sender: Person,
     pub(crate) input: Input,
     pub(crate) queue: Queue,
 }
 
+/// An arrival that has become a turn.
+pub(crate) struct Admitted {
+    pub(crate) conversation: ConversationId,
+    pub(crate) address: Address,
+    /// The turn to wake the conversation for, and its queue.
+    pub(crate) turn: TurnId,
+    pub(crate) queue: Queue,
+    /// It is behind another turn, and its sender has not been told so.
+    pub(crate) waits: bool,
+    pub(crate) has_reply_token: bool,
+}
+
 impl Store {
     /// Makes a turn of each arrival that is new, and says where they went.
-    pub(crate) async fn admit(&self, arrivals: Vec<Arrival>) -> Result<Vec<(ConversationId, Queue)>> {
+    pub(crate) async fn admit(&self, arrivals: Vec<Arrival>) -> Result<Vec<Admitted>> {
         let holder = self.shared.holder;
         self.milestone(move |db| {
             arrivals.into_iter().filter_map(|each| admit(db, holder, each).transpose()).collect()
@@ -40,10 +53,17 @@ impl Store {
         self.write(move |db| run(db, sql, params![bot, chat, id, now()]).map(drop)).await
     }
 
-    pub(crate) async fn has_conversation(&self, address: Address) -> Result<bool> {
-        let sql = "SELECT EXISTS (SELECT 1 FROM conversations WHERE channel = ? AND chat = ? AND thread = ?)";
-        let Address { channel, chat, thread } = address;
-        self.read(move |db| scalar(db, sql, [channel, chat, thread.unwrap_or_default()])).await
+    /// Those of a chat's messages that were admitted.
+    pub(crate) async fn seen_among(
+        &self,
+        address: &Address,
+        bot: &str,
+        ids: Vec<String>,
+    ) -> Result<Vec<String>> {
+        let sql = "SELECT message FROM seen
+                   WHERE bot = ? AND chat = ? AND message IN (SELECT value FROM json_each(?))";
+        let (bot, chat) = (format!("{}:{bot}", address.channel), address.chat.clone());
+        self.read(move |db| all(db, sql, params![bot, chat, Json(ids)], |row| row.get(0))).await
     }
 
     /// The chats that have a cursor, the most recently active first.
@@ -66,16 +86,12 @@ impl Store {
     }
 }
 
-fn admit(
-    db: &Connection,
-    holder: Holder,
-    arrival: Arrival,
-) -> rusqlite::Result<Option<(ConversationId, Queue)>> {
+fn admit(db: &Connection, holder: Holder, arrival: Arrival) -> rusqlite::Result<Option<Admitted>> {
     let Address { channel, chat, thread } = &arrival.address;
     let thread = thread.as_deref().unwrap_or_default();
     let find = "SELECT id FROM conversations WHERE channel = ? AND chat = ? AND thread = ?";
     let known = first(db, find, params![channel, chat, thread], |row| row.get::<_, ConversationId>(0))?;
-    if arrival.follow_up && known.is_none() {
+    if arrival.unaddressed && known.is_none() {
         return Ok(None);
     }
     let bot = format!("{channel}:{}", arrival.bot);
@@ -104,9 +120,10 @@ fn admit(
     // Taking the lease here spares the turn a commit.
     holder.take(db, conversation)?;
     let count = "SELECT count(*) FROM turns WHERE conversation = ? AND urgent = 0";
+    let ahead: i64 = scalar(db, count, [conversation])?;
     // The first turn is running, not waiting.
-    let busy = arrival.queue == Queue::Ordinary && scalar::<i64>(db, count, [conversation])? > MAX_WAITING;
-    let (input, queue) = if busy {
+    let busy = arrival.queue == Queue::Ordinary && ahead > MAX_WAITING;
+    let (input, mut queue) = if busy {
         let why =
             format!("I am busy: {MAX_WAITING} messages are waiting here. Please send that again later.");
         (Input::Command(Command::Decline { why }), Queue::Urgent)
@@ -114,19 +131,18 @@ fn admit(
         (arrival.input, arrival.queue)
     };
     enqueue(db, conversation, queue, &arrival.sender, &input)?;
+    let mut turn = TurnId(db.last_insert_rowid());
+    arrival.origin.save(db, turn)?;
     let pending = "SELECT EXISTS (SELECT 1 FROM approvals a JOIN turns t ON t.id = a.turn
                    WHERE t.conversation = ? AND a.decision IS NULL AND NOT t.stopped)";
-    if queue == Queue::Ordinary && !arrival.follow_up && scalar(db, pending, [conversation])? {
-        enqueue(
-            db,
-            conversation,
-            Queue::Urgent,
-            &arrival.sender,
-            &Input::Command(Command::RemindOfApproval),
-        )?;
-        return Ok(Some((conversation, Queue::Urgent)));
+    if queue == Queue::Ordinary && !arrival.unaddressed && scalar(db, pending, [conversation])? {
+        queue = Queue::Urgent;
+        enqueue(db, conversation, queue, &arrival.sender, &Input::Command(Command::RemindOfApproval))?;
+        turn = TurnId(db.last_insert_rowid());
+        arrival.origin.save(db, turn)?;
     }
-    Ok(Some((conversation, queue)))
+    let (waits, has_reply_token) = (queue == Queue::Ordinary && ahead > 0, arrival.reply_token.is_some());
+    Ok(Some(Admitted { conversation, queue, turn, address: arrival.address, waits, has_reply_token }))
 }
 
 /// Adds a turn. Unless a job began it, it keeps the reply token of the message that was just admitted.

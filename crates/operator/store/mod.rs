@@ -10,6 +10,7 @@ mod ids;
 mod jobs;
 mod lease;
 mod open;
+mod origin;
 mod outbox;
 mod processes;
 mod records;
@@ -30,13 +31,14 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, Notify};
 
-pub(crate) use self::admission::Arrival;
+pub(crate) use self::admission::{Admitted, Arrival};
 pub(crate) use self::audit::AuditFilter;
 use self::damage::{Damaged, place};
 pub(crate) use self::files::StoredFile;
 pub(crate) use self::ids::*;
 use self::lease::Holder;
 pub(crate) use self::open::{Condition, back_up, check, lock};
+pub(crate) use self::origin::Origin;
 pub(crate) use self::outbox::OutboxEntry;
 pub(crate) use self::processes::{Ending, ProcessEnd, ProcessRecord};
 pub(crate) use self::records::*;

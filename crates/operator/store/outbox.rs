@@ -14,6 +14,8 @@ pub(crate) struct OutboxEntry {
     pub(crate) conversation: ConversationId,
     pub(crate) address: Address,
     pub(crate) reply_token: Option<String>,
+    /// The message that it is shown as a reply to.
+    pub(crate) reply_to: Option<String>,
     pub(crate) key: String,
     slot: Option<String>,
     /// The platform's id of the message that its slot holds.
@@ -56,6 +58,7 @@ impl Store {
                         id,
                         address: address(row)?,
                         reply_token: row.get("token")?,
+                        reply_to: row.get("reply_to")?,
                         key,
                         slot,
                         conversation,
@@ -119,7 +122,7 @@ fn set_slot(
 }
 
 pub(super) fn put(db: &Connection, conversation: ConversationId, reply: &Outgoing) -> rusqlite::Result<()> {
-    put_for_turn(db, conversation, None, reply)
+    put_for_turn(db, conversation, None, reply, None)
 }
 
 /// The entry keeps the reply token of `turn`.
@@ -128,6 +131,7 @@ pub(super) fn put_for_turn(
     conversation: ConversationId,
     turn: Option<TurnId>,
     reply: &Outgoing,
+    reply_to: Option<&str>,
 ) -> rusqlite::Result<()> {
     let key = match &reply.content {
         Content::File { body: FileBody::Stored(file), .. } => file.key.clone(),
@@ -136,7 +140,7 @@ pub(super) fn put_for_turn(
     if let Content::File { body: FileBody::Bytes(bytes), .. } = &reply.content {
         files::put_chunk(db, &key, 0, bytes)?;
     }
-    let sql = "INSERT INTO outbox (conversation, key, slot, content, reply_token)
-               VALUES (?, ?, ?, ?, (SELECT reply_token FROM turns WHERE id = ?))";
-    run(db, sql, params![conversation, key, reply.slot, Json(&reply.content), turn]).map(drop)
+    let sql = "INSERT INTO outbox (conversation, key, slot, content, reply_to, reply_token)
+               VALUES (?, ?, ?, ?, ?, (SELECT reply_token FROM turns WHERE id = ?))";
+    run(db, sql, params![conversation, key, reply.slot, Json(&reply.content), reply_to, turn]).map(drop)
 }

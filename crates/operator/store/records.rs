@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ids::{AuditId, ConversationId, JobId, ProcessId, TurnId};
-use super::{ProcessEnd, Spending, StoredFile};
+use super::{Origin, ProcessEnd, Spending, StoredFile};
 use crate::history::Entry;
 
 /// Unix time in milliseconds.
@@ -206,6 +206,9 @@ pub(crate) struct Turn {
     pub(crate) at: Millis,
     pub(crate) sender: Person,
     pub(crate) input: Input,
+    pub(crate) origin: Origin,
+    /// The message up to which the conversation's thread has been read.
+    pub(crate) thread_read_to: Option<String>,
     /// How many steps it has committed.
     pub(super) step: u32,
     pub(crate) progress: Progress,
@@ -283,6 +286,8 @@ pub(crate) enum Change {
     CallWaits(AuditRecord, Approval),
     Spent(Spending),
     Input(Input, Millis),
+    Origin(Origin),
+    ThreadReadTo(String),
     ForgetHistory,
     Model(Option<String>),
     Stop(TurnId),

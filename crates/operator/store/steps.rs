@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rusqlite::{Connection, params};
 
 use super::{
-    Approval, CallState, Change, ConversationId, Json, Progress, RETRY_INTERVAL, Result, Step, Store, Turn,
-    TurnId, audit, now, outbox, run, usage,
+    Approval, CallState, Change, Content, ConversationId, Json, Progress, RETRY_INTERVAL, Result, Step,
+    Store, Turn, TurnId, audit, now, outbox, run, usage,
 };
 
 impl Store {
@@ -17,9 +17,9 @@ impl Store {
             (self.shared.holder.fence(turn), turn.conversation, turn.progress);
         let step = Arc::new(step);
         loop {
-            let step = Arc::clone(&step);
+            let (step, reply_to) = (Arc::clone(&step), turn.reply_to());
             let change = move |db: &Connection| {
-                fence.guard(db, || commit(db, fence.turn, conversation, progress, &step))
+                fence.guard(db, || commit(db, fence.turn, conversation, progress, &step, reply_to.as_deref()))
             };
             match self.milestone(change).await {
                 Ok(committed) => break committed?,
@@ -41,6 +41,7 @@ fn commit(
     conversation: ConversationId,
     progress: Progress,
     step: &Step,
+    mut reply_to: Option<&str>,
 ) -> rusqlite::Result<()> {
     for (position, entry) in &step.history {
         let put =
@@ -58,7 +59,9 @@ fn commit(
         apply(db, turn, conversation, change)?;
     }
     for reply in &step.replies {
-        outbox::put_for_turn(db, conversation, Some(turn), reply)?;
+        // Only the first part of an answer is shown as a reply.
+        let is_text = matches!(reply.content, Content::Text { .. } | Content::Prompt { .. });
+        outbox::put_for_turn(db, conversation, Some(turn), reply, reply_to.take_if(|_| is_text))?;
     }
     if step.ends_turn {
         let keep = "INSERT INTO finished_turns SELECT id, conversation, at, ?, sender FROM turns WHERE id = ? AND NOT is_command";
@@ -99,6 +102,12 @@ fn apply(
         Change::Input(input, at) => {
             run(db, "UPDATE turns SET input = ?, at = ? WHERE id = ?", params![Json(input), at, turn])
         }
+        Change::Origin(origin) => origin.save(db, turn),
+        Change::ThreadReadTo(message) => run(
+            db,
+            "UPDATE conversations SET thread_read_to = ? WHERE id = ?",
+            params![message, conversation],
+        ),
         Change::ForgetHistory => run(db, "DELETE FROM history WHERE conversation = ?", [conversation]),
         Change::Model(name) => {
             run(db, "UPDATE conversations SET model = ? WHERE id = ?", params![name, conversation])

@@ -3,8 +3,8 @@
 use rusqlite::{Connection, Row, params};
 
 use super::{
-    Approval, CallState, ConversationId, Damaged, Input, Json, OpenCall, Progress, Queue, Result, Store,
-    Turn, address, all, first, json, place,
+    Approval, CallState, ConversationId, Damaged, Input, Json, OpenCall, Origin, Progress, Queue, Result,
+    Store, Turn, address, all, first, json, place,
 };
 use crate::history::Entry;
 
@@ -14,7 +14,7 @@ const RUNNING: &str = "id IN (SELECT min(t.id) FROM turns t JOIN conversations c
                        AND id NOT IN (SELECT turn FROM approvals WHERE decision IS NULL)";
 
 const FIRST_TURN: &str = "SELECT t.*, c.channel, c.chat, c.thread, c.place, c.model, c.lease_holder,
-        a.token, a.plan, a.prompt, a.asked_at, a.expires_at, a.decision, u.id AS audit_id, u.started,
+        c.thread_read_to, a.token, a.plan, a.prompt, a.asked_at, a.expires_at, a.decision, u.id AS audit_id, u.started,
         (SELECT count(*) FROM audit WHERE open_turn = t.id) AS open_calls
     FROM turns t JOIN conversations c ON c.id = t.conversation
     LEFT JOIN approvals a ON a.turn = t.id LEFT JOIN audit u ON u.open_turn = t.id
@@ -114,6 +114,8 @@ fn decode_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
         at: row.get("at")?,
         sender: json(row, "sender")?,
         input: json(row, "input")?,
+        origin: Origin::from_row(row)?,
+        thread_read_to: row.get("thread_read_to")?,
         step: row.get("step")?,
         progress: Progress {
             rounds: row.get("rounds")?,

@@ -3,7 +3,8 @@
 use rusqlite::{Connection, Row, params};
 
 use super::{
-    Command, ConversationId, Input, Json, Millis, Person, Result, Store, Turn, TurnId, all, json, scalar,
+    Command, ConversationId, Input, Json, Millis, Origin, Person, Result, Store, Turn, TurnId, all, json,
+    scalar,
 };
 
 pub(crate) struct WaitingTurn {
@@ -11,6 +12,7 @@ pub(crate) struct WaitingTurn {
     pub(crate) at: Millis,
     pub(crate) sender: Person,
     pub(crate) input: Input,
+    pub(crate) origin: Origin,
 }
 
 impl Store {
@@ -56,7 +58,7 @@ fn queued_after(
     conversation: ConversationId,
     after: TurnId,
 ) -> rusqlite::Result<Vec<WaitingTurn>> {
-    let sql = "SELECT id, at, sender, input FROM turns
+    let sql = "SELECT id, at, sender, input, message, may_be_silent, reads_thread FROM turns
                WHERE conversation = ? AND urgent = 0 AND id > ? AND NOT stopped ORDER BY id";
     let decode = |row: &Row<'_>| -> rusqlite::Result<_> {
         Ok(WaitingTurn {
@@ -64,6 +66,7 @@ fn queued_after(
             at: row.get("at")?,
             sender: json(row, "sender")?,
             input: json(row, "input")?,
+            origin: Origin::from_row(row)?,
         })
     };
     Ok(all(db, sql, params![conversation, after], |row| Ok(decode(row).ok()))?

@@ -14,8 +14,10 @@ struct State {
     address: Address,
     slots: Slots,
     has_shown_text: bool,
-    /// An automatic turn may end in silence, so it shows nothing on the way.
+    /// A turn that may end in silence shows nothing on the way.
     quiet: bool,
+    message: Option<String>,
+    reply_to: Option<String>,
     doing: Doing,
     since: Instant,
     began: Instant,
@@ -33,6 +35,10 @@ pub(crate) struct Snapshot {
     /// The slot of its preview, which its next reply takes over.
     pub(crate) slot: String,
     pub(crate) quiet: bool,
+    /// The id of the turn's newest message.
+    pub(crate) message: Option<String>,
+    /// The message that a preview is shown as a reply to.
+    pub(crate) reply_to: Option<String>,
     /// The answer so far.
     pub(crate) text: Option<String>,
     /// The call that is running.
@@ -68,6 +74,8 @@ impl Activity {
             slot: if let Doing::Writing(_) = state.doing { &state.slots.text } else { &state.slots.call }
                 .clone(),
             quiet: state.quiet,
+            message: state.message.clone(),
+            reply_to: state.reply_to.clone(),
             text: if let Doing::Writing(text) = &state.doing { Some(text.clone()) } else { None },
             call: if let Doing::Running(call) = &state.doing { Some(call.clone()) } else { None },
             elapsed: state.since.elapsed(),
@@ -97,12 +105,16 @@ impl Activity {
             address: turn.address.clone(),
             slots: Slots::of(turn),
             has_shown_text: false,
-            quiet: turn.input.is_automatic(),
+            quiet: true,
+            message: None,
+            reply_to: None,
             doing: Doing::Thinking,
             since: Instant::now(),
             began: Instant::now(),
         });
-        state.slots = Slots::of(turn);
+        // A message that joins the turn can change all of these.
+        (state.slots, state.quiet) = (Slots::of(turn), turn.may_be_silent());
+        (state.message, state.reply_to) = (turn.origin.message.clone(), turn.reply_to());
     }
 
     /// `text` is the whole answer so far.

@@ -72,6 +72,10 @@ pub(super) async fn save(agent: &Agent, state: &mut TurnState<'_>) -> Next {
                 complaints.push(format!("It is unknown whether {} was saved: {why}.", code_span(&name)));
                 write!(told, "\n[It is unknown whether the attachment {name:?} was saved: {why}]")
             }
+            // People who talk to each other need no remark about each sticker.
+            Err(_) if state.turn.origin.may_be_silent && matches!(source, Source::Unusable { .. }) => {
+                write!(told, "\n[The attachment {name:?} cannot be read.]")
+            }
             Err(NotSaved::Failed(why)) => {
                 complaints.push(format!("I could not take {}: {why}.", code_span(&name)));
                 write!(told, "\n[The attachment {name:?} was not received; the sender has been told: {why}]")

@@ -24,6 +24,7 @@ mod state;
 mod steering;
 #[cfg(test)]
 mod tests;
+mod thread;
 mod transcript;
 mod undo;
 mod voice;
@@ -37,7 +38,7 @@ pub(crate) use self::activity::Snapshot;
 pub(crate) use self::agent::{Agent, CurrentAgent};
 pub(crate) use self::approval::{button_payload, parse_button};
 
-pub(crate) use self::chat::{Chat, DownloadError};
+pub(crate) use self::chat::{Chat, DownloadError, ThreadContext};
 pub(crate) use self::conversation::Conversation;
 use self::halt::Halt;
 pub(crate) use self::renderer::Renderer;
@@ -88,6 +89,7 @@ async fn run(current: &CurrentAgent, state: &mut TurnState<'_>) -> Result<Next, 
             _ if let Some(end) = processes::cut_short(&state.turn) => {
                 processes::report_cut_short(state, &end)
             }
+            _ if thread::is_unread(&state.turn) => Box::pin(thread::read(agent, state)).await?,
             _ if state.has_attachments() => Box::pin(attachments::save(agent, state)).await,
             (None, Some(call)) => {
                 let began = Instant::now();

@@ -11,7 +11,7 @@ use crate::history::Entry;
 use crate::store::{Input, Place, Turn};
 use crate::workspace::{Instructions, Skill};
 
-/// What an automatic turn answers to say nothing.
+/// What the model answers to say nothing.
 pub(super) const SILENCE: &str = "NO_REPLY";
 
 pub(super) struct Context {
@@ -44,6 +44,9 @@ pub(super) fn opening(config: &Config, turn: &Turn) -> Option<Entry> {
     let mut head = sent.strftime("%a %Y-%m-%d %H:%M %Z").to_string();
     if turn.place != Place::Direct {
         let _ = write!(head, ", from {}", turn.sender.label());
+    }
+    if turn.origin.may_be_silent {
+        let _ = write!(head, ": this does not mention you; answer {SILENCE} if it is not meant for you");
     }
     match &turn.input {
         Input::Message { text, images, .. } => {

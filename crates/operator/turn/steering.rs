@@ -34,6 +34,7 @@ pub(super) fn join(agent: &Agent, state: &mut TurnState<'_>, follow_ups: Vec<Wai
     for follow_up in follow_ups {
         state.changes.push(Change::DropTurn(follow_up.id));
         state.turn.at = follow_up.at;
+        state.turn.origin.join(follow_up.origin);
         unanswered.push(follow_up.input);
     }
     let mut input = merge(unanswered);
@@ -45,6 +46,7 @@ pub(super) fn join(agent: &Agent, state: &mut TurnState<'_>, follow_ups: Vec<Wai
         *text = "(sends this, and says nothing more)".into();
     }
     state.set_input(input);
+    state.changes.push(Change::Origin(state.turn.origin.clone()));
     Next::Step
 }
 

@@ -44,6 +44,10 @@ impl Chat for Renderer {
         self
     }
 
+    async fn read_thread(&self, _: &Agent, _: &crate::store::Turn) -> Result<ThreadContext, StoreError> {
+        unreachable!("these tests have no threads")
+    }
+
     async fn download(&self, _: &str, _: u64) -> Result<Vec<u8>, DownloadError> {
         Err(DownloadError::TooLarge)
     }
@@ -86,12 +90,14 @@ impl Fixture {
             place: Place::Direct,
             cursor: None,
             reply_token: None,
-            follow_up: false,
+            unaddressed: false,
+            origin: Default::default(),
             sender: Person { platform: "test".into(), id: "1".into(), username: None, display_name: None },
             queue: commands::queue_for(&input),
             input,
         };
-        let conversation = Conversation::new(store.admit(vec![arrival]).await.unwrap()[0].0, "test".into());
+        let conversation =
+            Conversation::new(store.admit(vec![arrival]).await.unwrap()[0].conversation, "test".into());
         let render = Arc::new(|text: &str| {
             Vec::from_iter((!text.is_empty()).then(|| (text.to_owned(), text.to_owned())))
         });

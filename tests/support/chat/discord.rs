@@ -146,6 +146,10 @@ impl Discord {
                 scene.typing.push(chat(id));
                 return Ok(Reply::NoContent);
             }
+            ("PUT", ["channels", _, "messages", message, "reactions", _, "@me"]) => {
+                let may_react = scene.react(message.parse().map_err(|_| "no such message")?);
+                return Ok(if may_react { Reply::NoContent } else { refusal(403, 50013, "Missing Permissions") });
+            }
             (_, ["channels", id, "messages", message]) => {
                 return change(scene, &chat(id), message.parse().ok(), request);
             }
@@ -160,7 +164,14 @@ impl Discord {
     }
 
     fn create(&mut self, scene: &mut Scene, chat: Chat, request: &Request) -> Result<Reply, String> {
-        let content = content(&request.args, request.file.clone())?;
+        let reference = &request.args["message_reference"];
+        let asked = string(&reference["message_id"]).parse::<u64>().ok();
+        if asked.is_some() && scene.few_permissions {
+            return Ok(refusal(400, 160_002, "Cannot reply without permission to read message history"));
+        }
+        let reply_to = asked.filter(|id| scene.messages.contains_key(id));
+        require(reply_to == asked || reference["fail_if_not_exists"] == false, "no such message")?;
+        let content = Message { reply_to, ..content(&request.args, request.file.clone())? };
         let nonce = string(&request.args["nonce"]);
         require(nonce.len() <= 25, "the nonce is over 25 characters")?;
         let fault = scene.fault(&chat);
@@ -320,11 +331,16 @@ fn register(scene: &mut Scene, commands: &Value) -> Result<Value, String> {
     Ok(items(commands).iter().map(|command| merged(ids.clone(), command)).collect())
 }
 
-/// The oldest messages after the given one, newest first.
+/// The messages just before or just after the given one, newest first.
 fn history(scene: &Scene, channel: &str, args: &Value) -> Result<Value, String> {
     let (after, limit) =
         (string(&args["after"]).parse().unwrap_or(0), string(&args["limit"]).parse().unwrap_or(50));
     require((1..=100).contains(&limit), "the limit is not 1 to 100")?;
+    if let Ok(before) = string(&args["before"]).parse::<u64>() {
+        let earlier = scene.messages.range(..before).rev().map(|(_, message)| message);
+        let page = earlier.filter(|message| message.chat.id == channel).take(limit);
+        return Ok(page.map(|message| object(scene, message)).collect());
+    }
     let later = scene.messages.range(after + 1..).map(|(_, message)| message);
     let page: Vec<_> = later.filter(|message| message.chat.id == channel).take(limit).collect();
     Ok(page.into_iter().rev().map(|message| object(scene, message)).collect())
@@ -426,7 +442,7 @@ fn object(scene: &Scene, message: &Message) -> Value {
         object["type"] = json!(19);
         object["message_reference"] =
             json!({"message_id": quoted.to_string(), "channel_id": message.chat.id});
-        object["referenced_message"] = self::object(scene, &scene.messages[&quoted]);
+        object["referenced_message"] = json!(scene.messages.get(&quoted).map(|quoted| self::object(scene, quoted)));
     }
     merged(object, &message.extra)
 }

@@ -85,6 +85,10 @@ pub(crate) struct Scene {
     /// How many posts were ever made.
     pub(crate) posted: usize,
     pub(crate) typing: Vec<Chat>,
+    /// The messages that the bot reacted to.
+    pub(crate) reactions: Vec<u64>,
+    /// The bot lacks the permissions to react and, on Discord, to reply.
+    pub(crate) few_permissions: bool,
     pub(crate) menu: Vec<String>,
     pub(crate) downloads: usize,
     /// Button presses and menu commands that the bot has yet to acknowledge.
@@ -100,7 +104,7 @@ pub(crate) struct Scene {
     /// The intents of each fresh login to Discord's gateway.
     pub(crate) logins: Vec<u64>,
     pub(crate) resumes: usize,
-    /// How often the first message of a thread was asked for.
+    /// How often messages of a thread were asked for.
     pub(crate) thread_reads: usize,
 
     /// One is used up by each attempt to post.
@@ -166,6 +170,12 @@ impl Scene {
         self.posted += 1;
         self.posts_by_chat.entry(chat.id.clone()).or_default().push(id);
         self.keep(Message { id, chat, ..content })
+    }
+
+    /// Returns whether the bot may react.
+    pub(super) fn react(&mut self, id: u64) -> bool {
+        self.reactions.extend((!self.few_permissions).then_some(id));
+        !self.few_permissions
     }
 
     /// The bot's own message with this id, if it is in this chat.

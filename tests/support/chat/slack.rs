@@ -80,8 +80,14 @@ impl Slack {
             }
             "conversations.replies" => {
                 scene.thread_reads += 1;
-                let Some(root) = find(scene, &args["ts"]) else { return Ok(refusal("thread_not_found")) };
-                json!({"messages": [object(scene, root)]})
+                replies(scene, args)?
+            }
+            "reactions.add" => {
+                let id = find(scene, &args["timestamp"]).ok_or("no such message")?.id;
+                if !scene.react(id) {
+                    return Ok(refusal("missing_scope"));
+                }
+                json!({})
             }
             "files.info" => {
                 let Some(holder) = find(scene, &args["file"]) else { return Ok(refusal("file_not_found")) };
@@ -263,6 +269,20 @@ fn change(scene: &mut Scene, method: &str, args: &Value) -> Result<Reply, String
     require(string(&args["text"]).len() <= 4000, "the text is over 4000 bytes")?;
     scene.rewrite(id, Message { link_previews: false, ..content(args)? });
     Ok(receipt(scene, id))
+}
+
+/// A page of a thread, oldest first. Its first message is always on it, and the others come 40 at a time.
+fn replies(scene: &Scene, args: &Value) -> Result<Value, String> {
+    let (chat, number) = (target(args, "channel")?, |key: &str| string(&args[key]).replace('.', "").parse::<u64>().ok());
+    let (after, before) = (number("cursor").or(number("oldest")).unwrap_or(0), number("latest").unwrap_or(u64::MAX));
+    let is_listed = |message: &&Message| {
+        let in_thread = message.chat.id == chat.id && message.chat.thread.as_deref() == args["ts"].as_str();
+        in_thread && after < message.id && message.id < before
+    };
+    let page: Vec<_> = scene.messages.values().filter(is_listed).take(40).collect();
+    let cursor = page.get(39).map(|last| last.id.to_string()).unwrap_or_default();
+    let messages: Vec<_> = find(scene, &args["ts"]).into_iter().chain(page).map(|each| object(scene, each)).collect();
+    Ok(json!({"messages": messages, "response_metadata": {"next_cursor": cursor}}))
 }
 
 /// The message with this `ts`, or with the file of this id.

@@ -82,6 +82,13 @@ impl Telegram {
                 scene.typing.push(target(args)?);
                 json!(true)
             }
+            "setmessagereaction" => {
+                require(args["reaction"][0]["type"] == "emoji", "no emoji")?;
+                if !scene.react(integer(&args["message_id"])) {
+                    return Ok(refusal(400, "Bad Request: REACTION_INVALID"));
+                }
+                json!(true)
+            }
             "answercallbackquery" => {
                 scene.spinners = scene.spinners.saturating_sub(1);
                 json!(true)
@@ -169,6 +176,10 @@ fn send(scene: &mut Scene, request: &Request) -> Result<Reply, String> {
         }
         None => content(args)?,
     };
+    let asked = args["reply_parameters"]["message_id"].as_u64();
+    let reply_to = asked.filter(|id| scene.messages.contains_key(id));
+    require(reply_to == asked || args["reply_parameters"]["allow_sending_without_reply"] == true, "no such message")?;
+    let content = Message { reply_to, ..content };
     Ok(match scene.fault(&chat) {
         Some(Fault::RateLimit) => Reply::RateLimited(json!({
             "ok": false, "error_code": 429, "description": "Too Many Requests: retry after 1",

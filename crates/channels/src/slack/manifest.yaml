@@ -19,6 +19,7 @@ oauth_config:
       - groups:history
       - im:history
       - mpim:history
+      - reactions:write
       - users:read
 settings:
   event_subscriptions:

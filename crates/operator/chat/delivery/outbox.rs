@@ -52,7 +52,7 @@ pub(super) async fn deliver(
             Error::ChatMoved(to) if to != entry.address.chat => {
                 let from = std::mem::replace(&mut entry.address.chat, to.clone());
                 store.move_chat(connection.name.clone(), from, to).await?;
-                entry.message_in_slot = None;
+                (entry.message_in_slot, entry.reply_to) = (None, None);
             }
             Error::ReplyWindowClosed(_) => {
                 let latest = store.latest_reply_token(entry.conversation).await?;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use operator_channels::{Error, Outbound, Part, Tone};
+use operator_channels::{Chat, Error, Outbound, Part, Tone};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::send;
@@ -59,9 +59,8 @@ impl Preview {
             let chat =
                 platform_chat(&snapshot.address, agent.store.latest_reply_token(conversation.id).await?);
             self.next_typing = Some(Instant::now() + abilities.typing_interval);
-            if let Ok(Err(Error::RateLimited { wait, .. })) =
-                timeout(TYPING_DEADLINE, connection.channel.typing(&chat)).await
-            {
+            let signal = show_work(connection, &chat, snapshot.message.as_deref());
+            if let Ok(Err(Error::RateLimited { wait, .. })) = timeout(TYPING_DEADLINE, signal).await {
                 self.next_typing = Instant::now().checked_add(wait.max(abilities.typing_interval));
             }
             return Ok(());
@@ -83,7 +82,8 @@ impl Preview {
         if snapshot.text.is_some() {
             conversation.activity.mark_text_shown();
         }
-        let message = Outbound::new(&part, tone);
+        let mut message = Outbound::new(&part, tone);
+        message.reply_to = snapshot.reply_to.as_deref();
         let result = send::text(&*connection.channel, &chat, existing.as_deref(), &message, &self.key).await;
         if let Err(Error::RateLimited { wait, all_chats }) = result {
             // Waiting here would hold up the reply, which the platform may well have room for.
@@ -108,6 +108,20 @@ impl Preview {
         self.shown = part.markup;
         Ok(())
     }
+}
+
+/// Shows typing. Where the chat has no such signal or refuses it, the turn's message gets a reaction.
+async fn show_work(connection: &Connection, chat: &Chat, message: Option<&str>) -> Result<(), Error> {
+    if connection.channel.shows_typing(chat) {
+        match connection.channel.typing(chat).await {
+            Err(Error::Refused(_)) => {}
+            result => return result,
+        }
+    }
+    if let Some(id) = message {
+        connection.react(chat, id).await;
+    }
+    Ok(())
 }
 
 /// None while the answer or the call may still turn out to be a quick one.

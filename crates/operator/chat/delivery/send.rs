@@ -29,7 +29,10 @@ pub(super) async fn entry(
     let has_buttons = channel.abilities().has_buttons;
     let texts: Vec<_> =
         [entry].into_iter().chain(packed).filter_map(|each| Text::of(&each.content, has_buttons)).collect();
-    let messages: Vec<_> = texts.iter().map(|text| text.outbound(as_plain)).collect();
+    let mut messages: Vec<_> = texts.iter().map(|text| text.outbound(as_plain)).collect();
+    if let Some(first) = messages.first_mut() {
+        first.reply_to = entry.reply_to.as_deref();
+    }
     let id = match (&messages[..], existing) {
         ([], None) => return Ok(None),
         ([], Some(id)) => return channel.delete(&chat, id).await.map(|()| None),
@@ -108,9 +111,17 @@ pub(super) async fn text(
     message: &Outbound<'_>,
     key: &str,
 ) -> Result<String, Error> {
-    match existing {
-        Some(id) => channel.edit(chat, id, message).await.map(|()| id.to_owned()),
-        None => channel.send(chat, message, key).await,
+    if let Some(id) = existing {
+        return channel.edit(chat, id, message).await.map(|()| id.to_owned());
+    }
+    match channel.send(chat, message, key).await {
+        // A reply can need a permission that a plain message does not.
+        Err(Error::Refused(_) | Error::MessageGone) if message.reply_to.is_some() => {
+            let mut message = *message;
+            message.reply_to = None;
+            channel.send(chat, &message, key).await
+        }
+        result => result,
     }
 }
 

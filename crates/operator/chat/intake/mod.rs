@@ -1,7 +1,7 @@
 //! Decides whose messages are admitted. This happens once, before anything is stored, downloaded, typed or sent to a model.
 
-mod input;
 mod names;
+mod waiting;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,18 +10,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use operator_channels as channels;
-use operator_channels::{
-    Chat, Error, Event, Identity, Inbox, KnownChat, MenuEntry, Message, NotStored, Sender,
-};
+use operator_channels::{Chat, Event, Identity, Inbox, KnownChat, MenuEntry, Message, NotStored, Sender};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use self::names::{Names, Unknown};
-use super::connection::{Connection, Health, platform_chat};
+use super::connection::{Connection, Health};
+use super::input;
 use crate::config::ChannelSettings;
 use crate::metrics;
 use crate::scheduler::Scheduler;
-use crate::store::{Address, Arrival, Command, Input, Person, Place};
+use crate::store::{Address, Arrival, Command, Input, Origin, Person, Place};
 use crate::text::reveal;
 use crate::turn::{CurrentAgent, commands, parse_button};
 
@@ -98,12 +97,16 @@ impl Inbox for Intake {
         if !heard.is_empty() {
             let arrivals = self.complete(heard).await;
             // In a task of its own, so that turns are woken even if the connection is dropped meanwhile.
-            let (store, scheduler, channel) =
-                (agent.store.clone(), Arc::clone(&self.scheduler), channel.clone());
+            let (store, scheduler) = (agent.store.clone(), Arc::clone(&self.scheduler));
+            let (current, connection) = (self.agent.clone(), Arc::clone(&self.connection));
             let admitted = tokio::spawn(async move {
-                for (conversation, queue) in store.admit(arrivals).await.map_err(|_| NotStored)? {
+                for admitted in store.admit(arrivals).await.map_err(|_| NotStored)? {
                     metrics::MESSAGES_ADMITTED.add(1);
-                    scheduler.wake(conversation, &channel, queue);
+                    scheduler.wake(admitted.conversation, &connection.name, admitted.queue);
+                    // The terminal shows its own progress, and a script would read a line as the answer.
+                    if admitted.waits && !connection.is_terminal() {
+                        tokio::spawn(waiting::give_sign(current.clone(), Arc::clone(&connection), admitted));
+                    }
                 }
                 Ok(())
             });
@@ -145,7 +148,8 @@ impl Intake {
 
     /// None for what is not meant for the bot.
     fn arrival(&self, event: Event, settings: Option<&ChannelSettings>) -> Option<Arrival> {
-        let (message_id, chat, place, sender, cursor, follow_up, input) = match event {
+        let mut origin = Origin::default();
+        let (message_id, chat, place, sender, cursor, unaddressed, input) = match event {
             Event::Message(message) => {
                 let for_us = message.addressed
                     || message.place == channels::Place::Direct
@@ -154,6 +158,7 @@ impl Intake {
                     return None;
                 }
                 let input = input::of(&message);
+                origin = self.origin(&message, &input, !for_us);
                 (message.id, message.chat, message.place, message.sender, message.cursor, !for_us, input)
             }
             Event::Press(press) => (
@@ -181,7 +186,8 @@ impl Intake {
             },
             cursor,
             reply_token: chat.reply_token,
-            follow_up,
+            unaddressed,
+            origin,
             sender: Person { platform, id, username, display_name },
             queue: commands::queue_for(&input),
             input,
@@ -195,7 +201,7 @@ impl Intake {
             sender.username = self.names.get(&sender.id)?;
         }
         let heard = allow_from.admits(&sender.id, sender.username.as_deref());
-        if !heard && !arrival.follow_up {
+        if !heard && !arrival.unaddressed {
             metrics::MESSAGES_IGNORED.add(1);
             if self.strangers.lock().unwrap_or_else(PoisonError::into_inner).is_new(&sender.id) {
                 tracing::info!(
@@ -212,34 +218,17 @@ impl Intake {
     async fn complete(&self, heard: Vec<(Arrival, Event)>) -> Vec<Arrival> {
         let deadline = Instant::now() + LOOKUP_WAIT;
         let lookups: Vec<_> = heard.iter().filter_map(|(arrival, _)| self.look_up_name(arrival)).collect();
-        let mut addressed_chats = HashSet::new();
-        let contents = heard.into_iter().map(|(mut arrival, event)| {
-            let is_first =
-                !arrival.follow_up && addressed_chats.insert(platform_chat(&arrival.address, None));
-            async move {
-                match (event, &arrival.input) {
-                    (Event::Message(mut message), Input::Message { .. }) => {
-                        let start_is_missing = is_first
-                            && self.opens_thread(&message, &arrival.address).await
-                            && !self
-                                .fetched(deadline, self.connection.channel.add_thread_start(&mut message))
-                                .await;
-                        self.fetched(deadline, self.connection.channel.look_up_files(&mut message)).await;
-                        if start_is_missing {
-                            message
-                                .text
-                                .push_str("\n\n[The first message of this thread could not be read.]");
-                        }
-                        arrival.input = input::for_model(&message);
-                        vec![arrival]
-                    }
-                    (Event::Message(mut message), _) if !message.attachments.is_empty() => {
-                        self.fetched(deadline, self.connection.channel.look_up_files(&mut message)).await;
-                        vec![files_of_command(&arrival, &message), arrival]
-                    }
-                    _ => vec![arrival],
-                }
+        let contents = heard.into_iter().map(|(mut arrival, event)| async move {
+            let Event::Message(mut message) = event else { return vec![arrival] };
+            if message.attachments.is_empty() {
+                return vec![arrival];
             }
+            self.look_up_files(&mut message, deadline).await;
+            if matches!(arrival.input, Input::Message { .. }) {
+                arrival.input = input::for_model(&message);
+                return vec![arrival];
+            }
+            vec![files_of_command(&arrival, &message), arrival]
         });
         let mut arrivals = join_all(contents).await.concat();
         let _ = timeout_at(deadline, join_all(lookups)).await;
@@ -258,33 +247,33 @@ impl Intake {
         self.names.refresh(&arrival.sender.id)
     }
 
-    /// Whether `message` brings the bot into a thread that began without it.
-    async fn opens_thread(&self, message: &Message, address: &Address) -> bool {
+    async fn look_up_files(&self, message: &mut Message, deadline: Instant) {
+        let why = match timeout_at(deadline, self.connection.channel.look_up_files(message)).await {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "no answer came in time".into(),
+        };
+        tracing::warn!("{}: a file could not be looked up: {why}", self.connection.name);
+    }
+
+    fn origin(&self, message: &Message, input: &Input, unaddressed: bool) -> Origin {
+        let is_for_model = matches!(input, Input::Message { .. });
         let in_thread = match message.place {
             channels::Place::Thread => true,
             channels::Place::Direct => message.chat.thread.is_some(),
             _ => false,
         };
-        in_thread && !self.agent.get().store.has_conversation(address.clone()).await.unwrap_or(false)
-    }
-
-    async fn fetched(&self, deadline: Instant, lookup: impl Future<Output = Result<(), Error>>) -> bool {
-        let why = match timeout_at(deadline, lookup).await {
-            Ok(Ok(())) => return true,
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "no answer came in time".into(),
-        };
-        tracing::warn!(
-            "{}: a thread's first message or a file could not be looked up: {why}",
-            self.connection.name
-        );
-        false
+        Origin {
+            message: Some(message.id.clone()),
+            may_be_silent: is_for_model && unaddressed,
+            reads_thread: is_for_model && in_thread && self.connection.channel.abilities().can_read_threads,
+        }
     }
 }
 
 /// A file whose caption is a chat command is saved by a turn of its own, ahead of the command.
 fn files_of_command(command: &Arrival, message: &Message) -> Arrival {
-    let input = Input::Files { attachments: input::attachments(message) };
+    let input = Input::Files { attachments: input::attachments(&message.attachments) };
     Arrival {
         message_id: format!("{}:files", message.id),
         queue: commands::queue_for(&input),

@@ -127,6 +127,7 @@ impl Resolver<'_> {
             allow_from,
             approvers,
             mention_only: channel.group_trigger.mention_only,
+            context_from: channel.context_from,
             streaming: channel.streaming,
         })
     }

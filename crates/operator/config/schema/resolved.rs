@@ -13,7 +13,7 @@ use operator_sandbox::{Backend, Profile};
 use super::AccessList;
 use crate::config::load::secret::Secret;
 
-pub(crate) use super::settings::FollowUps;
+pub(crate) use super::settings::{ContextFrom, FollowUps};
 
 pub(crate) struct Config {
     pub(crate) file: Option<PathBuf>,
@@ -108,6 +108,7 @@ pub(crate) struct ChannelSettings {
     pub(crate) allow_from: AccessList,
     pub(crate) approvers: AccessList,
     pub(crate) mention_only: bool,
+    pub(crate) context_from: ContextFrom,
     pub(crate) streaming: bool,
 }
 

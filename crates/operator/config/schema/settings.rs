@@ -132,6 +132,8 @@ sections! {
         #[schemars(with = "Vec<Id>")]
         approvers: Vec<String>,
         group_trigger: GroupTrigger,
+        /// Whose earlier messages in a thread the model reads: those of `allowed` people, or of `everyone`.
+        context_from: ContextFrom = ContextFrom::Allowed,
         /// Let a slow answer grow in place.
         streaming: bool = true,
         /// Replaces the platform's address. The origin only, such as `http://127.0.0.1:8081`.
@@ -394,6 +396,13 @@ sections! {
         #[schemars(with = "Option<Url>")]
         url: Option<String>,
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ContextFrom {
+    Allowed,
+    Everyone,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

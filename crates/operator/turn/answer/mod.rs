@@ -82,7 +82,7 @@ async fn accept(agent: &Agent, state: &mut TurnState<'_>, answer: Answer) -> Nex
         state.say(Tone::Failure, &failure::cut_off(blank, !calls.is_empty()));
         text += if calls.is_empty() { CUT_OFF } else { CUT_OFF_WITH_CALLS };
         (calls, reasoning) = (Vec::new(), None);
-    } else if words.is_empty() && calls.is_empty() && !state.is_automatic() {
+    } else if words.is_empty() && calls.is_empty() && !state.turn.may_be_silent() {
         state.say(Tone::Failure, "The model gave an empty answer. Please try again.");
     }
     if blank && calls.is_empty() && !cut_off {
@@ -94,13 +94,13 @@ async fn accept(agent: &Agent, state: &mut TurnState<'_>, answer: Answer) -> Nex
     next
 }
 
-/// An automatic turn may still end in silence, so what it says before its calls waits for its last answer.
+/// If a turn may still end in silence, what it says before its calls waits for its last answer.
 fn words_to_show(state: &TurnState<'_>, text: &str, is_last: bool) -> String {
     let words = silence::remove(text);
-    if words.trim().is_empty() || (state.is_automatic() && !is_last) {
+    if words.trim().is_empty() || (state.turn.may_be_silent() && !is_last) {
         return String::new();
     }
-    if !state.is_automatic() {
+    if !state.turn.may_be_silent() {
         return words.into_owned();
     }
     let turn = &state.transcript.entries()[state.transcript.turn_start()..];

@@ -9,8 +9,9 @@ use serde::de::IgnoredAny;
 use serenity::all::{ChannelId, ChannelType, MessageFlags, MessageId, MessageType, RoleId, UserId};
 
 use super::content::Content;
+use crate::thread::with_file_names;
 use crate::translate::{after_mention, fileless};
-use crate::{AttachmentKind, Chat, Identity, Message, Place, Quote, Sender};
+use crate::{AttachmentKind, Chat, EarlierMessage, Identity, Message, Place, Quote, Sender};
 
 #[derive(Deserialize)]
 pub(super) struct User {
@@ -62,13 +63,13 @@ pub(super) struct Post {
     referenced_message: Option<Cited>,
 }
 
-/// A message that another refers to.
+/// A message that another refers to, or an earlier one in a thread.
 #[derive(Deserialize)]
 pub(super) struct Cited {
-    pub(super) id: Option<String>,
+    id: Option<String>,
     author: Option<User>,
     #[serde(flatten)]
-    pub(super) content: Content,
+    content: Content,
 }
 
 impl User {
@@ -155,7 +156,24 @@ impl Post {
 }
 
 impl Cited {
-    pub(super) fn quote(&self) -> Quote {
+    /// Its id as a number, which grows with time.
+    pub(super) fn number(&self) -> Option<u64> {
+        self.id.as_ref()?.parse().ok()
+    }
+
+    /// None for a message with nothing to read, such as most of Discord's own notices.
+    pub(super) fn earlier(self) -> Option<EarlierMessage> {
+        let User { id, username, global_name, bot, system } = self.author?;
+        let is_from_bot = bot || system;
+        let (username, display_name) =
+            if is_from_bot { (None, Some(username)) } else { (Some(username), global_name) };
+        let sender = Sender { id: id.to_string(), username, display_name };
+        let attachments = self.content.files();
+        let text = with_file_names(self.content.all_text(), &attachments);
+        (!text.is_empty()).then_some(EarlierMessage { id: self.id?, sender, is_from_bot, text, attachments })
+    }
+
+    fn quote(&self) -> Quote {
         let author = self.author.as_ref().map(|user| user.global_name.as_ref().unwrap_or(&user.username));
         Quote { forwarded: false, author: author.cloned(), text: self.content.all_text() }
     }

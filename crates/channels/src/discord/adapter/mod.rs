@@ -19,7 +19,7 @@ use serde::Deserialize;
 use serenity::all::{
     ApplicationFlags, ApplicationId, ButtonStyle, CommandOptionType, CreateActionRow, CreateAllowedMentions,
     CreateAttachment, CreateButton, CreateCommand, CreateCommandOption, CreateMessage, EditMessage,
-    MessageFlags, MessageId, Nonce, Permissions,
+    MessageFlags, MessageId, MessageReference, Nonce, Permissions,
 };
 use serenity::http::{LightMethod, Request, Route};
 
@@ -29,8 +29,8 @@ use self::event::User;
 use self::gateway::Gateway;
 use crate::translate::parse_id;
 use crate::{
-    Abilities, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry, Message,
-    Outbound, Platform, Upload,
+    Abilities, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry, Outbound,
+    Platform, Thread, Upload,
 };
 
 const MAX_CHARS: usize = 2000;
@@ -38,7 +38,10 @@ const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
     .union(Permissions::SEND_MESSAGES)
     .union(Permissions::SEND_MESSAGES_IN_THREADS)
     .union(Permissions::ATTACH_FILES)
+    .union(Permissions::ADD_REACTIONS)
     .union(Permissions::READ_MESSAGE_HISTORY);
+/// The emoji 👀, as it is written in a URL.
+const EYES: &str = "%F0%9F%91%80";
 const NO_CONTENT: &str = "the Message Content intent is off: in servers the bot reads only what mentions it";
 const NO_CONTENT_REMEDY: &str =
     "turn it on in the Developer Portal, under Bot > Privileged Gateway Intents, and restart";
@@ -87,6 +90,7 @@ impl Channel for Discord {
             max_upload_bytes: 10 << 20,
             can_edit: true,
             has_buttons: true,
+            can_read_threads: true,
             ..Abilities::TEXT_ONLY
         }
     }
@@ -130,8 +134,13 @@ impl Channel for Discord {
     }
 
     async fn send(&self, chat: &Chat, message: &Outbound<'_>, key: &str) -> Result<String, Error> {
-        let route = Route::ChannelMessages { channel_id: parse_id(&chat.id)? };
-        let body = new_message(key).content(content(message)).components(rows(message.buttons));
+        let channel_id = parse_id(&chat.id)?;
+        let route = Route::ChannelMessages { channel_id };
+        let mut body = new_message(key).content(content(message)).components(rows(message.buttons));
+        if let Some(id) = message.reply_to {
+            let asked = MessageReference::from((channel_id, parse_id::<MessageId>(id)?));
+            body = body.reference_message(asked.fail_if_not_exists(false));
+        }
         let Posted { id } = self.api.call(with_json(route, LightMethod::Post, &body)).await?.json()?;
         Ok(id.to_string())
     }
@@ -154,6 +163,12 @@ impl Channel for Discord {
         self.api.call(Request::new(route, LightMethod::Post)).await.map(drop)
     }
 
+    async fn react(&self, chat: &Chat, message_id: &str) -> Result<(), Error> {
+        let (channel_id, message_id) = (parse_id(&chat.id)?, parse_id(message_id)?);
+        let route = Route::ChannelMessageReactionMe { channel_id, message_id, reaction: EYES };
+        self.api.call(Request::new(route, LightMethod::Put)).await.map(drop)
+    }
+
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, key: &str) -> Result<(), Error> {
         let route = Route::ChannelMessages { channel_id: parse_id(&chat.id)? };
         // The JSON only lists the file, so it needs none of the bytes.
@@ -169,12 +184,9 @@ impl Channel for Discord {
         self.api.upload(route, form).await
     }
 
-    async fn add_thread_start(&self, message: &mut Message) -> Result<(), Error> {
-        let first = thread::first_message(&self.api, parse_id(&message.chat.id)?).await?;
-        if let Some(first) = first.filter(|first| first.id.as_ref() != Some(&message.id)) {
-            message.add_thread_start(first.quote(), first.content.files());
-        }
-        Ok(())
+    async fn read_thread(&self, chat: &Chat, after: Option<&str>, before: &str) -> Result<Thread, Error> {
+        thread::read(&self.api, parse_id(&chat.id)?, after.map(parse_id).transpose()?, parse_id(before)?)
+            .await
     }
 
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {

@@ -7,8 +7,9 @@ use serde::de::IgnoredAny;
 
 use super::content::Content;
 use super::text::as_typed;
+use crate::thread::with_file_names;
 use crate::translate::parse;
-use crate::{Chat, Identity, Message, Place, Press, Quote, Sender};
+use crate::{Chat, EarlierMessage, Identity, Message, Place, Press, Sender};
 
 #[derive(Deserialize)]
 struct Callback<T> {
@@ -38,15 +39,16 @@ struct Post {
     content: Content,
 }
 
-/// The first message of a thread, by a person or by an app.
+/// A message in a thread's history, by a person or by an app.
 #[derive(Deserialize)]
-pub(super) struct Root {
-    pub(super) ts: String,
+pub(super) struct Earlier {
+    ts: String,
     user: Option<String>,
+    bot_id: Option<String>,
     username: Option<String>,
     user_profile: Option<Profile>,
     #[serde(flatten)]
-    pub(super) content: Content,
+    content: Content,
 }
 
 #[derive(Deserialize)]
@@ -134,11 +136,17 @@ fn place(channel: &str, in_thread: bool) -> Place {
     }
 }
 
-impl Root {
-    pub(super) fn quote(&self, bot_id: &str) -> Quote {
-        let name = self.user_profile.as_ref().and_then(|profile| profile.real_name.as_ref());
-        let author = name.or(self.username.as_ref()).or(self.user.as_ref()).cloned();
-        Quote { forwarded: false, author, text: self.content.all_text(bot_id) }
+impl Earlier {
+    /// None for a message with no author or with nothing to read.
+    pub(super) fn message(self, own_id: &str) -> Option<EarlierMessage> {
+        let is_from_bot = self.bot_id.is_some();
+        // An app can post in a person's name, which does not make the words that person's.
+        let id = if self.user.as_deref() == Some(own_id) { self.user } else { self.bot_id.or(self.user) }?;
+        let display_name = self.user_profile.and_then(|profile| profile.real_name).or(self.username);
+        let (text, attachments) = (self.content.all_text(own_id), self.content.files());
+        let text = with_file_names(text, &attachments);
+        let sender = Sender { id, username: None, display_name };
+        (!text.is_empty()).then_some(EarlierMessage { id: self.ts, sender, is_from_bot, text, attachments })
     }
 }
 

@@ -7,6 +7,7 @@ mod event;
 mod limits;
 mod listener;
 mod text;
+mod thread;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,12 +20,11 @@ use tokio::sync::OnceCell;
 
 use self::api::{Api, sorted};
 use self::content::{File, stub_id};
-use self::event::Root;
 use super::SLACK_MANIFEST;
 use crate::transport::socket::Socket;
 use crate::{
     Abilities, Attachment, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, Message,
-    Outbound, Platform, Tone, Upload,
+    Outbound, Platform, Thread, Tone, Upload,
 };
 
 /// A Slack app. Nothing is sent until it is used.
@@ -68,11 +68,6 @@ struct FileInfo {
     file: File,
 }
 
-#[derive(Deserialize)]
-struct Replies {
-    messages: Vec<Root>,
-}
-
 impl Slack {
     async fn bot(&self) -> Result<Identity, Error> {
         let me = self.api.bot().auth_test().await.map_err(sorted)?;
@@ -83,6 +78,16 @@ impl Slack {
 
     async fn file(&self, id: &str) -> Result<Attachment, Error> {
         Ok(self.api.get::<FileInfo>("files.info", &[("file", id)]).await?.file.attachment())
+    }
+
+    /// Looks up the files of which only the id is known.
+    async fn fill_in(&self, files: &mut [Attachment]) -> Result<(), Error> {
+        for file in files {
+            if let Some(id) = stub_id(&file.reference) {
+                *file = self.file(id).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Slack shows a bot at work only in threads.
@@ -107,6 +112,7 @@ impl Channel for Slack {
             max_upload_bytes: 1_000_000_000,
             can_edit: true,
             has_buttons: true,
+            can_read_threads: true,
             ..Abilities::TEXT_ONLY
         }
     }
@@ -169,6 +175,18 @@ impl Channel for Slack {
         self.set_status(chat, "is typing...").await
     }
 
+    fn shows_typing(&self, chat: &Chat) -> bool {
+        chat.thread.is_some()
+    }
+
+    async fn react(&self, chat: &Chat, message_id: &str) -> Result<(), Error> {
+        let request = SlackApiReactionsAddRequest::new(channel(chat), "eyes".into(), message_id.into());
+        match self.api.post::<IgnoredAny>("reactions.add", &request).await {
+            Err(Error::Refused(why)) if why.ends_with("already_reacted") => Ok(()),
+            other => other.map(drop),
+        }
+    }
+
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, _key: &str) -> Result<(), Error> {
         if file.size() == 0 {
             return Err(Error::Refused("Slack takes no empty file".into()));
@@ -192,24 +210,18 @@ impl Channel for Slack {
         }
     }
 
-    async fn add_thread_start(&self, message: &mut Message) -> Result<(), Error> {
-        let Some(thread) = &message.chat.thread else { return Ok(()) };
-        let query = [("channel", message.chat.id.as_str()), ("ts", thread.as_str()), ("limit", "1")];
-        let Replies { messages } = self.api.get("conversations.replies", &query).await?;
-        if let Some(root) = messages.into_iter().find(|root| root.ts == *thread) {
-            let bot_id = self.own_ids.get().map_or("", |(_, user)| user.0.as_str());
-            message.add_thread_start(root.quote(bot_id), root.content.files());
+    async fn read_thread(&self, chat: &Chat, after: Option<&str>, before: &str) -> Result<Thread, Error> {
+        let bot_id = self.own_ids.get().map_or("", |(_, user)| user.0.as_str());
+        let mut thread = thread::read(&self.api, chat, (after, before), bot_id).await?;
+        if let Some(start) = &mut thread.start {
+            // A file that cannot be looked up says so when it is downloaded.
+            let _ = self.fill_in(&mut start.attachments).await;
         }
-        Ok(())
+        Ok(thread)
     }
 
     async fn look_up_files(&self, message: &mut Message) -> Result<(), Error> {
-        for file in &mut message.attachments {
-            if let Some(id) = stub_id(&file.reference) {
-                *file = Attachment { quoted: file.quoted, ..self.file(id).await? };
-            }
-        }
-        Ok(())
+        self.fill_in(&mut message.attachments).await
     }
 
     /// A name is unique only within a workspace, so people from other workspaces have none.
@@ -278,7 +290,7 @@ mod tests {
     fn plain_text_pings_nobody_with_or_without_buttons() {
         let part = Part { markup: String::new(), plain: "<!channel> a & b".into() };
         let buttons = [Button { label: "Approve", payload: "yes".into() }];
-        let message = Outbound { part: &part, plain: true, tone: Tone::Notice, buttons: &buttons };
+        let message = Outbound { plain: true, buttons: &buttons, ..Outbound::new(&part, Tone::Notice) };
         let json = serde_json::to_value(content(&message)).unwrap();
         assert_eq!(json["text"], "&lt;!channel&gt; a &amp; b");
         assert_eq!(json["blocks"][0]["text"]["text"], json["text"]);
@@ -290,8 +302,8 @@ mod tests {
         let most =
             "app_mentions:read,channels:history,chat:write,groups:history,im:history,mpim:history,users:read";
         let finding = missing_scopes(most).unwrap();
-        assert!(!finding.fatal && finding.problem.ends_with(": files:read, files:write"));
-        assert!(missing_scopes(&format!("{most}, files:read, files:write")).is_none());
+        assert!(!finding.fatal && finding.problem.ends_with(": files:read, files:write, reactions:write"));
+        assert!(missing_scopes(&format!("{most}, files:read, files:write, reactions:write")).is_none());
         assert!(missing_scopes("users:read").unwrap().fatal);
     }
 }

@@ -20,7 +20,7 @@ use serde::de::IgnoredAny;
 use teloxide::requests::Requester;
 use teloxide::types::{
     BotCommand, ChatAction, ChatId, FileId, InlineKeyboardButton, InlineKeyboardMarkup, InputFile,
-    LinkPreviewOptions, MessageId, ParseMode, ThreadId, User,
+    LinkPreviewOptions, MessageId, ParseMode, ReactionType, ReplyParameters, ThreadId, User,
 };
 use tokio_util::io::StreamReader;
 
@@ -135,6 +135,10 @@ impl Channel for Telegram {
         request.parse_mode = parse_mode;
         request.link_preview_options = Some(NO_PREVIEW);
         request.reply_markup = keyboard(message.buttons).map(Into::into);
+        if let Some(id) = message.reply_to {
+            let asked = MessageId(parse_id(id)?);
+            request.reply_parameters = Some(ReplyParameters::new(asked).allow_sending_without_reply());
+        }
         let Sent { message_id } = self.api.call_in(to, cost(message), request).await?;
         Ok(message_id.to_string())
     }
@@ -161,6 +165,13 @@ impl Channel for Telegram {
         let to = chat_id(chat)?;
         let mut request = self.api.bot.send_chat_action(to, ChatAction::Typing);
         request.message_thread_id = topic(chat)?;
+        self.api.call_in(to, Cost::Free, request).await.map(|IgnoredAny| ())
+    }
+
+    async fn react(&self, chat: &Chat, message_id: &str) -> Result<(), Error> {
+        let to = chat_id(chat)?;
+        let mut request = self.api.bot.set_message_reaction(to, MessageId(parse_id(message_id)?));
+        request.reaction = Some(vec![ReactionType::Emoji { emoji: "👀".into() }]);
         self.api.call_in(to, Cost::Free, request).await.map(|IgnoredAny| ())
     }
 

@@ -142,7 +142,7 @@ mod tests {
 
     fn show(screen: &mut Screen, id: &str, tone: Tone, text: &str, buttons: &[Button]) {
         let part = Part { markup: text.to_owned(), plain: text.to_owned() };
-        screen.show(id, &Outbound { part: &part, plain: false, tone, buttons });
+        screen.show(id, &Outbound { buttons, ..Outbound::new(&part, tone) });
     }
 
     /// What standard output and standard error get.
