@@ -118,6 +118,19 @@ fn clone_pull_and_push_work_with_a_key_until_the_host_key_changes() {
 }
 
 #[test]
+fn with_a_list_of_hosts_ssh_goes_through_the_proxy() {
+    let origin = Origin::new();
+    let server = SshServer::start(&origin);
+    let listing = |host: &str| Client {
+        worker: Worker::started(json!({"sandbox.allowed_hosts": [host]})),
+        credentials: json!({"ssh_private_key": server.private_key.trim()}),
+    };
+    let url = server.url.replace("127.0.0.1", "localhost");
+    assert_has(&listing("a.test").git("clone", &url).to_string(), "allowed_hosts does not allow localhost:");
+    listing("localhost").ok("clone", &url);
+}
+
+#[test]
 fn a_second_clone_switches_branch_but_never_repository() {
     let origin = Origin::new();
     let server = HttpServer::start(&origin);

@@ -3,6 +3,7 @@
 mod support;
 
 mod access;
+mod allowed_hosts;
 mod approvals;
 mod attachments;
 mod audit;

@@ -67,10 +67,12 @@ fn an_empty_home_becomes_a_bot_that_hears_only_its_owner(mut world: World) {
     assert!(!file.exists());
     pty.answer("Search service", "");
     pty.answer("confined preset?", "y");
+    pty.answer("public addresses only?", "");
     pty.expect("connected as");
 
     let settings = written(&file);
     assert_eq!(settings["channels"][platform.name()]["allow_from"], json!([world.owner]));
+    assert_eq!(settings["sandbox"]["allowed_hosts"], json!(["*"]));
     assert_eq!(settings["channels"][platform.name()]["base_url"], world.chat.url());
     assert_answers_only_new_messages(&world, 1, &code);
     assert_eq!(world.stdout("echo $(echo confined)"), "confined\n");
@@ -112,6 +114,7 @@ fn an_existing_file_changes_only_when_told_to_and_keeps_its_other_settings() {
     pty.answer("Another channel", "");
     pty.answer("Search service", "");
     pty.answer("confined preset?", "");
+    pty.answer("public addresses only?", "n");
     assert_eq!(pty.exit_code(), Some(0));
 
     let (backup, mut expected) = (world.root.join("config.json.bak"), before.parse::<Value>().unwrap());
@@ -213,6 +216,7 @@ fn a_skipped_channel_is_left_out_and_the_terminal_chat_begins() {
     pty.answer("Channel, or", "");
     pty.answer("Search service", "");
     pty.answer("confined preset?", "");
+    pty.answer("public addresses only?", "n");
     pty.expect("Chatting in the terminal");
     pty.answer("> ", "/run expr 4200 + 42");
     pty.expect("4242");

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use reqwest::{ClientBuilder, Proxy};
 
-pub(crate) use self::proxy::Route;
+pub(crate) use self::proxy::{Route, host_proxy};
 
 /// A client that takes the environment's proxy.
 pub(crate) fn builder() -> ClientBuilder {

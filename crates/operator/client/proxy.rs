@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use hyper_util::client::proxy::matcher::Matcher;
+use operator_sandbox::HostProxy;
 use url::{Host, Position, Url};
 
 const SOCKS_PORT: u16 = 1080;
@@ -51,9 +52,16 @@ impl Route {
     }
 }
 
+/// The environment's proxies, for the sandbox's own proxy to pass connections on to.
+pub(crate) fn host_proxy() -> HostProxy {
+    let [http, https] = [&ENVIRONMENT.http, &ENVIRONMENT.https].map(|url| url.as_ref().map(Url::to_string));
+    HostProxy { http, https, no_proxy: ENVIRONMENT.no_proxy.clone() }
+}
+
 struct Environment {
     http: Option<Url>,
     https: Option<Url>,
+    no_proxy: String,
     /// Intercepts every host that `NO_PROXY` does not list.
     unlisted: Matcher,
 }
@@ -73,10 +81,15 @@ impl Environment {
             "*" => "*,0.0.0.0/0,::/0",
             _ => entry.trim_start_matches('*'),
         });
-        let unlisted =
-            Matcher::builder().all("http://proxy").no(listed.collect::<Vec<_>>().join(",")).build();
+        let no_proxy = listed.collect::<Vec<_>>().join(",");
+        let unlisted = Matcher::builder().all("http://proxy").no(&no_proxy).build();
         let all = proxy("ALL_PROXY");
-        Self { http: proxy("HTTP_PROXY").or(all.clone()), https: proxy("HTTPS_PROXY").or(all), unlisted }
+        Self {
+            http: proxy("HTTP_PROXY").or(all.clone()),
+            https: proxy("HTTPS_PROXY").or(all),
+            no_proxy,
+            unlisted,
+        }
     }
 
     fn proxy_for(&self, url: &Url) -> Option<&Url> {

@@ -109,6 +109,13 @@ fn limits(config: &Config) -> String {
         let profile = profile_of(config, "exec");
         text += " ps and kill see only their own command's processes.";
         text += if profile.network() { "" } else { " Commands have no network." };
+        if let Some(hosts) = profile.allowed_hosts() {
+            let hosts = hosts.to_string();
+            text += &format!(
+                " Besides their own servers, commands reach only: {}.",
+                crate::text::clip(&hosts, 500)
+            );
+        }
         text += if profile.writes_workspace() { "" } else { " The workspace is read-only." };
     }
     text

@@ -59,6 +59,14 @@ impl Host {
         tested.await.as_ref().map_err(|why| FailureKind::Unavailable.because(why))
     }
 
+    pub(super) async fn warn_if_list_is_not_enforced(&self) {
+        if self.config.sandbox.has_host_list()
+            && self.sandbox().await.is_ok_and(|it| !it.enforces_allowed_hosts())
+        {
+            tracing::warn!("sandbox: {}", super::LIST_NOT_ENFORCED);
+        }
+    }
+
     pub(super) fn root(&self, id: &WorkspaceId) -> PathBuf {
         let agent = &self.config.agent;
         match self.role {

@@ -24,6 +24,7 @@ impl ServerLauncher {
         Ok(Command::program(words, &root.map_err(|failure| failure.message)?, profile)
             .toolchains(&config.exec.toolchains)
             .allowed_paths(&config.exec.allowed_paths)
+            .host_proxy(crate::client::host_proxy())
             .env("TZ", tz_variable(&config.agent.timezone)))
     }
 

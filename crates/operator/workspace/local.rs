@@ -52,6 +52,10 @@ impl<'a> LocalWorkspace<'a> {
         self.settings.for_model
     }
 
+    pub(crate) fn has_host_list(self) -> bool {
+        self.settings.profile.allowed_hosts().is_some()
+    }
+
     pub(crate) fn credentials(self) -> Option<&'a Credentials> {
         self.settings.credentials.as_ref()
     }
@@ -126,6 +130,7 @@ impl<'a> LocalWorkspace<'a> {
             .working_dir(&working_dir)
             .toolchains(&exec.toolchains)
             .allowed_paths(&exec.allowed_paths)
+            .host_proxy(crate::client::host_proxy())
             .env("WORKSPACE_ID", self.id.as_str());
         command = exec.read_only_paths.iter().fold(command, |command, path| command.readable(path));
         if let Some(temp) = &temp {
@@ -163,7 +168,7 @@ impl<'a> LocalWorkspace<'a> {
         let output = output.map_err(|error| {
             FailureKind::Unavailable.because(format!("the command could not start: {error}"))
         })?;
-        let mut stderr = output.stderr;
+        let mut stderr = output.stderr + &super::refused::note(&output.refused_hosts);
         let quota = Arc::clone(&self.host.quota);
         let check = move |files, temp| quota.reserve(&files, temp, 0);
         if let Err(failure) = self.host.with_commands_view(self.id, self.settings, check).await {
@@ -177,6 +182,7 @@ impl<'a> LocalWorkspace<'a> {
             truncated: output.truncated,
             timed_out: output.timed_out,
             note,
+            refused_hosts: output.refused_hosts,
             ..ExecResult::default()
         })
     }

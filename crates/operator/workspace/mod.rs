@@ -15,6 +15,7 @@ mod permitted;
 mod processes;
 mod quota;
 mod reader;
+mod refused;
 mod remote;
 mod settings;
 mod skills;
@@ -39,6 +40,7 @@ pub(crate) use self::outcome::*;
 pub(crate) use self::permitted::{INBOX, Workspace};
 pub(crate) use self::processes::{ProcessHandle, ProcessReport, ProcessRequest, foreground_key};
 use self::reader::UnjudgedReader;
+pub(crate) use self::refused::{LIST_NOT_ENFORCED, refusal};
 use self::remote::Worker;
 pub(crate) use self::remote::{HEARTBEAT, was_rejected};
 pub(crate) use self::settings::{CallSettings, Delegation, profile_of, tz_variable};
@@ -130,6 +132,7 @@ impl Workspaces {
     pub(crate) async fn test_sandbox(&self) {
         if self.worker.is_none() {
             let _ = self.host.sandbox().await;
+            self.host.warn_if_list_is_not_enforced().await;
         }
     }
 

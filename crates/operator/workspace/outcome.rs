@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::processes::ProcessReport;
+use super::refused::refusal;
 use crate::text::{clip, without_colours};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -14,6 +15,12 @@ use crate::text::{clip, without_colours};
 pub(crate) enum Outcome {
     Exec(ExecResult),
     Text(String),
+    /// The result of a call to an MCP server or a background command that was refused some hosts.
+    #[serde(skip)]
+    TextWithRefusals {
+        text: String,
+        refused_hosts: Vec<String>,
+    },
     Listing {
         entries: Vec<DirEntry>,
         truncated: bool,
@@ -62,6 +69,9 @@ pub(crate) struct ExecResult {
     pub(crate) duration_ms: u64,
     pub(crate) truncated: bool,
     pub(crate) timed_out: bool,
+    /// The destinations that `sandbox.allowed_hosts` kept the command from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) refused_hosts: Vec<String>,
     /// Why the command was refused or could not start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) error: Option<String>,
@@ -195,7 +205,7 @@ impl Outcome {
                 format!("{path} is an image of {width} by {height} pixels.")
             }
             Self::Text(text) if text.trim().is_empty() => "(empty)".into(),
-            Self::Text(text) => text,
+            Self::Text(text) | Self::TextWithRefusals { text, .. } => text,
             Self::Listing { entries, truncated } => {
                 let lines = entries.iter().fold(String::new(), |mut lines, entry| {
                     let _ = match entry.kind {
@@ -225,6 +235,17 @@ impl Outcome {
 
     /// What the audit trail keeps, which never includes the content.
     pub(crate) fn summary(&self) -> String {
+        match self {
+            Self::Exec(ExecResult { refused_hosts, .. }) | Self::TextWithRefusals { refused_hosts, .. }
+                if !refused_hosts.is_empty() =>
+            {
+                format!("{}; {}", self.status(), refusal(refused_hosts))
+            }
+            _ => self.status(),
+        }
+    }
+
+    fn status(&self) -> String {
         match self {
             Self::Exec(ExecResult { error: Some(message), .. }) | Self::Failed(Failure { message, .. }) => {
                 format!("failed: {}", clip(message, 300))

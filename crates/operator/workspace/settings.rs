@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use operator_guard::{Preset, ReadGlobs};
-use operator_sandbox::Profile;
+use operator_sandbox::{AllowedHosts, Profile};
 use operator_undo::Turn;
 use serde::{Deserialize, Serialize};
 
@@ -55,7 +55,10 @@ pub(crate) fn profile_of<'a>(config: &'a Config, tool: &str) -> &'a Profile {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Delegation {
     writes: bool,
+    /// False when there is a list, so that a worker which knows no lists gives no network.
     network: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    allowed_hosts: Option<AllowedHosts>,
     /// A gateway of the first release does not say.
     #[serde(default)]
     is_confined: bool,
@@ -77,7 +80,8 @@ impl Delegation {
     pub(super) fn of(settings: &CallSettings) -> Self {
         Self {
             writes: settings.profile.writes_workspace(),
-            network: settings.profile.network(),
+            network: settings.profile.network() && settings.profile.allowed_hosts().is_none(),
+            allowed_hosts: settings.profile.allowed_hosts().cloned(),
             is_confined: settings.is_confined,
             read_globs: settings.read_globs.clone(),
             credentials: settings.credentials.clone(),
@@ -93,7 +97,9 @@ impl Delegation {
         if !self.writes {
             settings.profile = settings.profile.without_writes();
         }
-        if !self.network {
+        if let Some(hosts) = &self.allowed_hosts {
+            settings.profile = settings.profile.limited_to(hosts);
+        } else if !self.network {
             settings.profile = settings.profile.without_network();
         }
         settings.is_confined = self.is_confined;

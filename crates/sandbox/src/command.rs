@@ -6,9 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::firewall::Firewall;
 use crate::plan::Plan;
 use crate::toolchain::Toolchain;
-use crate::{Profile, TempFolder, system};
+use crate::{HostProxy, Profile, TempFolder, system};
 
 type OutputHandler = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
@@ -18,6 +19,7 @@ pub struct Command {
     profile: Profile,
     toolchains: Vec<PathBuf>,
     allowed: Vec<PathBuf>,
+    host_proxy: HostProxy,
     pub(crate) on_output: OutputHandler,
     pub(crate) keeps_end: bool,
     pub(crate) temp_folder: Option<TempFolder>,
@@ -34,6 +36,7 @@ impl Command {
             profile: profile.clone(),
             toolchains: Vec::new(),
             allowed: Vec::new(),
+            host_proxy: HostProxy::default(),
             on_output: Arc::new(|_| ()),
             temp_folder: None,
         }
@@ -80,6 +83,12 @@ impl Command {
         self
     }
 
+    /// Where the sandbox's proxy passes connections on to, if the profile has a list of hosts.
+    pub fn host_proxy(mut self, proxy: HostProxy) -> Command {
+        self.host_proxy = proxy;
+        self
+    }
+
     /// One more file or folder to read.
     pub fn readable(mut self, path: &Path) -> Command {
         self.plan.read.push(path.into());
@@ -114,7 +123,7 @@ impl Command {
         self.check().map_err(|reason| io::Error::new(io::ErrorKind::InvalidInput, reason))?;
         let found: Vec<_> = self.toolchains.iter().map(|folder| Toolchain::at(folder)).collect();
         let mut env = self.default_env(&found);
-        let Command { mut plan, profile, toolchains, allowed, temp_folder, .. } = self;
+        let Command { mut plan, profile, toolchains, allowed, host_proxy, temp_folder, .. } = self;
         if let Some(folder) = temp_folder.filter(|_| plan.secrets.is_empty()) {
             env.insert("TMPDIR".into(), folder.path().into());
             plan.write.push(folder.path().into());
@@ -126,7 +135,9 @@ impl Command {
             plan.read.extend(profile.readable(&plan.workspace, &allowed));
             plan.write.extend(profile.writable(&plan.workspace, &allowed));
         }
+        let firewall = |hosts| Firewall::new(hosts, host_proxy, &plan.workspace);
         Ok(Plan {
+            firewall: profile.allowed_hosts().cloned().map(firewall).transpose()?,
             env,
             system: system::READABLE.clone(),
             network: profile.network(),

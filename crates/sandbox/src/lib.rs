@@ -7,7 +7,9 @@
 mod capture;
 mod command;
 mod files;
+mod firewall;
 mod heap;
+mod hosts;
 mod launched;
 mod launcher;
 mod plan;
@@ -24,6 +26,7 @@ mod unit;
 pub use command::Command;
 pub use files::{Entry, FileError, FileErrorKind, Listing, Match, Matches, Workspace, safe_file_name};
 pub use heap::{release_free_memory, release_large_blocks_at_once};
+pub use hosts::{AllowedHosts, HostProxy, is_private_name, is_public_address};
 pub use launched::Standby;
 pub use launcher::run_launcher_if_asked;
 pub use probe::Backend;

@@ -1,13 +1,14 @@
 //! What the daemon tells the launcher. It travels over a socket, so no other process sees it.
 //!
-//! The socket is the launcher's standard input. It carries the command's standard input as a descriptor,
-//! then the plan as one line of JSON, and then stays open for as long as the command may live.
+//! The socket is the launcher's standard input. It carries the command's standard input and the firewall's
+//! file as descriptors, then the plan as one line of JSON, and then stays open for as long as the command
+//! may live. In the other direction it carries the refused hosts, a line each.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -15,6 +16,8 @@ use rustix::net::{
     self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage,
 };
 use serde::{Deserialize, Serialize};
+
+use crate::firewall::Firewall;
 
 pub(crate) const LAUNCHER_FLAG: &str = "--sandbox-launcher";
 
@@ -64,6 +67,8 @@ pub(crate) struct Plan {
     pub(crate) write: Vec<PathBuf>,
     pub(crate) system: Vec<PathBuf>,
     pub(crate) network: bool,
+    /// Limits that network.
+    pub(crate) firewall: Option<Firewall>,
     /// A folder among `write` that is to appear as `/tmp`.
     pub(crate) tmp: Option<PathBuf>,
     /// A custom Seatbelt profile, and whether its writes stand.
@@ -75,24 +80,24 @@ pub(crate) struct Plan {
     pub(crate) sweep: bool,
 }
 
-pub(crate) fn send_fd(socket: impl AsFd, fd: impl AsFd) -> io::Result<()> {
-    let fds = [fd.as_fd()];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+/// Sends one or two descriptors.
+pub(crate) fn send_fds(socket: impl AsFd, fds: &[BorrowedFd]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(&fds));
+    control.push(SendAncillaryMessage::ScmRights(fds));
     net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, net::SendFlags::empty())?;
     Ok(())
 }
 
-pub(crate) fn receive_fd(socket: impl AsFd) -> io::Result<OwnedFd> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+pub(crate) fn receive_fds(socket: impl AsFd) -> io::Result<(OwnedFd, Option<OwnedFd>)> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, net::RecvFlags::empty())?;
-    let fd = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
+    let fds = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut fds) => Some((fds.next()?, fds.next())),
         _ => None,
     });
-    let fd = fd.ok_or_else(|| io::Error::other("no descriptor arrived"))?;
-    fcntl_setfd(&fd, FdFlags::CLOEXEC)?;
-    Ok(fd)
+    let (first, second) = fds.ok_or_else(|| io::Error::other("no descriptor arrived"))?;
+    second.iter().chain([&first]).try_for_each(|fd| fcntl_setfd(fd, FdFlags::CLOEXEC))?;
+    Ok((first, second))
 }

@@ -123,6 +123,10 @@ impl Confinement {
         if let Confinement::Landlock { mode, .. } = self { Some(*mode) } else { None }
     }
 
+    pub(crate) fn is_supervised(&self) -> bool {
+        self.landlock_mode().is_some_and(|mode| mode != LandlockMode::Unsupervised)
+    }
+
     pub(crate) fn describe(&self) -> String {
         let everything = "files, file modes, network, Unix sockets, signals and other processes";
         match self {

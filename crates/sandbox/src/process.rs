@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 use crate::capture::Capture;
 use crate::launched::{Launched, Launchers, Standby};
 use crate::plan::{self, Confinement, LandlockMode};
-use crate::{Command, TempFolder, launcher};
+use crate::{Command, TempFolder, firewall, launcher};
 
 const MAX_STDOUT_BYTES: usize = 100_000;
 const MAX_STDERR_BYTES: usize = 50_000;
@@ -41,12 +41,14 @@ pub struct Output {
     pub duration: Duration,
     pub truncated: bool,
     pub timed_out: bool,
+    /// The destinations that the list of hosts kept it from.
+    pub refused_hosts: Vec<String>,
 }
 
 /// A long-lived command. Dropping this ends it and all that it started.
 #[derive(Debug)]
 pub struct Process {
-    _lifeline: tokio::net::UnixStream,
+    lifeline: tokio::net::UnixStream,
     _temp_folder: Option<TempFolder>,
     tail: Arc<Mutex<Vec<u8>>>,
 }
@@ -82,6 +84,11 @@ impl Sandbox {
             || matches!(self.confinement, Confinement::Bubblewrap { .. })
     }
 
+    /// Whether a list of hosts can be enforced. If not, a command that has one gets no network.
+    pub fn enforces_allowed_hosts(&self) -> bool {
+        self.confinement.is_supervised()
+    }
+
     /// Starts the next command's launcher now, since that takes as long as a short command does.
     pub fn stand_by(&self) -> Option<Standby> {
         self.launchers.stand_by()
@@ -96,6 +103,7 @@ impl Sandbox {
         let _in_use = command.temp_folder.clone();
         let Launched { mut launcher, lifeline, stdout, stderr, .. } =
             self.launch(command, File::open("/dev/null")?.into()).await?;
+        let refused_hosts;
         let status = {
             let mut finished = std::pin::pin!(async {
                 let out = drain(stdout, |bytes| {
@@ -109,6 +117,7 @@ impl Sandbox {
                 tokio::join!(launcher.wait(), out, err).0
             });
             let status = tokio::time::timeout(timeout, &mut finished).await.ok();
+            refused_hosts = firewall::take_refusals(&lifeline);
             drop(lifeline);
             if status.is_none() {
                 _ = tokio::time::timeout(TIME_TO_END, finished).await;
@@ -125,6 +134,7 @@ impl Sandbox {
             duration: started.elapsed(),
             truncated: stdout_cut || stderr_cut,
             timed_out: status.is_none(),
+            refused_hosts,
         })
     }
 
@@ -135,7 +145,7 @@ impl Sandbox {
         let stdin = ChildStdin::from_std(OwnedFd::from(writer).into())?;
         let Launched { mut launcher, lifeline, stdout, stderr, .. } =
             self.launch(command, reader.into()).await?;
-        let process = Process { _lifeline: lifeline, _temp_folder, tail: Arc::default() };
+        let process = Process { lifeline, _temp_folder, tail: Arc::default() };
         let tail = Arc::clone(&process.tail);
         tokio::spawn(async move {
             drain(stderr, |bytes| keep_tail(&mut tail.lock().unwrap_or_else(PoisonError::into_inner), bytes))
@@ -148,18 +158,26 @@ impl Sandbox {
     pub(crate) async fn launch(&self, command: Command, stdin: OwnedFd) -> io::Result<Launched> {
         let mut plan = command.into_plan()?;
         plan.confinement = self.confinement.clone();
+        firewall::settle(&mut plan)?;
         plan.sweep = self.needs_sweep.swap(false, Ordering::Relaxed);
         let mut message = serde_json::to_vec(&plan)?;
         message.push(b'\n');
 
         let mut launched = self.launchers.next()?;
-        plan::send_fd(&launched.lifeline, stdin)?;
+        let claims = plan.firewall.and_then(|firewall| firewall.claims);
+        let descriptors: Vec<_> = [&stdin].into_iter().chain(&claims).map(AsFd::as_fd).collect();
+        plan::send_fds(&launched.lifeline, &descriptors)?;
         launched.lifeline.write_all(&message).await?;
         Ok(launched)
     }
 }
 
 impl Process {
+    /// The destinations that the list of hosts has kept it from since the last call.
+    pub fn take_refused_hosts(&self) -> Vec<String> {
+        firewall::take_refusals(&self.lifeline)
+    }
+
     /// The end of what the command has written to standard error.
     pub fn stderr_tail(&self) -> String {
         String::from_utf8_lossy(&self.tail.lock().unwrap_or_else(PoisonError::into_inner)).into_owned()

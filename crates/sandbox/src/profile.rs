@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::AllowedHosts;
+
 const WORKSPACE: &str = "{workspace}";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Name, writes to the workspace, network.
@@ -31,11 +33,33 @@ pub struct Profile {
 struct Grants {
     read: Vec<String>,
     write: Vec<String>,
-    network: bool,
+    network: Network,
     #[serde(rename = "_comment")]
     _comment: IgnoredAny,
     #[serde(rename = "$schema")]
     _schema: IgnoredAny,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+enum Network {
+    #[default]
+    None,
+    Only(AllowedHosts),
+    All,
+}
+
+impl TryFrom<serde_json::Value> for Network {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Network, String> {
+        if let Some(is_on) = value.as_bool() {
+            return Ok(if is_on { Network::All } else { Network::None });
+        }
+        let entries: Vec<String> =
+            serde_json::from_value(value).or(Err("network must be true, false or a list of hosts"))?;
+        AllowedHosts::parse(&entries).map(Network::Only)
+    }
 }
 
 impl Profile {
@@ -66,8 +90,23 @@ impl Profile {
         &self.name
     }
 
+    /// Whether it has any network, which [`Profile::allowed_hosts`] may limit.
     pub fn network(&self) -> bool {
-        self.grants.network
+        !matches!(self.grants.network, Network::None)
+    }
+
+    pub fn allowed_hosts(&self) -> Option<&AllowedHosts> {
+        if let Network::Only(hosts) = &self.grants.network { Some(hosts) } else { None }
+    }
+
+    /// Keeps of its network only what `hosts` allows too.
+    pub fn limited_to(mut self, hosts: &AllowedHosts) -> Profile {
+        self.grants.network = match self.grants.network {
+            Network::None => Network::None,
+            Network::Only(own) => Network::Only(own.and(hosts)),
+            Network::All => Network::Only(hosts.clone()),
+        };
+        self
     }
 
     /// Whether the whole workspace is writable.
@@ -76,7 +115,7 @@ impl Profile {
     }
 
     pub fn without_network(mut self) -> Profile {
-        self.grants.network = false;
+        self.grants.network = Network::None;
         self
     }
 
@@ -87,6 +126,7 @@ impl Profile {
     }
 
     pub(crate) fn of_workspace(name: &str, writes: bool, network: bool) -> Profile {
+        let network = if network { Network::All } else { Network::None };
         let grants = Grants { read: Vec::new(), write: vec![WORKSPACE.into()], network, ..Grants::default() };
         let profile = Profile { name: name.into(), grants, seatbelt: None };
         if writes { profile } else { profile.without_writes() }

@@ -4,9 +4,11 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
+use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
+use crate::firewall::{self, MAX_REFUSAL_BYTES};
 use crate::launched::Launched;
 use crate::{Command, Sandbox, TempFolder, launcher};
 
@@ -38,6 +40,13 @@ impl Started {
     /// The exit code, which is 128 + n after signal n. Waiting can be cancelled and taken up again.
     pub async fn wait(&mut self) -> i32 {
         self.launcher.wait().await.map_or(-1, launcher::exit_code)
+    }
+
+    /// Waits until the list of hosts refuses a destination. None once the command has ended.
+    pub async fn next_refused_hosts(&mut self) -> Option<Vec<String>> {
+        let mut lines = Vec::with_capacity(MAX_REFUSAL_BYTES);
+        let length = self.lifeline.read_buf(&mut lines).await.ok()?;
+        (length > 0).then(|| firewall::refusals_in(&lines))
     }
 
     /// Ends the command, and waits until its ports and files are free.

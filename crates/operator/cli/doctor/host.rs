@@ -10,6 +10,7 @@ use rustix::fs::{Access, access};
 use super::{Check, Finding, commands};
 use crate::config::Config;
 use crate::daemon::{self, Request};
+use crate::workspace::{LIST_NOT_ENFORCED, profile_of};
 use crate::{service, store};
 
 /// Whether files can be made in `folder`, which may itself have to be made first.
@@ -86,6 +87,7 @@ pub(super) async fn sandbox(config: &Config) -> Vec<Finding> {
             [check.ok(format!("passed its self-test; {}", sandbox.describe()))]
                 .into_iter()
                 .chain(gaps)
+                .chain(allowed_hosts(config, &sandbox))
                 .chain([commands::tmp(config, &sandbox)])
                 .chain(commands::toolchains(config, &sandbox).await)
                 .collect()
@@ -95,6 +97,16 @@ pub(super) async fn sandbox(config: &Config) -> Vec<Finding> {
             vec![check.failure(format!("{problem}, so commands are refused"), remedy)]
         }
     }
+}
+
+fn allowed_hosts(config: &Config, sandbox: &Sandbox) -> Option<Finding> {
+    let (check, profile) = (Check("sandbox"), profile_of(config, "exec"));
+    if config.sandbox.has_host_list() && !sandbox.enforces_allowed_hosts() {
+        let remedy = "use the landlock backend on a host that allows its supervisor, or remove the list";
+        return Some(check.warning(LIST_NOT_ENFORCED, remedy));
+    }
+    let hosts = profile.allowed_hosts()?;
+    Some(check.ok(format!("the kernel enforces sandbox.allowed_hosts; commands reach {hosts}")))
 }
 
 pub(super) async fn gateway(config: &Config) -> Finding {

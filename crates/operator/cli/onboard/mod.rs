@@ -2,6 +2,7 @@
 
 mod channel;
 mod dialogue;
+mod hosts;
 mod model;
 mod search;
 mod voice;
@@ -50,6 +51,7 @@ impl Onboarding {
         }
         self.part(Self::search).await?;
         self.part(Self::preset).await?;
+        self.part(Self::hosts).await?;
 
         self.draft.save().with_context(unwritable)?;
         say(format!("\nWrote {}, which only its owner can read.", file.display()));

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use operator_guard::{Guard, Pattern, Preset, ReadGlobs};
-use operator_sandbox::{Backend, Profile};
+use operator_sandbox::{AllowedHosts, Backend, Profile};
 
 use super::settings::{self, Settings};
 use super::{Policy, Resolver, Role, SandboxSettings, rules};
 use crate::config::load::places::{absolute, backup_of, real};
+
+const ALLOWED_HOSTS: &str = "sandbox.allowed_hosts";
 
 impl Resolver<'_> {
     /// Comes after everything that reads secrets, since their files are protected.
@@ -170,7 +172,11 @@ impl Resolver<'_> {
             }
         }
         let folder = sandbox.profiles_dir.as_ref().map(|folder| self.base.path(folder));
-        let profile = |name: &str| Profile::load(name, folder.as_deref());
+        let hosts = self.allowed_hosts(sandbox.allowed_hosts.as_deref());
+        let profile = |name: &str| {
+            Profile::load(name, folder.as_deref())
+                .map(|profile| hosts.iter().fold(profile, Profile::limited_to))
+        };
         let default_profile =
             self.report.accept("sandbox.default_profile", profile(&sandbox.default_profile));
         let rules = sandbox.rules.iter().enumerate().filter_map(|(index, rule)| {
@@ -185,7 +191,25 @@ impl Resolver<'_> {
             settings::Backend::Bubblewrap => Backend::Bubblewrap,
             settings::Backend::Seatbelt => Backend::Seatbelt,
         });
-        Some(SandboxSettings { backend, rules: rules.collect(), default_profile: default_profile? })
+        let resolved = SandboxSettings { backend, rules: rules.collect(), default_profile: default_profile? };
+        if backend.is_none() && (hosts.is_some() || resolved.has_host_list()) {
+            let key = if hosts.is_some() { ALLOWED_HOSTS } else { "sandbox.enabled" };
+            self.report.error(
+                key,
+                "a list of hosts needs the sandbox; set sandbox.enabled to true, or remove the list",
+            );
+        }
+        Some(resolved)
+    }
+
+    fn allowed_hosts(&mut self, entries: Option<&[String]>) -> Option<AllowedHosts> {
+        const VARIABLE: &str = "OPERATOR_SANDBOX_ALLOWED_HOSTS";
+        // Any other empty variable counts as unset, which here would allow every host.
+        if std::env::var(VARIABLE).is_ok_and(|value| value.trim().is_empty()) {
+            self.report
+                .error(ALLOWED_HOSTS, format!("{VARIABLE} is empty; set it to [] for no host, or unset it"));
+        }
+        self.report.accept(ALLOWED_HOSTS, AllowedHosts::parse(entries?))
     }
 }
 

@@ -174,6 +174,14 @@ pub(crate) struct SandboxSettings {
     pub(crate) rules: Vec<(ToolName, Profile)>,
 }
 
+impl SandboxSettings {
+    /// `sandbox.allowed_hosts` is part of each profile that has network.
+    pub(crate) fn has_host_list(&self) -> bool {
+        let profiles = self.rules.iter().map(|(_, profile)| profile);
+        profiles.chain([&self.default_profile]).any(|profile| profile.allowed_hosts().is_some())
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub(crate) enum McpServer {
     Stdio { command: String, args: Vec<String>, env: BTreeMap<String, Secret> },

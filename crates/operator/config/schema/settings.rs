@@ -336,6 +336,9 @@ sections! {
         backend: Backend = Backend::Auto,
         /// `readonly`, `workspace-write-no-network`, `workspace-write`, or one from `profiles_dir`.
         default_profile: String = "workspace-write".into(),
+        /// The only hosts that commands, stdio MCP servers, `git` and `web_fetch` reach. `*` is every public address. Unset, they reach all.
+        #[schemars(with = "Option<Vec<Host>>")]
+        allowed_hosts: Option<Vec<String>>,
         /// Profiles for single tools. The first match wins.
         rules: Vec<SandboxRule>,
         /// A folder of custom profiles.

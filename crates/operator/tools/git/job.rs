@@ -253,7 +253,7 @@ impl Job<'_> {
     ) -> Result<Command, Failure> {
         let known_hosts = trust::known_hosts(self.state_dir).await?;
         let settings = repository.isolated_settings().into_iter().chain(keyring.settings()).collect();
-        Ok((keyring.give_to(self.command(words, settings).await?))
+        Ok((keyring.give_to(self.command(words, settings).await?, self.workspace.has_host_list()))
             .secret_file("format", repository.format().as_bytes())
             .writable(&known_hosts)
             .env("KNOWN_HOSTS", &known_hosts)
@@ -289,6 +289,7 @@ fn in_sequence(first: ExecResult, second: ExecResult) -> ExecResult {
         stderr: first.stderr + &second.stderr,
         duration_ms: first.duration_ms + second.duration_ms,
         truncated: first.truncated || second.truncated,
+        refused_hosts: [first.refused_hosts, second.refused_hosts].concat(),
         ..second
     }
 }

@@ -129,12 +129,16 @@ impl Keyring {
         })
     }
 
-    pub(super) fn give_to(&self, mut command: Command) -> Command {
+    pub(super) fn give_to(&self, mut command: Command, through_proxy: bool) -> Command {
         for (index, token) in self.tokens.iter().enumerate() {
             let answer = format!("password={}\n", token.password);
             command = command.secret_file(&format!("token-{index}"), answer.as_bytes());
         }
         let mut ssh = SSH.to_owned();
+        if through_proxy {
+            command = command.secret_file("tunnel", include_bytes!("tunnel.sh"));
+            ssh.insert_str(0, "bash \"$SECRETS_DIR/tunnel\" ");
+        }
         for (index, key) in self.keys.iter().enumerate() {
             command = command.secret_file(&format!("key-{index}"), key.as_bytes());
             ssh += &format!(" -i \"$SECRETS_DIR/key-{index}\"");

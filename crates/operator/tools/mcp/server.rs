@@ -14,7 +14,7 @@ use super::session::{CallError, Connection, Protocol, Session};
 use crate::backoff::Backoff;
 use crate::config::{Config, McpServer, redact};
 use crate::text::clip;
-use crate::workspace::{Failure, FailureKind, Outcome, ServerLauncher, profile_of, tz_variable};
+use crate::workspace::{Failure, FailureKind, Outcome, ServerLauncher, profile_of, refusal, tz_variable};
 
 /// How long after a server's first start turns still wait for its tools.
 const FIRST_WAIT: Duration = Duration::from_secs(5);
@@ -84,6 +84,11 @@ impl Server {
         let remote = matches!(self.settings, McpServer::Http { .. });
         let lacking = if !profile.network() && (remote || self.profile.network()) {
             "has no network"
+        } else if !remote
+            && self.profile.network()
+            && profile.allowed_hosts().is_some_and(|hosts| Some(hosts) != self.profile.allowed_hosts())
+        {
+            "has another list of hosts than the server"
         } else if !profile.writes_workspace() && !remote && self.profile.writes_workspace() {
             "allows no writes"
         } else {
@@ -105,8 +110,8 @@ impl Server {
         let session =
             state.map_err(|_| failure("is still starting"))?.session.clone().map_err(|why| failure(&why))?;
         let (why, may_have_run) = match tokio::time::timeout(limit, session.call(tool, arguments)).await {
-            Ok(Ok(result)) => return listed::outcome(result).map(Outcome::Text),
-            Ok(Err(CallError::Answered(why))) => return Err(failure(&why)),
+            Ok(Ok(result)) => return with_refusals(listed::outcome(result), &session),
+            Ok(Err(CallError::Answered(why))) => return with_refusals(Err(failure(&why)), &session),
             Ok(Err(CallError::NotDelivered(why))) => (format!("did not take the call: {why}"), false),
             Ok(Err(CallError::Unanswered(why))) => (format!("failed: {why}"), true),
             Err(_) => (format!("timed out after {} s", limit.as_secs()), true),
@@ -188,6 +193,16 @@ impl Server {
         let command = env.iter().fold(command, |command, (name, value)| command.env(name, value.expose()));
         let (process, input, output) = launcher.spawn(command).await?;
         Ok(Connection::Stdio(process, input, output))
+    }
+}
+
+/// The refusal comes first, since a long result is cut at its end.
+fn with_refusals(result: Result<String, Failure>, session: &Session) -> Result<Outcome, Failure> {
+    let hosts = session.take_refused_hosts();
+    let note = if hosts.is_empty() { String::new() } else { format!("[{}]\n", refusal(&hosts)) };
+    match result {
+        Ok(text) => Ok(Outcome::text_with_refusals(note + &text, hosts)),
+        Err(failure) => Err(failure.kind.because(note + &failure.message)),
     }
 }
 

@@ -132,6 +132,11 @@ impl Session {
         !self.service.is_transport_closed()
     }
 
+    /// The hosts that a stdio server was refused since this was last called.
+    pub(super) fn take_refused_hosts(&self) -> Vec<String> {
+        self.process.iter().flat_map(Process::take_refused_hosts).collect()
+    }
+
     /// Sends the call once. Dropping the future tells the server that it is cancelled.
     pub(super) async fn call(
         &self,

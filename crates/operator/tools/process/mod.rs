@@ -13,7 +13,9 @@ use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::store::{Ending, ProcessId, ProcessRecord, Store, StoreError};
 use crate::text::code_span;
-use crate::workspace::{Failure, FailureKind, Outcome, ProcessHandle, ProcessReport, ProcessRequest, WorkspaceId};
+use crate::workspace::{
+    Failure, FailureKind, Outcome, ProcessHandle, ProcessReport, ProcessRequest, WorkspaceId,
+};
 
 const MAX_WAIT_SECONDS: u64 = 300;
 const MAX_INPUT_BYTES: usize = 60_000;
@@ -74,22 +76,26 @@ impl Tool for Process {
         if self.action == Action::List {
             return Ok(Outcome::Text(list(&store.running_processes(Some(turn.conversation)).await?)));
         }
-        let id = self.process_id.ok_or_else(|| FailureKind::Invalid.because("process_id is missing; list shows them"))?;
+        let id = self
+            .process_id
+            .ok_or_else(|| FailureKind::Invalid.because("process_id is missing; list shows them"))?;
         let record = store.process(turn.conversation, id).await?;
-        let record = record.ok_or_else(|| FailureKind::NotFound.because(format!("there is no process {id} in this chat")))?;
+        let record = record
+            .ok_or_else(|| FailureKind::NotFound.because(format!("there is no process {id} in this chat")))?;
         let process = context.workspace.process(&record.key);
         let result = match self.action {
             Action::Input => {
                 let workspace_of = |person| WorkspaceId::of_person(context.config, person);
                 if workspace_of(&record.creator) != workspace_of(&turn.sender) {
-                    return Err(FailureKind::Forbidden.because(format!("process {id} runs in another person's workspace")));
+                    return Err(FailureKind::Forbidden
+                        .because(format!("process {id} runs in another person's workspace")));
                 }
                 return self.input(&record, &process).await;
             }
             Action::Stop => report(id, stop(store, &record, &process).await?),
             Action::List | Action::Output => self.output(record, &process).await?,
         };
-        Ok(Outcome::Text(result.to_string()))
+        Ok(outcome(result))
     }
 }
 
@@ -121,7 +127,9 @@ impl Process {
         }
         let text = self.text.clone().filter(|text| text.len() <= MAX_INPUT_BYTES);
         let mut text = text.ok_or_else(|| {
-            FailureKind::Invalid.because(format!("input needs a text of 1 to {MAX_INPUT_BYTES} bytes; \"\\n\" sends an empty line"))
+            FailureKind::Invalid.because(format!(
+                "input needs a text of 1 to {MAX_INPUT_BYTES} bytes; \"\\n\" sends an empty line"
+            ))
         })?;
         if !text.ends_with('\n') {
             text.push('\n');
@@ -134,7 +142,11 @@ impl Process {
 }
 
 /// Ends a process without starting a turn. The report has an earlier ending if there was one.
-pub(crate) async fn stop(store: &Store, record: &ProcessRecord, process: &ProcessHandle) -> Result<ProcessReport, StoreError> {
+pub(crate) async fn stop(
+    store: &Store,
+    record: &ProcessRecord,
+    process: &ProcessHandle,
+) -> Result<ProcessReport, StoreError> {
     store.end_process(record.key.clone(), Ending::Stopped, String::new()).await?;
     let last = tokio::time::timeout(TIME_TO_STOP, process.report(ProcessRequest::Stop)).await;
     let last = last.ok().and_then(Result::ok).unwrap_or_default();
@@ -144,7 +156,12 @@ pub(crate) async fn stop(store: &Store, record: &ProcessRecord, process: &Proces
 /// Running processes in Markdown, a line each.
 pub(crate) fn list(processes: &[ProcessRecord]) -> String {
     let line = |process: &ProcessRecord| {
-        format!("- Process {}, running for {:#}: {}\n", process.id, process.age(), code_span(&process.short_command()))
+        format!(
+            "- Process {}, running for {:#}: {}\n",
+            process.id,
+            process.age(),
+            code_span(&process.short_command())
+        )
     };
     match processes {
         [] => "No background command is running in this chat.".into(),
@@ -163,7 +180,10 @@ pub(crate) fn reads_commands(command: &str) -> bool {
 }
 
 /// What the model reads.
-fn report(id: ProcessId, ProcessReport { output, skipped_bytes, ending }: ProcessReport) -> Value {
+fn report(
+    id: ProcessId,
+    ProcessReport { output, skipped_bytes, ending, refused_hosts }: ProcessReport,
+) -> Value {
     let status = ending.as_ref().map_or_else(|| "running".into(), Ending::to_string);
     let mut result = json!({"process_id": id, "status": status, "output": output});
     if let Some(Ending::Exited { code }) = ending {
@@ -172,7 +192,15 @@ fn report(id: ProcessId, ProcessReport { output, skipped_bytes, ending }: Proces
     if skipped_bytes > 0 {
         result["earlier_bytes_not_kept"] = json!(skipped_bytes);
     }
+    if !refused_hosts.is_empty() {
+        result["refused_hosts"] = json!(refused_hosts);
+    }
     result
+}
+
+fn outcome(report: Value) -> Outcome {
+    let refused_hosts = Vec::deserialize(&report["refused_hosts"]).unwrap_or_default();
+    Outcome::text_with_refusals(report.to_string(), refused_hosts)
 }
 
 #[cfg(test)]
@@ -181,7 +209,9 @@ mod tests {
 
     #[test]
     fn only_a_shell_without_a_script_reads_commands() {
-        for command in ["bash", "/bin/sh -i", "cd a && bash --norc 2>&1", "cat | sh", "env A=1 zsh", "bash -c 'bash'"] {
+        for command in
+            ["bash", "/bin/sh -i", "cd a && bash --norc 2>&1", "cat | sh", "env A=1 zsh", "bash -c 'bash'"]
+        {
             assert!(reads_commands(command), "{command}");
         }
         for command in ["bash install.sh", "./run.sh", "python3 -i", "sh -c 'read name'", ""] {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use serde_json::json;
 
-use super::report;
+use super::{outcome, report};
 use crate::config::redact;
 use crate::store::{Ending, Input, ProcessId, RETRY_INTERVAL, Store, Turn};
 use crate::text::random_id;
@@ -46,9 +46,12 @@ pub(in crate::tools) async fn start(exec: &Exec, context: Context<'_>) -> Result
 
     let mut result = report(id, first);
     if exec.timeout.is_some() {
-        result["note"] = json!(format!("timeout does not apply in the background; the limit is {} s", time_limit.as_secs()));
+        result["note"] = json!(format!(
+            "timeout does not apply in the background; the limit is {} s",
+            time_limit.as_secs()
+        ));
     }
-    Ok(Outcome::Text(result.to_string()))
+    Ok(outcome(result))
 }
 
 /// The process lives only as long as this waits for it.

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use operator_sandbox::{AllowedHosts, is_private_name, is_public_address};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::{Response, StatusCode};
@@ -14,12 +15,12 @@ use tokio::time::timeout;
 use url::{Host, Url};
 
 use super::document::{Download, is_document};
-use super::{address, page};
+use super::page;
 use crate::budget::{self, Reservation};
 use crate::client::{self, Route};
 use crate::config::Config;
 use crate::text::clip;
-use crate::workspace::{Failure, FailureKind};
+use crate::workspace::{Failure, FailureKind, refusal};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 /// Behind a proxy, look-ups of outside names may get no answer at all.
@@ -36,9 +37,14 @@ enum Fetched {
     Document(File),
 }
 
-pub(super) async fn fetch(url: &str, offset: usize, config: &Config) -> Result<String, Failure> {
+pub(super) async fn fetch(
+    url: &str,
+    offset: usize,
+    config: &Config,
+    hosts: Option<&AllowedHosts>,
+) -> Result<String, Failure> {
     let fetching = async {
-        let response = follow(parse(url)?, &config.allowed_private_hosts, look_up).await?;
+        let response = follow(parse(url)?, &config.allowed_private_hosts, hosts, look_up).await?;
         read(response, offset, &config.gateway.state_dir).await
     };
     let fetched = timeout(TIME_LIMIT, fetching).await.map_err(|_| {
@@ -71,6 +77,7 @@ async fn look_up(name: String) -> io::Result<Vec<IpAddr>> {
 async fn follow<F>(
     mut url: Url,
     allowed: &[String],
+    hosts: Option<&AllowedHosts>,
     resolve: impl Fn(String) -> F,
 ) -> Result<Response, Failure>
 where
@@ -78,7 +85,11 @@ where
 {
     for _ in 0..=MAX_REDIRECTS {
         let is_proxied = Route::Environment.proxy_name(&url).is_some();
+        check_listed(hosts, &url, &[])?;
         let addresses = permitted_addresses(&url, is_proxied, allowed, &resolve).await?;
+        if !is_proxied {
+            check_listed(hosts, &url, &addresses)?;
+        }
         let response = get(&url, is_proxied, addresses).await.map_err(unreachable_page)?;
         let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection())
         else {
@@ -94,6 +105,18 @@ where
         }
     }
     Err(FailureKind::Unavailable.because(format!("the page redirects more than {MAX_REDIRECTS} times")))
+}
+
+/// Judges the URL's host, and the addresses that it resolved to, by `sandbox.allowed_hosts`.
+fn check_listed(hosts: Option<&AllowedHosts>, url: &Url, addresses: &[IpAddr]) -> Result<(), Failure> {
+    let Some(hosts) = hosts else { return Ok(()) };
+    let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+    if hosts.allows_host(host, port)
+        && addresses.iter().all(|&ip| hosts.allows_address(url.domain(), (ip, port).into()))
+    {
+        return Ok(());
+    }
+    Err(FailureKind::Forbidden.because(format!("refused: {}", refusal(&[format!("{host}:{port}")]))))
 }
 
 /// The host's addresses, unless it is refused. There are none if only the proxy can resolve it.
@@ -125,17 +148,13 @@ where
             .await
             .map_err(|error| FailureKind::NotFound.because(format!("cannot resolve {name}: {error}")))?,
         Host::Domain(_) if is_listed => Vec::new(),
-        Host::Domain(_) if address::is_private_name(name) => return Err(refusal()),
+        Host::Domain(_) if is_private_name(name) => return Err(refusal()),
         Host::Domain(_) => match timeout(PROXIED_LOOKUP_TIME, resolve(name.to_owned())).await {
             Ok(Ok(addresses)) => addresses,
             Ok(Err(_)) | Err(_) => Vec::new(),
         },
     };
-    if is_listed || addresses.iter().copied().all(address::is_public) {
-        Ok(addresses)
-    } else {
-        Err(refusal())
-    }
+    if is_listed || addresses.iter().copied().all(is_public_address) { Ok(addresses) } else { Err(refusal()) }
 }
 
 /// Answers every name with the addresses that were judged, so that a second DNS answer cannot change them.
@@ -271,7 +290,7 @@ mod tests {
             ready(Ok(vec![IpAddr::from([127, 0, 0, 1])]))
         };
         let url = parse(&format!("http://listed.invalid:{port}/")).unwrap();
-        let refusal = follow(url, &["listed.invalid".into()], resolve).await.unwrap_err();
+        let refusal = follow(url, &["listed.invalid".into()], None, resolve).await.unwrap_err();
         assert!(refusal.message.starts_with("refused: localhost"), "{}", refusal.message);
         assert_eq!(lookups.get(), 2);
     }

@@ -1,6 +1,5 @@
 //! The tool `web_fetch`.
 
-mod address;
 mod document;
 mod fetch;
 mod html;
@@ -12,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
-use crate::workspace::{Failure, Outcome};
+use crate::workspace::{Failure, Outcome, profile_of};
 
 /// Fetch a web page or a PDF as text.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +47,7 @@ impl Tool for WebFetch {
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {
-        fetch::fetch(&self.url, self.offset.unwrap_or(0), context.config).await.map(Outcome::Text)
+        let hosts = profile_of(context.config, Self::NAME).allowed_hosts();
+        fetch::fetch(&self.url, self.offset.unwrap_or(0), context.config, hosts).await.map(Outcome::Text)
     }
 }

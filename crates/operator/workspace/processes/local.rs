@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::log::Log;
 use super::protocol::{ProcessReport, ProcessRequest};
 use crate::store::Ending;
-use crate::workspace::{Failure, FailureKind};
+use crate::workspace::{Failure, FailureKind, refused};
 
 /// A gateway that has not begun to wait for its process by then has died.
 const TIME_TO_CLAIM: Duration = Duration::from_secs(10);
@@ -21,20 +21,22 @@ const TIME_TO_TAKE_INPUT: Duration = Duration::from_secs(5);
 const TIME_TO_SETTLE: Duration = Duration::from_millis(100);
 /// Without a sandbox, a program that got away could keep the pipes open for ever.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(2);
+const MAX_UNREAD_REFUSALS: usize = 20;
 const LAST_OUTPUT_BYTES: u64 = 4_000;
 
 pub(super) struct LocalProcess {
     log: Log,
     stdin: Mutex<Option<ChildStdin>>,
     ended: watch::Sender<Option<(Ending, Instant)>>,
+    refused_hosts: Mutex<Vec<String>>,
     claimed: Notify,
     stop: Notify,
 }
 
 impl LocalProcess {
     pub(super) fn new(log: Log) -> Self {
-        let (stdin, ended, claimed, stop) = Default::default();
-        Self { log, stdin, ended, claimed, stop }
+        let (stdin, ended, refused_hosts, claimed, stop) = Default::default();
+        Self { log, stdin, ended, refused_hosts, claimed, stop }
     }
 
     pub(super) async fn connect_input(&self, stdin: ChildStdin) {
@@ -65,7 +67,7 @@ impl LocalProcess {
         let mut life = std::pin::pin!(async {
             let ending = tokio::select! {
                 biased;
-                code = started.wait() => Ending::Exited { code },
+                code = self.exit_code(&mut started) => Ending::Exited { code },
                 () = self.stop.notified() => Ending::Stopped,
                 () = unclaimed => Ending::WorkerLost,
                 () = sleep(limit) => Ending::TimedOut { seconds: limit.as_secs() },
@@ -84,6 +86,17 @@ impl LocalProcess {
         };
         self.ended.send_replace(Some((ending, Instant::now())));
         self.stdin.lock().await.take();
+    }
+
+    /// Until the process exits, this puts the hosts that it is refused into its output.
+    async fn exit_code(&self, started: &mut Started) -> i32 {
+        while let Some(mut hosts) = started.next_refused_hosts().await {
+            let mut unread = self.refused_hosts.lock().await;
+            hosts.retain(|host| unread.len() < MAX_UNREAD_REFUSALS && !unread.contains(host));
+            unread.extend_from_slice(&hosts);
+            self.log.copy_from(refused::note(&hosts).as_bytes()).await;
+        }
+        started.wait().await
     }
 
     pub(super) async fn answer(&self, request: ProcessRequest) -> Result<ProcessReport, Failure> {
@@ -127,15 +140,16 @@ impl LocalProcess {
         // The ending is taken first, so that a report which has one also has the last of the output.
         let ending = self.ending();
         let (output, skipped_bytes) = self.log.read_new(ending.is_some()).await.map_err(unreadable)?;
-        Ok(ProcessReport { output, skipped_bytes, ending })
+        let refused_hosts = std::mem::take(&mut *self.refused_hosts.lock().await);
+        Ok(ProcessReport { output, skipped_bytes, ending, refused_hosts })
     }
 
     async fn last_output(&self) -> Result<ProcessReport, Failure> {
         let ending = self.ending();
         Ok(ProcessReport {
             output: self.log.last(LAST_OUTPUT_BYTES).await.unwrap_or_default(),
-            skipped_bytes: 0,
             ending,
+            ..ProcessReport::default()
         })
     }
 

@@ -31,4 +31,7 @@ pub(crate) struct ProcessReport {
     pub(crate) skipped_bytes: u64,
     /// `None` while it runs.
     pub(crate) ending: Option<Ending>,
+    /// Those since the last read. The output names them too.
+    #[serde(default)]
+    pub(crate) refused_hosts: Vec<String>,
 }

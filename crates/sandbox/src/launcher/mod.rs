@@ -1,4 +1,5 @@
-//! The launcher: a small single-threaded process that stands between the daemon and one command.
+//! The launcher: a small process that stands between the daemon and one command. It has one thread until
+//! the command has started.
 
 #![allow(unsafe_code)]
 
@@ -47,11 +48,14 @@ pub(crate) fn exit_code(status: ExitStatus) -> i32 {
 fn launch() -> io::Result<i32> {
     let signals = watch::catch_signals()?;
     withhold_inherited_descriptors()?;
-    let stdin = plan::receive_fd(io::stdin())?;
+    let (stdin, claims) = plan::receive_fds(io::stdin())?;
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line)?;
     let mut plan: Plan =
         serde_json::from_str(&line).map_err(|_| io::Error::other("the plan is incomplete"))?;
+    if let Some(firewall) = &mut plan.firewall {
+        firewall.claims = claims;
+    }
 
     drop_redirected_grants(&mut plan);
     let scratch = Scratch::provide(&mut plan)?;

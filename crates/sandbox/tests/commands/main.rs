@@ -8,7 +8,11 @@ mod devices;
 #[cfg(target_os = "linux")]
 mod folders;
 #[cfg(target_os = "linux")]
+mod hosts;
+#[cfg(target_os = "linux")]
 mod lifetime;
+#[cfg(target_os = "linux")]
+mod private_network;
 mod scene;
 #[cfg(target_os = "linux")]
 mod tiers;
@@ -36,6 +40,7 @@ fn main() {
 #[cfg(target_os = "linux")]
 fn trials() -> Vec<Trial> {
     match tiers::current() {
+        Some(tier) if tiers::is_for_hosts() => hosts::trials_for(tier),
         Some(tier) => {
             let backend = tier.enter();
             [containment::trials, devices::trials, folders::trials, lifetime::trials, work::trials]

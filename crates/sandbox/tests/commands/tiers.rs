@@ -13,7 +13,11 @@ use rustix::process::{Gid, Uid, geteuid};
 use rustix::thread::{self, UnshareFlags};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
+use crate::private_network;
+
 const TIER: &str = "SANDBOX_TEST_TIER";
+/// Set for the checks of a list of hosts, which get a network of their own.
+const HOSTS: &str = "SANDBOX_TEST_HOSTS";
 const NOBODY: u32 = 65534;
 
 pub(crate) struct Tier {
@@ -50,15 +54,23 @@ pub(crate) fn current() -> Option<&'static Tier> {
     TIERS.iter().find(|tier| tier.name == name)
 }
 
+pub(crate) fn is_for_hosts() -> bool {
+    std::env::var_os(HOSTS).is_some()
+}
+
 pub(crate) fn trials() -> Vec<Trial> {
     let users: &[_] =
         if geteuid().is_root() { &[("root", None), ("user", Some(NOBODY))] } else { &[("user", None)] };
     let trial = |tier: &'static Tier, (who, uid)| {
-        Trial::test(format!("{}_as_{who}", tier.name), move || tier.run(uid))
+        let hosts = move || private_network::inside(move |marker| tier.run(uid, &[HOSTS, marker]));
+        [
+            Trial::test(format!("{}_as_{who}", tier.name), move || tier.run(uid, &[])),
+            Trial::test(format!("hosts_{}_as_{who}", tier.name), hosts),
+        ]
     };
     // It takes root to set up a unit, and a unit runs as an ordinary user.
     let users_of = |tier: &'static Tier| users.iter().filter(|(_, uid)| uid.is_some() || !tier.is_unit());
-    TIERS.iter().flat_map(|tier| users_of(tier).map(move |&user| trial(tier, user))).collect()
+    TIERS.iter().flat_map(|tier| users_of(tier).flat_map(move |&user| trial(tier, user))).collect()
 }
 
 impl Tier {
@@ -93,13 +105,14 @@ impl Tier {
         self.max_abi < abi
     }
 
-    fn run(&self, uid: Option<u32>) -> Result<(), Failed> {
+    fn run(&self, uid: Option<u32>, markers: &[&str]) -> Result<(), Failed> {
         // This path works even for a user who may not enter the build folder.
         let mut command = Command::new("/proc/self/exe");
         let temp = tempfile::tempdir()?;
         std::fs::set_permissions(&temp, PermissionsExt::from_mode(0o777))?;
         command.env(TIER, self.name).env("SANDBOX_TEST_MAX_ABI", self.max_abi.to_string());
         command.env("TMPDIR", temp.path()).env("RUST_BACKTRACE", "0").current_dir("/");
+        command.envs(markers.iter().map(|name| (name, "1")));
         if self.is_unit() {
             let mut closed = closed_by_unit();
             closed.retain(|path| self.is_complete_unit() || path != c"/proc/kallsyms");

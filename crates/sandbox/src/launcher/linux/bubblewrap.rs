@@ -20,7 +20,7 @@ const ISOLATION: &str = "--unshare-user-try --unshare-pid --unshare-ipc --unshar
 
 /// `bwrap` itself is unconfined, so the command's environment reaches it only as options, in a file.
 pub(super) fn command(program: &Path, plan: &Plan, replacements: &[Replacement]) -> io::Result<Command> {
-    let filter = inherited_file(&bpf::to_bytes(&filter::for_bubblewrap(plan.network)))?;
+    let filter = inherited_file(&bpf::to_bytes(&filter::for_bubblewrap(filter::Reach::of(plan))))?;
     let mut command = Command::new(program);
     command.args(["--args", &inherited_file(&options(plan, replacements))?, "--seccomp", &filter, "--"]);
     command.args(THROUGH_SHELL).args(&plan.words);

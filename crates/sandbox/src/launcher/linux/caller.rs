@@ -27,6 +27,8 @@ pub(super) enum Reply {
     Done,
     /// The supervisor has carried it out, and the call returns this size.
     Size(usize),
+    /// Another thread replies, with what [`Caller::answer_later`] returned.
+    Later,
     Opened {
         file: OwnedFd,
         close_on_exec: bool,
@@ -66,13 +68,20 @@ impl<'a> Caller<'a> {
         }
     }
 
+    pub(super) fn answer_later(&self) -> Result<impl FnOnce(Result<Reply>) + Send + use<>> {
+        let (listener, request) = (self.listener.try_clone_to_owned().or(Err(Errno::MFILE))?, self.request);
+        Ok(move |reply| Caller { listener: listener.as_fd(), request }.reply(reply))
+    }
+
     pub(super) fn reply(self, reply: Result<Reply>) {
         let mut response = libc::seccomp_notif_resp { id: self.request.id, val: 0, error: 0, flags: 0 };
-        if matches!(reply, Ok(Reply::Proceed)) {
-            response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+        match reply {
+            Ok(Reply::Later) => return,
+            Ok(Reply::Proceed) => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+            _ => {}
         }
         let value = reply.and_then(|reply| match reply {
-            Reply::Proceed | Reply::Done => Ok(0),
+            Reply::Proceed | Reply::Done | Reply::Later => Ok(0),
             Reply::Size(size) => Ok(size as i32),
             Reply::Opened { file, close_on_exec } => self.give(file.as_fd(), None, close_on_exec),
             Reply::Replaced { fd, file, close_on_exec } => {

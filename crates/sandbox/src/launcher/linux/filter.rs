@@ -3,7 +3,7 @@
 use libc::*;
 
 use super::bpf::{ALLOW, Filter, SUPERVISE, Test, fail};
-use crate::plan::LandlockMode;
+use crate::plan::{LandlockMode, Plan};
 
 /// Ways to the kernel's weak spots, around the filter, or to what processes of one user share.
 #[rustfmt::skip]
@@ -59,6 +59,35 @@ const SET_OWNER_EX: i32 = 15;
 /// `FIOSETOWN` and `SIOCSPGRP`.
 const SET_OWNER_IOCTLS: [i32; 2] = [0x8901, 0x8902];
 
+/// They send a connection's packets by way of another address, or put off its start until the first `send`.
+const REFUSED_SOCKET_OPTIONS: [(i32, i32); 5] = [
+    (IPPROTO_IP, IP_OPTIONS),
+    (IPPROTO_IPV6, IPV6_RTHDR),
+    (IPPROTO_IPV6, IPV6_2292RTHDR),
+    (IPPROTO_IPV6, IPV6_2292PKTOPTIONS),
+    (IPPROTO_TCP, TCP_FASTOPEN_CONNECT),
+];
+/// Each call that sends, and the position of its flags.
+const SENDS: [(c_long, u32); 3] = [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)];
+
+/// How much of the network a command has.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    Nothing,
+    ListedHosts,
+    Everything,
+}
+
+impl Reach {
+    pub(super) fn of(plan: &Plan) -> Reach {
+        match plan.firewall {
+            _ if !plan.network => Reach::Nothing,
+            Some(_) => Reach::ListedHosts,
+            None => Reach::Everything,
+        }
+    }
+}
+
 #[derive(PartialEq)]
 enum UnixSockets {
     /// Landlock judges them.
@@ -67,20 +96,21 @@ enum UnixSockets {
     PairsOnly,
 }
 
-pub(super) fn for_bubblewrap(network: bool) -> Vec<sock_filter> {
-    let mut filter = common(network, UnixSockets::PairsOnly);
+pub(super) fn for_bubblewrap(reach: Reach) -> Vec<sock_filter> {
+    let mut filter = common(reach, UnixSockets::PairsOnly);
     pretend_to_give_files_away(&mut filter);
     filter.finish()
 }
 
-pub(super) fn for_landlock(abi: i32, mode: LandlockMode, network: bool) -> Vec<sock_filter> {
+pub(super) fn for_landlock(abi: i32, mode: LandlockMode, reach: Reach) -> Vec<sock_filter> {
     let supervised = mode != LandlockMode::Unsupervised;
     let unix_sockets = match abi {
-        9.. => UnixSockets::Allowed,
+        // With a list no `connect` may proceed, so Landlock never gets to judge one.
+        9.. if reach != Reach::ListedHosts => UnixSockets::Allowed,
         _ if supervised => UnixSockets::Supervised,
         _ => UnixSockets::PairsOnly,
     };
-    let mut filter = common(network, unix_sockets);
+    let mut filter = common(reach, unix_sockets);
     for &(call, index) in OPENS {
         // Both bits together ask for a descriptor only for `ioctl`, which Landlock grants on any file.
         filter.when(call, has(index, O_WRONLY | O_RDWR), fail(EACCES));
@@ -107,7 +137,7 @@ pub(super) fn for_landlock(abi: i32, mode: LandlockMode, network: bool) -> Vec<s
     filter.finish()
 }
 
-fn common(network: bool, unix_sockets: UnixSockets) -> Filter {
+fn common(reach: Reach, unix_sockets: UnixSockets) -> Filter {
     let mut filter = Filter::new();
     filter.always(REFUSED, fail(EPERM));
     filter.always(MISSING, fail(ENOSYS));
@@ -117,7 +147,9 @@ fn common(network: bool, unix_sockets: UnixSockets) -> Filter {
     for request in REFUSED_IOCTLS {
         filter.when(SYS_ioctl, is(1, request as i32), fail(EPERM));
     }
-    if network {
+    if reach == Reach::ListedHosts {
+        supervise_network(&mut filter);
+    } else if reach == Reach::Everything {
         filter.when(SYS_socket, is(0, AF_INET), ALLOW);
         filter.when(SYS_socket, is(0, AF_INET6), ALLOW);
         // Listing the host's addresses takes a routing socket.
@@ -142,6 +174,19 @@ fn common(network: bool, unix_sockets: UnixSockets) -> Filter {
     filter.when(SYS_socketpair, is(0, AF_UNIX), ALLOW);
     filter.always(&[SYS_socket, SYS_socketpair], fail(EACCES));
     filter
+}
+
+fn supervise_network(filter: &mut Filter) {
+    filter.always(&[SYS_socket, SYS_bind, SYS_connect, SYS_listen], SUPERVISE);
+    for (call, index) in SENDS {
+        // This flag connects a TCP socket.
+        filter.when(call, has(index, MSG_FASTOPEN), fail(EOPNOTSUPP));
+    }
+    filter.when(SYS_sendto, is(5, 0), ALLOW);
+    filter.always(&[SYS_sendto], SUPERVISE);
+    for (level, option) in REFUSED_SOCKET_OPTIONS {
+        filter.when_all(SYS_setsockopt, &[is(1, level), is(2, option)], fail(ENOPROTOOPT));
+    }
 }
 
 /// Seeing that it is root, `tar` insists on restoring owners, which it no longer has the power to do.

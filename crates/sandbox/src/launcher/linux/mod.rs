@@ -12,6 +12,7 @@ mod filter;
 mod layout;
 mod metadata;
 mod namespaces;
+mod network;
 mod own_files;
 mod pinned;
 mod rules;
@@ -33,6 +34,7 @@ use rustix::thread::{self, CapabilitySet, CapabilitySets};
 use super::scratch::Scratch;
 use crate::plan::{self, Confinement, LandlockMode, Plan};
 use family::Census;
+use network::Network;
 use supervisor::Supervisor;
 
 pub(super) const DESCRIPTORS: &str = "/proc/self/fd";
@@ -86,8 +88,9 @@ impl Warden {
         unsafe { command.pre_exec(family::yield_to_the_daemon) };
         let supervision = match plan.confinement {
             Confinement::Landlock { abi, mode } => {
+                let network = plan.firewall.as_ref().map(Network::new).transpose()?;
                 confine(plan, abi, mode, command)?.map(|handover| Supervision {
-                    supervisor: Supervisor::new(plan, abi, temp, replaced),
+                    supervisor: Supervisor::new(plan, abi, temp, replaced, network),
                     handover,
                     listener: None,
                 })
@@ -109,8 +112,8 @@ impl Warden {
         };
         match &supervision.listener {
             Some(listener) => supervision.supervisor.serve(listener.as_fd()),
-            None => match plan::receive_fd(&supervision.handover) {
-                Ok(listener) => supervision.listener = Some(caller::hand_off_directly(listener)),
+            None => match plan::receive_fds(&supervision.handover) {
+                Ok((listener, _)) => supervision.listener = Some(caller::hand_off_directly(listener)),
                 Err(_) => self.supervision = None,
             },
         }
@@ -137,12 +140,12 @@ fn confine(
     drop_privileges()?;
     let mut ruleset = Some(rules::build(plan, abi, mode).map_err(io::Error::other)?);
     let supervised = mode != LandlockMode::Unsupervised;
-    let program = filter::for_landlock(abi, mode, plan.network);
+    let program = filter::for_landlock(abi, mode, filter::Reach::of(plan));
     let (ours, theirs) = UnixStream::pair()?;
     let mut enter = move || {
         rules::enforce(ruleset.take().ok_or(io::ErrorKind::InvalidInput)?)?;
         if supervised {
-            plan::send_fd(&theirs, bpf::install_with_listener(&program)?)
+            plan::send_fds(&theirs, &[bpf::install_with_listener(&program)?.as_fd()])
         } else {
             bpf::install(&program)
         }

@@ -13,6 +13,7 @@ use rustix::fs::{self, AtFlags, Mode, OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::caller::{Caller, HERE, Reply, done};
+use super::network::Network;
 use super::pinned::{Granted, Pinned};
 use super::{family, filter, own_files, sockets};
 use crate::plan::Plan;
@@ -26,21 +27,31 @@ pub(super) struct Supervisor {
     /// The command's private folder, which stands in for `/dev/shm` unless it is mounted there.
     temp: Option<PathBuf>,
     landlock_allows_moves: bool,
+    /// Present if the command has a list of hosts.
+    network: Option<Network>,
 }
 
 impl Supervisor {
-    pub(super) fn new(plan: &Plan, abi: i32, temp: &Path, replaced: &[&Path]) -> Supervisor {
+    pub(super) fn new(
+        plan: &Plan,
+        abi: i32,
+        temp: &Path,
+        replaced: &[&Path],
+        network: Option<Network>,
+    ) -> Supervisor {
         Supervisor {
             readable: Granted::new(plan.read.iter().chain(&plan.write), replaced),
             writable: Granted::new(&plan.write, replaced),
             temp: (!replaced.contains(&Path::new(SHARED_MEMORY))).then(|| temp.into()),
             landlock_allows_moves: abi >= 2,
+            network,
         }
     }
 
-    pub(super) fn serve(&self, listener: BorrowedFd) {
+    pub(super) fn serve(&mut self, listener: BorrowedFd) {
         if let Ok(caller) = Caller::next(listener) {
-            let reply = self.decide(&caller);
+            let reply = self.network.as_mut().and_then(|network| network.decide(&caller, &self.writable));
+            let reply = reply.unwrap_or_else(|| self.decide(&caller));
             caller.reply(reply);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-pub(super) fn is_public(address: IpAddr) -> bool {
+pub fn is_public_address(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => is_public_v4(address),
         IpAddr::V6(address) => is_public_v6(address),
@@ -10,10 +10,15 @@ pub(super) fn is_public(address: IpAddr) -> bool {
 }
 
 /// Whether a name is of a kind that only a private network resolves.
-pub(super) fn is_private_name(name: &str) -> bool {
+pub fn is_private_name(name: &str) -> bool {
     const ENDINGS: [&str; 10] =
         ["arpa", "corp", "home", "internal", "intranet", "lan", "local", "localdomain", "localhost", "svc"];
     name.trim_end_matches('.').rsplit_once('.').is_none_or(|(_, ending)| ENDINGS.contains(&ending))
+}
+
+/// If the interfaces cannot be listed, any address may be this machine's.
+pub(super) fn is_this_machine(address: IpAddr) -> bool {
+    if_addrs::get_if_addrs().map_or(true, |interfaces| interfaces.iter().any(|each| each.ip() == address))
 }
 
 fn is_public_v4(address: Ipv4Addr) -> bool {
@@ -54,7 +59,7 @@ mod tests {
 
     fn assert_all(public: bool, addresses: &str) {
         for address in addresses.split_whitespace() {
-            assert_eq!(is_public(address.parse().unwrap()), public, "{address}");
+            assert_eq!(is_public_address(address.parse().unwrap()), public, "{address}");
         }
     }
 
