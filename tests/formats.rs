@@ -55,3 +55,16 @@ fn a_store_is_not_upgraded_beneath_a_running_gateway() {
     older_gateway.unlock().unwrap();
     assert_has(&world.cli(&["audit"]).stdout, "tides.txt");
 }
+
+#[test]
+fn tokens_and_words_of_format_1_still_count() {
+    let today = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).date().to_string();
+    let mut world = opened(&format!("{}UPDATE usage SET day = '{today}';", include_str!("formats/1.sql")));
+    assert_has(&world.cli(&["usage"]).stdout, "15290");
+    let friends = world.chat.direct(&world.friend);
+    let job = world.turn_as(&world.friend, &friends, [call("recall", json!({"query": "unsent"}))]);
+    assert_has(&world.model.results(&job)[0], "you: an unsent reply");
+    world.start(json!({"agents.defaults.tokens_per_day": 17249, "agents.defaults.timezone": "UTC"}));
+    world.begin_as(&world.friend, &friends, []);
+    world.chat.post_with(&friends, "is used up");
+}

@@ -14,7 +14,7 @@ fn the_first_request_with_every_tool_is_at_most_10_kb() {
         }));
         let request = world.model.asked(&world.ping());
         let tools = "exec read_file list_dir grep write_file append_file edit_file send_file cron web_fetch git \
-            process web_search";
+            process web_search recall";
         assert!(
             tools.split(' ').all(|tool| request.tools.iter().any(|name| name == tool)),
             "{:?}",

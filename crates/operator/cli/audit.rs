@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use jiff::{Span, Timestamp, ZonedDateTime, civil};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::time::parse_time;
 use crate::config::redact;
 use crate::store::{AuditFilter, AuditId, AuditRecord, Store};
 use crate::text::reveal;
@@ -76,11 +77,4 @@ fn line(record: &AuditRecord, as_json: bool) -> String {
     fields
         .map(|field| if field.is_empty() { "-".into() } else { reveal(field).replace('\n', " ") })
         .join("\t")
-}
-
-fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
-    let local = || text.parse::<civil::DateTime>().ok()?.to_zoned_datetime(jiff::tz::TimeZone::system()).ok();
-    let ago = || ZonedDateTime::now().checked_sub(text.parse::<Span>().ok()?.abs()).ok();
-    let parsed = text.parse().ok().or_else(|| Some(local().or_else(ago)?.timestamp()));
-    parsed.ok_or("expected a date, a time such as 2026-01-31T09:00Z, or a span such as 90m or 2d")
 }

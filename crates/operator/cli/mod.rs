@@ -10,6 +10,8 @@ mod logging;
 mod manual;
 mod onboard;
 mod status;
+mod time;
+mod usage;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
@@ -78,6 +80,8 @@ enum Command {
     Config(config::ConfigCommand),
     /// Show the tool calls that were made
     Audit(audit::Audit),
+    /// Show the tokens that were used, and what they cost
+    Usage(usage::Usage),
     /// Show or end scheduled jobs
     #[command(subcommand)]
     Cron(cron::CronCommand),
@@ -153,6 +157,7 @@ async fn run(command: Option<Command>, file: Option<PathBuf>) -> Result<ExitCode
         }
         Command::Config(command) => config::run(command, source)?,
         Command::Audit(options) => audit::run(options, &locate_store(source)?.state_dir).await?,
+        Command::Usage(options) => usage::run(options, &locate_store(source)?).await?,
         Command::Cron(command) => cron::run(command, &locate_store(source)?).await?,
         Command::Backup { file: copy } => store::back_up(&locate_store(source)?.state_dir, &copy)?,
         Command::Completions { shell } => {

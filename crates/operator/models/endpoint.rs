@@ -148,6 +148,7 @@ impl Endpoint {
             answer.usage =
                 Usage { input: estimated_input as u64, cached: 0, output: written.div_ceil(4) as u64 };
         }
+        answer.cost = entry.price.map(|price| answer.usage.cost(price));
         metrics::MODEL_TOKENS.add(answer.usage.total());
         Ok(answer)
     }

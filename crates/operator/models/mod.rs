@@ -76,6 +76,8 @@ pub(crate) struct Answer {
     pub(crate) usage: Usage,
     /// The `provider/model` of the entry that answered.
     pub(crate) model: String,
+    /// None where the entry has no price.
+    pub(crate) cost: Option<f64>,
 }
 
 /// The tokens of one request. No token is counted twice.
@@ -92,6 +94,12 @@ pub(crate) struct Usage {
 pub(crate) type OnText<'a> = &'a (dyn Fn(&str) + Sync);
 
 impl Usage {
+    fn cost(self, price: config::Price) -> f64 {
+        let parts =
+            [(self.input, price.input), (self.cached, price.cached_input), (self.output, price.output)];
+        parts.into_iter().map(|(tokens, for_a_million)| tokens as f64 * for_a_million / 1e6).sum()
+    }
+
     pub(crate) fn total(self) -> u64 {
         self.input.saturating_add(self.cached).saturating_add(self.output)
     }

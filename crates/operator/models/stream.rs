@@ -77,7 +77,9 @@ async fn read_events(
                 on_progress(&answer.text);
             }
         }
-        if size.max(answer.text.len()) > MAX_ANSWER_BYTES {
+        // White space does not count as progress, but it takes memory.
+        let arguments: usize = answer.calls.iter().map(|call| call.arguments.len()).sum();
+        if size.max(answer.text.len() + arguments) > MAX_ANSWER_BYTES {
             return Err(events::endless());
         }
     };

@@ -16,6 +16,7 @@ mod processes;
 mod records;
 mod sql;
 mod steps;
+mod transcript;
 mod turns;
 mod upkeep;
 mod usage;
@@ -43,7 +44,8 @@ pub(crate) use self::outbox::OutboxEntry;
 pub(crate) use self::processes::{Ending, ProcessEnd, ProcessRecord};
 pub(crate) use self::records::*;
 use self::sql::{Json, address, all, first, json, run, scalar};
-pub(crate) use self::usage::Spending;
+pub(crate) use self::transcript::{Collector, Utterance};
+pub(crate) use self::usage::{Spending, Totals, Used};
 pub(crate) use self::waiting::WaitingTurn;
 
 /// The pause before work that the store failed is tried again.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ids::{AuditId, ConversationId, JobId, ProcessId, TurnId};
-use super::{Origin, ProcessEnd, Spending, StoredFile};
+use super::{Origin, ProcessEnd, Spending, StoredFile, Utterance};
 use crate::history::Entry;
 
 /// Unix time in milliseconds.
@@ -132,6 +132,7 @@ impl UndoAction {
 pub(crate) enum Command {
     Help,
     New,
+    Forget,
     Stop,
     StopProcess {
         id: ProcessId,
@@ -283,12 +284,20 @@ pub(crate) enum Change {
     CallSettled(AuditRecord),
     /// The open call ends with this outcome, without having passed the gate.
     CallAbandoned(String),
-    CallWaits(AuditRecord, Approval),
+    CallWaits(AuditRecord, Box<Approval>),
     Spent(Spending),
+    /// A chat was told that a daily cap is near.
+    Warned {
+        day: String,
+        subject: String,
+    },
+    Said(Utterance),
     Input(Input, Millis),
     Origin(Origin),
     ThreadReadTo(String),
-    ForgetHistory,
+    /// Empties the history. The transcript stays.
+    ClearHistory,
+    DeleteTranscript,
     Model(Option<String>),
     Stop(TurnId),
     /// Takes a waiting turn out of its queue. One that has begun is stopped instead.

@@ -6,7 +6,7 @@ use rusqlite::{Connection, params};
 
 use super::{
     Approval, CallState, Change, Content, ConversationId, Json, Progress, RETRY_INTERVAL, Result, Step,
-    Store, Turn, TurnId, audit, now, outbox, run, usage,
+    Store, Turn, TurnId, audit, now, outbox, run, transcript, usage,
 };
 
 impl Store {
@@ -28,6 +28,9 @@ impl Store {
             tokio::time::sleep(RETRY_INTERVAL).await;
         }
         turn.step += 1;
+        if step.changes.iter().any(|change| matches!(change, Change::DeleteTranscript)) {
+            self.erase_log().await;
+        }
         if step.changes.iter().any(|change| matches!(change, Change::CallWaits(..))) {
             self.shared.timers_changed.notify_one();
         }
@@ -93,7 +96,8 @@ fn apply(
             )?;
             audit::spend_approval(db, turn)
         }
-        Change::CallWaits(record, Approval { token, plan, prompt, asked_at, expires_at, .. }) => {
+        Change::CallWaits(record, approval) => {
+            let Approval { token, plan, prompt, asked_at, expires_at, .. } = &**approval;
             audit::put(db, record, Some(turn), Some((turn.0, CallState::AwaitsApproval)))?;
             let sql = "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?, ?, NULL)";
             run(db, sql, params![turn, token, plan, prompt, asked_at, expires_at])
@@ -108,7 +112,10 @@ fn apply(
             "UPDATE conversations SET thread_read_to = ? WHERE id = ?",
             params![message, conversation],
         ),
-        Change::ForgetHistory => run(db, "DELETE FROM history WHERE conversation = ?", [conversation]),
+        Change::Warned { day, subject } => usage::note_warning(db, day, subject),
+        Change::Said(utterance) => transcript::add(db, conversation, turn, utterance),
+        Change::DeleteTranscript => run(db, "DELETE FROM transcript WHERE conversation = ?", [conversation]),
+        Change::ClearHistory => run(db, "DELETE FROM history WHERE conversation = ?", [conversation]),
         Change::Model(name) => {
             run(db, "UPDATE conversations SET model = ? WHERE id = ?", params![name, conversation])
         }

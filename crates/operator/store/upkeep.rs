@@ -41,6 +41,7 @@ impl Store {
         while self.write(move |db| db.execute(audit, [cutoff, SWEEP])).await? > 0 {}
         self.write(move |db| {
             db.execute("DELETE FROM seen WHERE at < ?", [cutoff.min(now - MIN_SEEN_AGE)])?;
+            db.execute("DELETE FROM cap_warnings WHERE day < date(? / 1000, 'unixepoch', '-1 day')", [now])?;
             db.execute("DELETE FROM damaged_rows WHERE at < ?", [cutoff])?;
             db.execute(
                 "DELETE FROM model_requests WHERE day < date(? / 1000, 'unixepoch', '-1 day')",
@@ -65,7 +66,8 @@ fn prune_conversations(db: &rusqlite::Connection, from: i64, cutoff: Millis) -> 
     );
     let turns =
         "DELETE FROM finished_turns WHERE conversation BETWEEN ?1 AND ?2 AND finished_at < ?3".to_owned();
-    [history, turns, conversations]
+    let transcript = "DELETE FROM transcript WHERE conversation BETWEEN ?1 AND ?2 AND at < ?3".to_owned();
+    [history, transcript, turns, conversations]
         .iter()
         .try_for_each(|sql| db.execute(sql, params![from, from + SWEEP - 1, cutoff]).map(drop))
 }

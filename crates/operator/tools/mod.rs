@@ -36,6 +36,7 @@ plan::tools! {
     web_fetch::WebFetch,
     web_search::WebSearch,
     cron::Cron,
+    recall::Recall,
     git::Git,
     mcp::Mcp,
     load::Load,

@@ -24,7 +24,12 @@ impl Agent {
 
     /// The day that tokens are counted against.
     pub(crate) fn today(&self) -> String {
-        jiff::Timestamp::now().to_zoned_datetime(self.config.agent.timezone.clone()).date().to_string()
+        self.days_ago(0)
+    }
+
+    pub(super) fn days_ago(&self, days: i16) -> String {
+        let today = jiff::Timestamp::now().to_zoned_datetime(self.config.agent.timezone.clone()).date();
+        today.saturating_sub(jiff::Span::new().days(days)).to_string()
     }
 }
 

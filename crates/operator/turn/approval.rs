@@ -51,7 +51,7 @@ pub(super) fn ask(
     let (plan, expires_at) =
         (serde_json::to_string(plan).unwrap_or_default(), asked_at.saturating_add(timeout));
     let approval = Approval { token, plan, prompt: subject, asked_at, expires_at, decision: None };
-    state.changes.push(Change::CallWaits(record, approval));
+    state.changes.push(Change::CallWaits(record, Box::new(approval)));
     Next::Approval
 }
 

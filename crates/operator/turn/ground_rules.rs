@@ -8,6 +8,7 @@ use operator_guard::Preset;
 
 use crate::config::Config;
 use crate::store::{Place, Turn};
+use crate::workspace::person_file;
 use crate::workspace::{INBOX, Machine, profile_of};
 
 const HOW_TO_WORK: &str = "Look before you change things, and read a repository's own AGENTS.md first. \
@@ -20,7 +21,11 @@ const HOW_TO_WORK: &str = "Look before you change things, and read a repository'
 pub(super) fn write(config: &Config, turn: &Turn, machine: Option<&Machine>) -> String {
     let mut text = [chat(turn), workspace(config, machine), limits(config), HOW_TO_WORK.into()].join("\n");
     if turn.place == Place::Direct {
-        text += "\nKeep what is worth remembering in memory/MEMORY.md; it is shown to you in direct chats.";
+        text += &format!(
+            "\nKeep facts about this person in {}, which only this chat is shown. Keep other things worth \
+             remembering in memory/MEMORY.md, which every direct chat is shown.",
+            person_file(&turn.sender)
+        );
     }
     text
 }

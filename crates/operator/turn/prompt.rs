@@ -22,7 +22,7 @@ impl Context {
     /// The workspace's files get at most `max_bytes` of the prompt.
     pub(super) async fn gather(agent: &Agent, turn: &Turn, max_bytes: usize) -> Self {
         let reader = agent.gate.workspaces.unjudged_reader(&turn.sender);
-        let found = reader.instructions(turn.place == Place::Direct).await;
+        let found = reader.instructions((turn.place == Place::Direct).then_some(&turn.sender)).await;
         let machine = found.as_ref().ok().and_then(|found| found.machine.as_ref());
         let mut system = ground_rules::write(&agent.config, turn, machine);
         match found {
@@ -75,6 +75,9 @@ fn add_instructions(system: &mut String, found: &Instructions, max_bytes: usize)
     for (path, text) in documents {
         let text = Instructions::shorten(text, share.min(Instructions::MAX_DOCUMENT_BYTES));
         let _ = write!(system, "\n\n# {path}\n{text}");
+        if path.starts_with("memory/") && text.contains(Instructions::OMISSION) {
+            *system += "\n[Shorten it when you can: merge its notes, and remove those that no longer hold.]";
+        }
     }
     if !skills.is_empty() {
         let end = skills[..skills.floor_char_boundary(share)].rfind('\n').map_or(0, |last| last + 1);

@@ -14,7 +14,7 @@ use super::transcript::Transcript;
 use super::undo::LastScan;
 use crate::config::{Config, redact};
 use crate::history::{Call, Entry};
-use crate::store::{self, Change, Content, Input, Outgoing, Step, StoreError, Tone, Turn};
+use crate::store::{self, Change, Content, Input, Outgoing, Step, StoreError, Tone, Turn, Utterance};
 use crate::text::{clip, code_span};
 
 /// What a turn needs after a step.
@@ -117,6 +117,10 @@ impl<'a> TurnState<'a> {
         {
             self.transcript.close_lost_calls();
             self.transcript.push(opening);
+            if let Input::Message { text, .. } = &self.turn.input {
+                let speaker = Some(self.turn.sender.label());
+                self.changes.push(Change::Said(Utterance { at: self.turn.at, speaker, text: text.clone() }));
+            }
         }
     }
 

@@ -90,7 +90,7 @@ impl<'a> LocalWorkspace<'a> {
         self.host.with_commands_view(self.id, self.settings, work).await
     }
 
-    pub(crate) async fn instructions(self, memory: bool) -> Result<Outcome, Failure> {
+    pub(crate) async fn instructions(self, memory: bool, person: Option<String>) -> Result<Outcome, Failure> {
         let has_private_tmp = self.settings.is_confined && self.host.private_tmp(self.id).await.is_some();
         let limit_reads = self.read_limits(ReadScope::Configured);
         // This runs for every message, and is no use of the temporary folder.
@@ -98,7 +98,7 @@ impl<'a> LocalWorkspace<'a> {
             let machine = Some(Machine::this(has_private_tmp));
             Ok(Outcome::Instructions(Instructions {
                 machine,
-                ..instructions::gather(&limit_reads(files), memory)
+                ..instructions::gather(&limit_reads(files), memory, person.as_deref())
             }))
         };
         self.host.with_files(self.id, gather).await

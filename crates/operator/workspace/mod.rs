@@ -33,6 +33,7 @@ use operator_sandbox::{Standby, TempFolder};
 pub(crate) use self::credentials::{Credentials, Login};
 use self::host::Host;
 pub(crate) use self::id::WorkspaceId;
+pub(crate) use self::instructions::person_file;
 pub(crate) use self::launcher::ServerLauncher;
 pub(crate) use self::local::{LocalWorkspace, Program, ReadScope};
 pub(crate) use self::machine::Machine;

@@ -127,16 +127,21 @@ pub(crate) struct Instructions {
 impl Instructions {
     pub(crate) const MAX_DOCUMENT_BYTES: usize = 16_000;
 
+    pub(crate) const OMISSION: &str =
+        "\n[This file is too long, so part of it is left out here. Use read_file to see the rest.]\n";
+
     /// Cuts out the middle of a document that is too long, since the newest lines are usually at its end.
     pub(crate) fn shorten(text: &str, max_bytes: usize) -> String {
-        const NOTE: &str =
-            "\n[This file is too long, so part of it is left out here. Use read_file to see the rest.]\n";
         if text.len() <= max_bytes {
             return text.into();
         }
-        let half = max_bytes.saturating_sub(NOTE.len()) / 2;
-        [&text[..text.floor_char_boundary(half)], NOTE, &text[text.ceil_char_boundary(text.len() - half)..]]
-            .concat()
+        let half = max_bytes.saturating_sub(Self::OMISSION.len()) / 2;
+        [
+            &text[..text.floor_char_boundary(half)],
+            Self::OMISSION,
+            &text[text.ceil_char_boundary(text.len() - half)..],
+        ]
+        .concat()
     }
 }
 

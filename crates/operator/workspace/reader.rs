@@ -10,6 +10,7 @@ use super::local::{LocalWorkspace, ReadScope};
 use super::outcome::{Failure, FailureKind, Instructions, Outcome};
 use super::remote::{RemoteWorkspace, Worker};
 use super::settings::{CallSettings, Delegation};
+use crate::store::Person;
 
 /// Reads instructions and images. It is confined like `read_file`, but no rule judges it and nothing is audited.
 /// It needs no permit, because it cannot write or run anything.
@@ -21,10 +22,12 @@ pub(crate) struct UnjudgedReader<'a> {
 }
 
 impl UnjudgedReader<'_> {
-    pub(crate) async fn instructions(&self, memory: bool) -> Result<Instructions, Failure> {
+    /// Memory is read only for a direct chat, with `partner`.
+    pub(crate) async fn instructions(&self, partner: Option<&Person>) -> Result<Instructions, Failure> {
+        let (memory, person) = (partner.is_some(), partner.map(super::person_file));
         let outcome = match self.remote() {
-            Some(remote) => remote.run("instructions", &json!({"memory": memory})).await?,
-            None => self.local().instructions(memory).await?,
+            Some(remote) => remote.run("instructions", &json!({"memory": memory, "person": person})).await?,
+            None => self.local().instructions(memory, person).await?,
         };
         if let Outcome::Instructions(found) = outcome { Ok(found) } else { Err(unexpected_answer()) }
     }

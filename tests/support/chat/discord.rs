@@ -148,7 +148,11 @@ impl Discord {
             }
             ("PUT", ["channels", _, "messages", message, "reactions", _, "@me"]) => {
                 let may_react = scene.react(message.parse().map_err(|_| "no such message")?);
-                return Ok(if may_react { Reply::NoContent } else { refusal(403, 50013, "Missing Permissions") });
+                return Ok(if may_react {
+                    Reply::NoContent
+                } else {
+                    refusal(403, 50013, "Missing Permissions")
+                });
             }
             (_, ["channels", id, "messages", message]) => {
                 return change(scene, &chat(id), message.parse().ok(), request);
@@ -442,7 +446,8 @@ fn object(scene: &Scene, message: &Message) -> Value {
         object["type"] = json!(19);
         object["message_reference"] =
             json!({"message_id": quoted.to_string(), "channel_id": message.chat.id});
-        object["referenced_message"] = json!(scene.messages.get(&quoted).map(|quoted| self::object(scene, quoted)));
+        object["referenced_message"] =
+            json!(scene.messages.get(&quoted).map(|quoted| self::object(scene, quoted)));
     }
     merged(object, &message.extra)
 }

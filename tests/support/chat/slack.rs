@@ -120,12 +120,7 @@ impl Slack {
                 require(file.as_ref().is_some_and(|file| !file.bytes.is_empty()), "nothing was uploaded")?;
                 let caption = args.get("initial_comment").map(|text| content(&json!({"text": text})));
                 let caption = caption.transpose()?.unwrap_or_default();
-                return Ok(self.post(
-                    scene,
-                    target(args, "channel_id")?,
-                    Message { file, ..caption },
-                    args,
-                ));
+                return Ok(self.post(scene, target(args, "channel_id")?, Message { file, ..caption }, args));
             }
             _ => return Err("the stand-in lacks this method".into()),
         };
@@ -273,15 +268,18 @@ fn change(scene: &mut Scene, method: &str, args: &Value) -> Result<Reply, String
 
 /// A page of a thread, oldest first. Its first message is always on it, and the others come 40 at a time.
 fn replies(scene: &Scene, args: &Value) -> Result<Value, String> {
-    let (chat, number) = (target(args, "channel")?, |key: &str| string(&args[key]).replace('.', "").parse::<u64>().ok());
-    let (after, before) = (number("cursor").or(number("oldest")).unwrap_or(0), number("latest").unwrap_or(u64::MAX));
+    let (chat, number) =
+        (target(args, "channel")?, |key: &str| string(&args[key]).replace('.', "").parse::<u64>().ok());
+    let (after, before) =
+        (number("cursor").or(number("oldest")).unwrap_or(0), number("latest").unwrap_or(u64::MAX));
     let is_listed = |message: &&Message| {
         let in_thread = message.chat.id == chat.id && message.chat.thread.as_deref() == args["ts"].as_str();
         in_thread && after < message.id && message.id < before
     };
     let page: Vec<_> = scene.messages.values().filter(is_listed).take(40).collect();
     let cursor = page.get(39).map(|last| last.id.to_string()).unwrap_or_default();
-    let messages: Vec<_> = find(scene, &args["ts"]).into_iter().chain(page).map(|each| object(scene, each)).collect();
+    let messages: Vec<_> =
+        find(scene, &args["ts"]).into_iter().chain(page).map(|each| object(scene, each)).collect();
     Ok(json!({"messages": messages, "response_metadata": {"next_cursor": cursor}}))
 }
 

@@ -167,18 +167,27 @@ fn send(scene: &mut Scene, request: &Request) -> Result<Reply, String> {
     let content = match &request.file {
         Some(file) if file.bytes.is_empty() => return Err("file must be non-empty".into()),
         Some(file) => {
-            let (is_photo, text) = (request.path.to_lowercase().ends_with("sendphoto"), string(&args["caption"]));
+            let (is_photo, text) =
+                (request.path.to_lowercase().ends_with("sendphoto"), string(&args["caption"]));
             if is_photo && image::guess_format(&file.bytes).is_err() {
                 return Ok(refusal(400, "Bad Request: IMAGE_PROCESS_FAILED"));
             }
             require(text.encode_utf16().count() <= 1024, "the caption is too long")?;
-            Message { file: Some(file.clone()), text, extra: json!({"is_photo": is_photo}), ..Message::default() }
+            Message {
+                file: Some(file.clone()),
+                text,
+                extra: json!({"is_photo": is_photo}),
+                ..Message::default()
+            }
         }
         None => content(args)?,
     };
     let asked = args["reply_parameters"]["message_id"].as_u64();
     let reply_to = asked.filter(|id| scene.messages.contains_key(id));
-    require(reply_to == asked || args["reply_parameters"]["allow_sending_without_reply"] == true, "no such message")?;
+    require(
+        reply_to == asked || args["reply_parameters"]["allow_sending_without_reply"] == true,
+        "no such message",
+    )?;
     let content = Message { reply_to, ..content };
     Ok(match scene.fault(&chat) {
         Some(Fault::RateLimit) => Reply::RateLimited(json!({

@@ -6,7 +6,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 use url::Url;
 
 use super::settings::{self, AgentDefaults};
-use super::{ModelEntry, Models, Provider, Resolver, Role};
+use super::{ModelEntry, Models, Price, Provider, Resolver, Role};
 use crate::config::load::environment::variable;
 use crate::config::load::places;
 use crate::config::load::report::Report;
@@ -15,6 +15,8 @@ use crate::config::load::secret::{self, Secret};
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 const OLLAMA_PORT: u16 = 11434;
 const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
+
+const PRICE_FORM: &str = r#"write "price": {"input": 3, "output": 15}, each for a million tokens"#;
 
 struct Facts {
     prefix: &'static str,
@@ -154,6 +156,11 @@ impl Resolver<'_> {
         if !named.any(|name| Some(name.as_str()) == voice_name) {
             entries.retain(|entry| !is_for_voice(entry));
         }
+        for entry in entries.iter().filter(|entry| entry.price.is_none() && agent.cost_per_day > Some(0.0)) {
+            let problem =
+                format!("cannot be kept, since the model {} has no price in model_list", entry.name);
+            self.report.error("agents.defaults.cost_per_day", format!("{problem}; {PRICE_FORM}"));
+        }
         Models { entries, voice, default: agent.model_name.clone(), fallbacks: agent.model_fallbacks.clone() }
     }
 
@@ -208,6 +215,7 @@ impl Resolver<'_> {
         Some(ModelEntry {
             api_key: self.api_key(entry, provider, &api_base, path),
             headers: self.model_headers(entry, provider, path),
+            price: self.price(&entry.price, path),
             query: Secret::new(query),
             temperature: agent.temperature,
             name,
@@ -218,6 +226,19 @@ impl Resolver<'_> {
             context_window,
             reasoning_effort,
         })
+    }
+
+    fn price(&mut self, price: &settings::Price, path: &str) -> Option<Price> {
+        match *price {
+            settings::Price { input: Some(input), cached_input, output: Some(output) } => {
+                return Some(Price { input, cached_input: cached_input.unwrap_or(input), output });
+            }
+            settings::Price { input: None, cached_input: None, output: None } => {}
+            _ => self
+                .report
+                .error(&format!("{path}.price"), format!("needs both input and output; {PRICE_FORM}")),
+        }
+        None
     }
 
     /// The entry's own key, or else the one in its provider's variable.

@@ -228,6 +228,7 @@ fn disabled_tools(tools: &settings::Tools) -> Vec<&'static str> {
         ("web_fetch", tools.web_fetch.enabled && tools.web.enabled),
         ("web_search", tools.web_search.enabled && tools.web.enabled),
         ("cron", tools.cron.enabled),
+        ("recall", tools.recall.enabled),
     ];
     switches.into_iter().filter(|(_, enabled)| !enabled).map(|(name, _)| name).collect()
 }

@@ -56,6 +56,7 @@ pub(crate) struct Agent {
     pub(crate) follow_ups: FollowUps,
     pub(crate) tokens_per_day: Option<u64>,
     pub(crate) tokens_per_user_per_day: Option<u64>,
+    pub(crate) cost_per_day: Option<f64>,
     pub(crate) timezone: TimeZone,
 }
 
@@ -87,6 +88,15 @@ pub(crate) struct ModelEntry {
     pub(crate) context_window: Option<u32>,
     pub(crate) reasoning_effort: Option<String>,
     pub(crate) temperature: Option<f64>,
+    pub(crate) price: Option<Price>,
+}
+
+/// Each for a million tokens.
+#[derive(Clone, Copy)]
+pub(crate) struct Price {
+    pub(crate) input: f64,
+    pub(crate) cached_input: f64,
+    pub(crate) output: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -29,6 +29,7 @@ impl Resolver<'_> {
             follow_ups: agent.follow_ups,
             tokens_per_day: cap(agent.tokens_per_day),
             tokens_per_user_per_day: agent.tokens_per_user_per_day.and_then(cap),
+            cost_per_day: agent.cost_per_day.filter(|&cap| cap > 0.0),
             timezone: self.report.accept("agents.defaults.timezone", timezone)?,
         })
     }

@@ -91,6 +91,9 @@ sections! {
         tokens_per_day: u64 = 10_000_000,
         /// The daily token cap for each sender. `0` lifts it.
         tokens_per_user_per_day: Option<u64>,
+        /// The daily cost cap for everyone together, in the currency of the models' prices. `0` lifts it.
+        #[schemars(range(min = 0, max = 1e12))]
+        cost_per_day: Option<f64>,
         /// The time zone of schedules, such as `Europe/Oslo`. Unset, the host's.
         timezone: Option<String>,
     }
@@ -119,6 +122,21 @@ sections! {
         context_window: Option<u32>,
         /// How long the model thinks: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`. Unset, none is sent.
         reasoning_effort: Option<String>,
+        price: Price,
+    }
+
+    #[derive(Clone)]
+    #[serde(deny_unknown_fields)]
+    struct Price {
+        /// What a million input tokens cost, in any currency.
+        #[schemars(range(min = 0, max = 1e12))]
+        input: Option<f64>,
+        /// The same for input tokens that the provider had cached. Unset, the same as `input`.
+        #[schemars(range(min = 0, max = 1e12))]
+        cached_input: Option<f64>,
+        /// The same for output tokens.
+        #[schemars(range(min = 0, max = 1e12))]
+        output: Option<f64>,
     }
 
     // The keys that every channel has. Each platform adds its own in `channel_keys`.
@@ -167,6 +185,7 @@ sections! {
         web_fetch: Switch,
         web_search: Switch,
         cron: Switch,
+        recall: Switch,
     }
 
     struct Switch {

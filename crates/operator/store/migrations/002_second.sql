@@ -74,9 +74,40 @@ CREATE TABLE model_requests (
     model TEXT NOT NULL,
     input_tokens INTEGER NOT NULL,
     cached_tokens INTEGER NOT NULL,
-    output_tokens INTEGER NOT NULL
+    output_tokens INTEGER NOT NULL,
+    cost REAL -- none for a model without a price
 ) STRICT;
 CREATE INDEX model_requests_by_day ON model_requests (day);
+-- Format 1 kept one number for each day and sender.
+INSERT INTO model_requests (turn, day, sender, model, input_tokens, cached_tokens, output_tokens)
+SELECT 0, day, sender, 'unknown', tokens, 0, 0 FROM usage WHERE sender != '';
+ALTER TABLE usage ADD COLUMN cost REAL NOT NULL DEFAULT 0;
+CREATE INDEX usage_by_sender ON usage (sender, day);
+
+-- The chats that were told that a daily cap is near.
+CREATE TABLE cap_warnings (
+    day TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    PRIMARY KEY (day, subject)
+) STRICT, WITHOUT ROWID;
+
+-- What was said, for the tool recall. Unlike the history, it is never compacted.
+CREATE TABLE transcript (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    turn INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    speaker TEXT, -- none for the bot
+    text TEXT NOT NULL
+) STRICT;
+CREATE INDEX transcript_in_order ON transcript (conversation, id);
+INSERT INTO transcript (conversation, turn, at, speaker, text)
+SELECT conversation, 0, at, CASE WHEN entry -> '$.user' IS NOT NULL THEN 'someone' END, text
+FROM (
+    SELECT *, CASE WHEN json_valid(entry) THEN
+        coalesce(entry ->> '$.user.text', entry ->> '$.assistant.text', entry ->> '$.summary.text')
+    END AS text FROM history
+) WHERE text != '' ORDER BY conversation, position;
 
 -- What a platform needs from a message in order to answer it. Only its adapter reads it.
 ALTER TABLE conversations ADD COLUMN reply_token TEXT; -- of the latest message

@@ -30,7 +30,9 @@ impl Tool for ControlProcess {
     fn effect(&self) -> Effect {
         match self.request {
             ProcessRequest::Input { .. } | ProcessRequest::Stop => Effect::ControlsProcess,
-            ProcessRequest::Wait | ProcessRequest::Read { .. } | ProcessRequest::LastOutput => Effect::ReadsOnly,
+            ProcessRequest::Wait | ProcessRequest::Read { .. } | ProcessRequest::LastOutput => {
+                Effect::ReadsOnly
+            }
         }
     }
 

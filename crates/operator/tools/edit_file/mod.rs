@@ -50,10 +50,16 @@ impl Tool for EditFile {
     }
 }
 
-fn edit(EditFile { path, old_text, new_text, replace_all }: EditFile, files: &Files) -> Result<Outcome, Failure> {
+fn edit(
+    EditFile { path, old_text, new_text, replace_all }: EditFile,
+    files: &Files,
+) -> Result<Outcome, Failure> {
     if replace_all == Some(true) {
         let count = files.edit_all(&path, &old_text, &new_text)?;
-        return Ok(Outcome::Text(format!("Edited {path} in {count} place{}.", if count == 1 { "" } else { "s" })));
+        return Ok(Outcome::Text(format!(
+            "Edited {path} in {count} place{}.",
+            if count == 1 { "" } else { "s" }
+        )));
     }
     files.edit(&path, &old_text, &new_text)?;
     Ok(Outcome::Text(format!("Edited {path}.")))

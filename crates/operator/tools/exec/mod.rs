@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{describe, process};
 use super::spec::Offer;
 use super::tool::{Context, Effect, Refusal, Subject, Tool};
+use super::{describe, process};
 use crate::offload;
 use crate::store::Turn;
 use crate::workspace::{Failure, LocalWorkspace, Outcome, Program};

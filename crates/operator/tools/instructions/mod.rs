@@ -10,6 +10,8 @@ use crate::workspace::{Failure, Outcome};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Instructions {
     memory: bool,
+    /// The path of one person's memory.
+    person: Option<String>,
 }
 
 impl Tool for Instructions {
@@ -38,6 +40,6 @@ impl Tool for Instructions {
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {
-        context.in_workspace(self, |workspace| workspace.instructions(self.memory)).await
+        context.in_workspace(self, |workspace| workspace.instructions(self.memory, self.person.clone())).await
     }
 }

@@ -56,9 +56,13 @@ enum Opened {
 
 impl ReadFile {
     async fn read(&self, workspace: LocalWorkspace<'_>) -> Result<Outcome, Failure> {
-        let (Self { path, offset, limit }, tool, can_show_images) = (self, self.clone(), workspace.is_for_model());
+        let (Self { path, offset, limit }, tool, can_show_images) =
+            (self, self.clone(), workspace.is_for_model());
         let unreadable = |why| FailureKind::Invalid.because(format!("cannot read {path}: {why}"));
-        match workspace.read_files(ReadScope::Configured, move |files| tool.open(files, can_show_images)).await? {
+        match workspace
+            .read_files(ReadScope::Configured, move |files| tool.open(files, can_show_images))
+            .await?
+        {
             Opened::Text(text) => Ok(Outcome::Text(text)),
             Opened::ToParse(Kind::Image(_), file) => {
                 let (width, height) = operator_documents::measure(&file).await.map_err(unreadable)?;

@@ -15,7 +15,13 @@ const MAX_OFFSET: usize = 2 << 20;
 const LOOKAHEAD_BYTES: usize = 4 << 10;
 
 /// `content_type` is in lower case. `cut` says that the download stopped at its cap.
-pub(super) fn readable(body: &[u8], cut: bool, content_type: &str, url: &Url, offset: usize) -> Result<String, Failure> {
+pub(super) fn readable(
+    body: &[u8],
+    cut: bool,
+    content_type: &str,
+    url: &Url,
+    offset: usize,
+) -> Result<String, Failure> {
     let media_type = content_type.split(';').next().unwrap_or_default().trim();
     let head = String::from_utf8_lossy(&body[..body.len().min(HEAD_BYTES)]).to_ascii_lowercase();
     let is_html = match media_type {
@@ -51,8 +57,13 @@ pub(super) fn part(text: &str, offset: usize, cut: bool) -> Result<String, Failu
     let shown = &rest[..rest.floor_char_boundary(MAX_TEXT_BYTES)];
     let next = text.len() - rest.len() + shown.len();
     match shown {
-        "" if offset > 0 => Err(FailureKind::Invalid.because(format!("offset {offset} is past the end of the text, at {next}"))),
-        _ if next < text.len() => Ok(format!("{shown}\n[truncated: the text is longer; read on with offset={next}]")),
+        "" if offset > 0 => {
+            Err(FailureKind::Invalid
+                .because(format!("offset {offset} is past the end of the text, at {next}")))
+        }
+        _ if next < text.len() => {
+            Ok(format!("{shown}\n[truncated: the text is longer; read on with offset={next}]"))
+        }
         _ if cut => Ok(format!("{shown}\n[truncated: the rest of the page is beyond the limit on its size]")),
         _ if shown.trim().is_empty() => Ok("The page has no text.".into()),
         _ => Ok(shown.into()),

@@ -7,7 +7,7 @@ mod silence;
 
 use std::collections::HashSet;
 
-use self::limits::Limit;
+use self::limits::Allowance;
 use self::request::Requester;
 use super::agent::Agent;
 use super::prompt::Context;
@@ -15,7 +15,7 @@ use super::prompt::Context;
 use super::state::{Next, TurnState};
 use crate::history::{Call, Entry};
 use crate::models::{Answer, FaultKind, Usage};
-use crate::store::{Change, Spending, StoreError, Tone};
+use crate::store::{self, Change, Spending, StoreError, Tone, Utterance};
 use crate::text::random_id;
 
 /// What the history says after an answer that was cut off, so that the model can go on when it is asked to.
@@ -31,15 +31,15 @@ pub(super) async fn ask_model(agent: &Agent, state: &mut TurnState<'_>) -> Resul
         return Ok(fail(state, &failure::no_model(state.renderer())));
     };
     let known = state.context.take();
-    let (limit, mut context) = tokio::join!(Limit::reached(agent, &state.turn), async {
+    let (allowance, mut context) = tokio::join!(Allowance::load(agent, &state.turn), async {
         match known {
             Some(context) => context,
             None => Context::gather(agent, &state.turn, model.room()).await,
         }
     });
-    if let Some(limit) = limit? {
-        state.say_failure(&limit.explain());
-        return Ok(state.end_with_note(limit.note()));
+    let mut allowance = allowance?;
+    if let Some(next) = allowance.enforce(agent, state) {
+        return Ok(next);
     }
     let mut requester = Requester {
         agent,
@@ -50,12 +50,17 @@ pub(super) async fn ask_model(agent: &Agent, state: &mut TurnState<'_>) -> Resul
         summaries: Vec::new(),
     };
     let answer = requester.ask_with_fallbacks(model).await;
-    for (model, usage) in requester.summaries {
-        spend(agent, state, model, usage);
+    let summaries = requester.summaries;
+    for answer in summaries.iter().chain(&answer) {
+        allowance.spend(state, spending(agent, state, answer));
     }
     state.context = Some(context);
     Ok(match answer {
-        Ok(answer) => accept(agent, state, answer).await,
+        Ok(answer) => {
+            let next = accept(state, answer).await;
+            allowance.warn(agent, state).await;
+            next
+        }
         Err(fault) => {
             if fault.kind == FaultKind::Rejected {
                 // The newest message or results may be what the provider refuses, and would again.
@@ -70,14 +75,17 @@ pub(super) async fn ask_model(agent: &Agent, state: &mut TurnState<'_>) -> Resul
     })
 }
 
-async fn accept(agent: &Agent, state: &mut TurnState<'_>, answer: Answer) -> Next {
-    let Answer { mut text, mut calls, mut reasoning, cut_off, usage, model } = answer;
+async fn accept(state: &mut TurnState<'_>, answer: Answer) -> Next {
+    let Answer { mut text, mut calls, mut reasoning, cut_off, usage, model, .. } = answer;
     tracing::debug!(model, usage.input, usage.cached, usage.output, "the model answered");
-    spend(agent, state, model, usage);
+
     state.turn.progress.rounds += 1;
     let blank = text.trim().is_empty();
     let words = words_to_show(state, &text, calls.is_empty() || cut_off);
     state.say_at_length(Tone::Answer, &words).await;
+    if !words.is_empty() {
+        state.changes.push(Change::Said(Utterance { at: store::now(), speaker: None, text: words.clone() }));
+    }
     if cut_off {
         state.say(Tone::Failure, &failure::cut_off(blank, !calls.is_empty()));
         text += if calls.is_empty() { CUT_OFF } else { CUT_OFF_WITH_CALLS };
@@ -124,9 +132,17 @@ fn make_ids_unique(state: &TurnState<'_>, calls: &mut [Call]) {
     }
 }
 
-fn spend(agent: &Agent, state: &mut TurnState<'_>, model: String, Usage { input, cached, output }: Usage) {
-    let (day, sender) = (agent.today(), state.turn.sender.key());
-    state.changes.push(Change::Spent(Spending { day, sender, model, input, cached, output }));
+fn spending(agent: &Agent, state: &TurnState<'_>, answer: &Answer) -> Spending {
+    let (Usage { input, cached, output }, model) = (answer.usage, answer.model.clone());
+    Spending {
+        day: agent.today(),
+        sender: state.turn.sender.key(),
+        model,
+        input,
+        cached,
+        output,
+        cost: answer.cost,
+    }
 }
 
 fn withhold_newest_results(state: &mut TurnState<'_>) {

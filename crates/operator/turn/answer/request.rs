@@ -1,6 +1,6 @@
 //! Getting one answer: the history is made to fit the chosen model, and then each fallback in turn.
 
-use crate::models::{Answer, Fault, FaultKind, Model, Request, Tool, Usage};
+use crate::models::{Answer, Fault, FaultKind, Model, Request, Tool};
 use crate::store::Turn;
 use crate::turn::activity::Activity;
 use crate::turn::agent::Agent;
@@ -23,8 +23,8 @@ pub(super) struct Requester<'a> {
     pub(super) transcript: &'a mut Transcript,
     pub(super) context: &'a mut Context,
     pub(super) activity: &'a Activity,
-    /// The model and the cost of each summary that was written.
-    pub(super) summaries: Vec<(String, Usage)>,
+    /// The summaries that were written, which cost tokens too.
+    pub(super) summaries: Vec<Answer>,
 }
 
 impl Requester<'_> {
@@ -128,9 +128,10 @@ impl Requester<'_> {
             images: None,
         };
         let summary = match model.ask(request, &|_| ()).await {
-            Ok(answer) => {
-                self.summaries.push((answer.model, answer.usage));
-                Some(answer.text).filter(|text| !text.trim().is_empty())
+            Ok(mut answer) => {
+                let text = std::mem::take(&mut answer.text);
+                self.summaries.push(answer);
+                Some(text).filter(|text| !text.trim().is_empty())
             }
             Err(fault) => {
                 tracing::warn!("leaving out old turns, since they could not be summarised: {fault}");

@@ -17,7 +17,7 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
     match command {
         Command::Help => state.say(Tone::Answer, &reports::help(state.renderer())),
         Command::New => {
-            state.changes.push(Change::ForgetHistory);
+            state.changes.push(Change::ClearHistory);
             state.say(Tone::Answer, "Started a fresh history.");
         }
         Command::Stop => return stop(agent, state).await,
@@ -25,6 +25,13 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
         Command::Processes => {
             let running = agent.store.running_processes(Some(state.turn.conversation)).await?;
             state.say(Tone::Answer, &process::list(&running));
+        }
+        Command::Forget => {
+            state.changes.extend([Change::ClearHistory, Change::DeleteTranscript]);
+            state.say(
+                Tone::Answer,
+                "I have deleted this conversation's history. Files and memory in the workspace stay.",
+            );
         }
         Command::Status => {
             let status = reports::status(agent, state).await?;

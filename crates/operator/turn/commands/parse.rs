@@ -18,6 +18,7 @@ pub(crate) const MENU: &[Listing] = &[
     listing("help", None, "Show what I can do"),
     listing("start", None, "The same as help"),
     listing("new", None, "Start a fresh history"),
+    listing("forget", None, "Delete this conversation's history for good"),
     listing(
         "stop",
         Some("id"),
@@ -25,7 +26,7 @@ pub(crate) const MENU: &[Listing] = &[
     ),
     listing("ps", None, "List this chat's background processes"),
     listing("status", None, "Show the model, the sandbox and what is running"),
-    listing("usage", None, "Show the tokens used today"),
+    listing("usage", None, "Show the tokens and the cost of today and of the last 30 days"),
     listing("jobs", None, "List this chat's scheduled jobs"),
     listing("model", Some("name"), "Show or switch this conversation's model"),
     listing("run", Some("command"), "Run a shell command, without the model"),
@@ -57,6 +58,10 @@ pub(crate) fn parse(text: &str) -> Option<Input> {
         ("usage", _) => Command::Usage,
         ("jobs", _) => Command::Jobs,
         ("model", name) => Command::Model { name },
+        ("forget", None) => Command::Forget,
+        ("forget", Some(_)) => decline(
+            "Nothing was deleted. `forget` deletes this conversation's whole history, so send it alone.",
+        ),
         ("run", Some(command)) => return Some(Input::Run { command }),
         ("run", None) => decline("`run` needs a command, as in `!run ls`."),
         (name @ ("changes" | "undo" | "redo"), argument) => return Some(parse_undo(name, argument)),
@@ -88,7 +93,7 @@ fn parse_undo(name: &str, argument: Option<String>) -> Input {
 /// The queue in which an input waits for its turn.
 pub(crate) fn queue_for(input: &Input) -> Queue {
     match input {
-        Input::Command(Command::New | Command::Model { .. }) => Queue::Ordinary,
+        Input::Command(Command::New | Command::Forget | Command::Model { .. }) => Queue::Ordinary,
         Input::Command(_) => Queue::Urgent,
         _ => Queue::Ordinary,
     }

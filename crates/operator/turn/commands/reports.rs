@@ -1,10 +1,10 @@
 //! The answers of the chat commands that change nothing.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use super::parse::{Listing, MENU};
 use crate::config::redact;
-use crate::store::{Input, StoreError, Turn};
+use crate::store::{Input, StoreError, Totals, Turn, Used};
 use crate::text::{clip, code_span};
 use crate::tools::describe_job;
 use crate::turn::activity::Snapshot;
@@ -51,7 +51,7 @@ pub(super) async fn status(agent: &Agent, state: &TurnState<'_>) -> Result<Strin
         model_in_use(agent, &state.turn),
         agent.gate.confinement().await,
         context_use(agent, &state.turn).await?,
-        usage(agent, &state.turn).await?,
+        usage_today(agent, &state.turn).await?,
         waiting.len(),
     ))
 }
@@ -87,14 +87,42 @@ async fn context_use(agent: &Agent, turn: &Turn) -> Result<String, StoreError> {
 }
 
 pub(super) async fn usage(agent: &Agent, turn: &Turn) -> Result<String, StoreError> {
-    let (by_all, by_sender) = agent.store.tokens_used(agent.today(), turn.sender.key()).await?;
-    let of = |cap: Option<u64>| cap.map(|cap| format!(" of {cap}")).unwrap_or_default();
+    let month = agent.store.totals((agent.days_ago(29), agent.today()), turn.sender.key()).await?;
+    let Totals { by_all, by_sender } = month;
+    Ok(format!(
+        "{}\nIn the last 30 days: {} by you, {} in all.{}",
+        usage_today(agent, turn).await?,
+        by_sender.tokens,
+        by_all.tokens,
+        cost(by_sender, by_all, None),
+    ))
+}
+
+async fn usage_today(agent: &Agent, turn: &Turn) -> Result<String, StoreError> {
+    let Totals { by_all, by_sender } =
+        agent.store.totals((agent.today(), agent.today()), turn.sender.key()).await?;
     let limits = &agent.config.agent;
     Ok(format!(
-        "Tokens used today: {by_sender}{} by you, {by_all}{} in all.",
+        "Tokens used today: {}{} by you, {}{} in all.{}",
+        by_sender.tokens,
         of(limits.tokens_per_user_per_day),
-        of(limits.tokens_per_day)
+        by_all.tokens,
+        of(limits.tokens_per_day),
+        cost(by_sender, by_all, limits.cost_per_day),
     ))
+}
+
+/// Empty where no model has a price.
+fn cost(by_sender: Used, by_all: Used, cap: Option<f64>) -> String {
+    if by_all.cost == 0.0 && cap.is_none() {
+        return String::new();
+    }
+    let amount = |cost: f64| format!("{cost:.*}", if cost < 1.0 { 4 } else { 2 });
+    format!(" Cost: {} by you, {}{} in all.", amount(by_sender.cost), amount(by_all.cost), of(cap))
+}
+
+fn of(cap: Option<impl Display>) -> String {
+    cap.map(|cap| format!(" of {cap}")).unwrap_or_default()
 }
 
 pub(super) async fn jobs(agent: &Agent, turn: &Turn) -> Result<String, StoreError> {

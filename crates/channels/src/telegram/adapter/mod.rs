@@ -180,7 +180,10 @@ impl Channel for Telegram {
             return Err(Error::Refused("Telegram takes no empty file".into()));
         }
         let (to, topic, caption) = (chat_id(chat)?, topic(chat)?, file.caption.map(str::to_owned));
-        let content = || InputFile::read(StreamReader::new(file.chunks().map_ok(Cursor::new))).file_name(file.name.to_owned());
+        let content = || {
+            InputFile::read(StreamReader::new(file.chunks().map_ok(Cursor::new)))
+                .file_name(file.name.to_owned())
+        };
         if is_photo(file) {
             let mut request = self.api.bot.send_photo(to, content());
             (request.message_thread_id, request.caption) = (topic, caption.clone());
@@ -208,7 +211,8 @@ fn cost(message: &Outbound<'_>) -> Cost {
 
 fn is_photo(file: &Upload<'_>) -> bool {
     let name = file.name.to_ascii_lowercase();
-    file.size() <= MAX_PHOTO_BYTES && [".png", ".jpg", ".jpeg", ".webp"].iter().any(|ending| name.ends_with(ending))
+    file.size() <= MAX_PHOTO_BYTES
+        && [".png", ".jpg", ".jpeg", ".webp"].iter().any(|ending| name.ends_with(ending))
 }
 
 fn chat_id(chat: &Chat) -> Result<ChatId, Error> {

@@ -1,0 +1,77 @@
+//! What people and the bot said. Unlike the history, it is never compacted, and `new` leaves it alone.
+
+use rusqlite::{Connection, params};
+
+use super::{Address, ConversationId, Millis, Result, Store, TurnId, run};
+
+/// Rows in one read, so that a long search lets other work use the store in between.
+const PAGE_ROWS: usize = 2000;
+
+#[derive(Clone)]
+pub(crate) struct Utterance {
+    pub(crate) at: Millis,
+    /// None for the bot.
+    pub(crate) speaker: Option<String>,
+    pub(crate) text: String,
+}
+
+/// Is shown each utterance of a search, on the store's thread.
+pub(crate) trait Collector: Send + 'static {
+    fn consider(&mut self, at: Millis, speaker: Option<&str>, text: &str);
+}
+
+impl Store {
+    /// Goes through all threads of the chat that `address` is in, from `since` on, but for the turn `except`.
+    pub(crate) async fn search_chat<C: Collector>(
+        &self,
+        address: &Address,
+        since: Millis,
+        except: TurnId,
+        mut collector: C,
+    ) -> Result<C> {
+        let sql = "SELECT c.thread, t.id, t.at, t.speaker, t.text
+                   FROM conversations c CROSS JOIN transcript t ON t.conversation = c.id
+                   WHERE c.channel = ?1 AND c.chat = ?2 AND c.thread >= ?3
+                       AND t.id > CASE WHEN c.thread = ?3 THEN ?4 ELSE 0 END AND t.at >= ?5 AND t.turn != ?6
+                   ORDER BY c.thread, t.id";
+        let mut position = Some((String::new(), 0));
+        while let Some((thread, id)) = position {
+            let (channel, chat) = (address.channel.clone(), address.chat.clone());
+            let page = self.read(move |db| {
+                let mut statement = db.prepare_cached(sql)?;
+                let mut rows = statement.query(params![channel, chat, thread, id, since, except])?;
+                let mut count = 0;
+                while let Some(row) = rows.next()? {
+                    // A damaged row is passed over.
+                    if let (Ok(speaker), Ok(text)) =
+                        (row.get_ref(3)?.as_str_or_null(), row.get_ref(4)?.as_str())
+                    {
+                        collector.consider(row.get(2)?, speaker, text);
+                    }
+                    count += 1;
+                    if count == PAGE_ROWS {
+                        return Ok((collector, Some((row.get(0)?, row.get::<_, i64>(1)?))));
+                    }
+                }
+                Ok((collector, None))
+            });
+            (collector, position) = page.await?;
+        }
+        Ok(collector)
+    }
+
+    /// Empties the write-ahead log, which may still hold what was just deleted. Another reader can prevent that.
+    pub(super) async fn erase_log(&self) {
+        let _ = self.read(|db| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")).await;
+    }
+}
+
+pub(super) fn add(
+    db: &Connection,
+    conversation: ConversationId,
+    turn: TurnId,
+    said: &Utterance,
+) -> rusqlite::Result<usize> {
+    let sql = "INSERT INTO transcript (conversation, turn, at, speaker, text) VALUES (?, ?, ?, ?, ?)";
+    run(db, sql, params![conversation, turn, said.at, said.speaker, said.text])
+}

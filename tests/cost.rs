@@ -1,0 +1,60 @@
+//! Prices, the daily caps, and the reports of what was used.
+
+use crate::support::*;
+
+fn priced(world: &World) -> Value {
+    let mut entry = world.model.entry("main", "openai/test");
+    entry["price"] = json!({"input": 1000, "cached_input": 100, "output": 5000});
+    json!([entry])
+}
+
+/// An answer whose usage is reported as given.
+fn using(prompt: u64, cached: u64, output: u64) -> Step {
+    let usage = json!({"prompt_tokens": prompt, "completion_tokens": output, "prompt_tokens_details": {"cached_tokens": cached}});
+    let event =
+        json!({"choices": [{"delta": {"content": "paid for"}, "finish_reason": "stop"}], "usage": usage});
+    model::verbatim(&format!("data: {event}\n\ndata: [DONE]\n\n"))
+}
+
+#[test]
+fn usage_is_added_up_by_day_model_and_sender() {
+    let mut world = World::new();
+    world.start(json!({"model_list": priced(&world)}));
+    assert_has(&world.cli(&["usage"]).stderr, "No tokens");
+    for _ in 0..2 {
+        world.shown([using(3000, 2000, 100)]);
+    }
+    let row: Value = serde_json::from_str(&world.cli(&["usage", "--json", "--since", "2d"]).stdout).unwrap();
+    assert_eq!([&row["input_tokens"], &row["cached_tokens"], &row["output_tokens"]], [2000, 4000, 200]);
+    assert!((row["cost"].as_f64().unwrap() - 3.4).abs() < 1e-9, "{row}");
+    assert_eq!(
+        (&row["model"], &row["sender"]),
+        (&json!("openai/test"), &json!(format!("telegram:{}", world.owner)))
+    );
+    assert_has(&world.cli(&["usage"]).stdout, "3.4000");
+    assert_eq!(world.cli(&["usage", "--since", "2999-01-01"]).stdout, "");
+    // A cached token counts a tenth.
+    assert_has(&world.ask("/usage"), "last 30 days: 2600 by you, 2600 in all. Cost: 3.40 by you");
+}
+
+#[test]
+fn the_chat_is_warned_once_and_then_the_cost_cap_stops_requests() {
+    let mut world = World::new();
+    world.start(json!({"model_list": priced(&world), "agents.defaults.cost_per_day": 10}));
+    assert_lacks(&world.told([using(7000, 0, 0)]), "limit");
+    assert_has(&world.told([using(1500, 0, 0)]), "85% used");
+    world.restart();
+    assert_lacks(&world.told([using(1500, 0, 0)]), "limit");
+    let requests = world.model.requests().len();
+    assert_has(&world.told([]), "is used up");
+    assert_eq!(world.model.requests().len(), requests);
+}
+
+#[test]
+fn a_cost_cap_needs_a_price_for_every_model() {
+    let world = World::new();
+    world.configure(json!({"agents.defaults.cost_per_day": 10}));
+    let checked = world.cli(&["config", "check"]);
+    assert_eq!(checked.code, Some(78));
+    assert_has(&checked.stderr, "the model main has no price");
+}
