@@ -15,12 +15,13 @@ fn request(world: &World) -> (String, Message) {
     (world.begin([exec(COUNT)]), world.chat.prompt(&world.direct, COUNT))
 }
 
-/// The request as it stands once its buttons are gone.
+/// The request as it stands once its buttons are gone or, without edits, the message that follows it up.
 #[track_caller]
 fn closed(world: &World, prompt: &Message) -> Message {
-    world
-        .chat
-        .post_where(&prompt.chat, "the buttons to go", |post| post.id == prompt.id && post.buttons.is_empty())
+    let can_edit = world.chat.platform.has(Ability::Edits);
+    world.chat.post_where(&prompt.chat, "the request to be closed", |post| {
+        post.buttons.is_empty() && if can_edit { post.id == prompt.id } else { post.text.contains(COUNT) }
+    })
 }
 
 on_every_platform!(

@@ -63,7 +63,7 @@ fn what_the_bot_cannot_take_gets_a_clear_answer(mut world: World) {
 
 fn a_download_outlasts_a_short_outage(mut world: World) {
     world.start(json!({}));
-    let downloads = if world.chat.platform == Platform::Discord { "/attachments/" } else { "/file" };
+    let downloads = world.chat.platform.download_path();
     world.chat.change(|scene| scene.hang_up_on = Some(downloads));
     let (job, bytes) = (world.model.script([]), b"\0\xff of no known kind");
     world.chat.send(Message { file: Some(File::new("a.xyz", "x/y", bytes)), ..world.message(&job) });
@@ -229,7 +229,7 @@ fn a_file_that_the_store_cannot_take_ends_in_an_error() {
     assert_has(&world.cli(&["audit", "--json"]).stdout, "failed: ");
 }
 
-on_every_platform!(a_file_whose_caption_is_a_command_is_saved_first);
+on_every_platform!(a_file_whose_caption_is_a_command_is_saved_first: Captions);
 
 fn a_file_whose_caption_is_a_command_is_saved_first(mut world: World) {
     world.start(json!({}));

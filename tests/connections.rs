@@ -85,7 +85,7 @@ fn a_token_revoked_later_is_reported_too(mut world: World) {
 fn no_failure_prints_a_token(mut world: World) {
     world.set_env("RUST_LOG", "trace");
     world.start(json!({}));
-    let downloads = if world.chat.platform == Platform::Discord { "/attachments/" } else { "/file" };
+    let downloads = world.chat.platform.download_path();
     world.chat.change(|scene| (scene.hang_up_on, scene.faults) = (Some(downloads), [Fault::HangUp].into()));
     let told = world
         .chat

@@ -50,8 +50,10 @@ fn replies_outlast_failures_in_order(mut world: World) {
 fn a_lost_answer_doubles_a_reply_only_where_it_must(mut world: World) {
     world.start(json!({}));
     world.chat.change(|scene| scene.faults = [Fault::AnswerLost].into());
-    let copies = world.shown([say("hello")]).len();
-    assert_eq!(copies, if world.chat.platform == Platform::Discord { 1 } else { 2 });
+    let job = world.ping();
+    world.ping();
+    let can_tell = matches!(world.chat.platform, Platform::Discord | Platform::WhatsApp);
+    assert_eq!(world.chat.count(&world.direct, &job), if can_tell { 1 } else { 2 });
 }
 
 fn a_chat_that_refuses_the_bot_holds_up_nothing(mut world: World) {

@@ -30,7 +30,7 @@ fn a_good_set_up_passes_and_a_revoked_token_fails(world: World) {
     }
     assert!(!world.state.exists());
     // A socket is opened once, with no login. Telegram is not polled, since that would take events.
-    let sockets = usize::from(world.chat.platform != Platform::Telegram);
+    let sockets = usize::from(world.chat.platform.has_socket());
     assert_eq!(world.chat.look(|scene| (scene.connections.len(), scene.logins.len())), (sockets, 0));
 
     world.chat.change(|scene| scene.token_revoked = true);

@@ -42,6 +42,14 @@ fn assert_answers_only_new_messages(world: &World, posts_before: usize, code: &s
     assert_eq!(world.chat.posts(&world.direct).len(), posts_before + 1);
 }
 
+/// Answers the questions that come before the secrets.
+fn answer_ids(pty: &mut Pty, world: &World) {
+    let settings = world.chat.settings(&[]);
+    for (key, question) in [("phone_number_id", "Phone number id")] {
+        settings[key].as_str().into_iter().for_each(|id| pty.answer(question, id));
+    }
+}
+
 fn an_empty_home_becomes_a_bot_that_hears_only_its_owner(mut world: World) {
     let (file, platform) = (empty_home(&mut world), world.chat.platform);
     let mut pty = Pty::run(&world, &[]);
@@ -55,8 +63,10 @@ fn an_empty_home_becomes_a_bot_that_hears_only_its_owner(mut world: World) {
     pty.expect("Incorrect API key");
     pty.answer("(hidden)", API_KEY);
     pty.answer("Channel, or", platform.name());
+    answer_ids(&mut pty, &world);
     platform.tokens().iter().for_each(|_| pty.answer("(hidden)", "7000000001:mistyped"));
     pty.expect("the token was rejected");
+    answer_ids(&mut pty, &world);
     platform.tokens().iter().for_each(|(_, token)| pty.answer("(hidden)", token));
 
     let code = shown_code(&mut pty);
@@ -82,6 +92,8 @@ fn an_empty_home_becomes_a_bot_that_hears_only_its_owner(mut world: World) {
         Platform::Telegram => format!("https://t.me/loopback_bot?start={code}"),
         Platform::Discord => "https://discord.com/oauth2/authorize?client_id=".into(),
         Platform::Slack => "socket_mode_enabled: true".into(),
+        Platform::WhatsApp => "terms bar general-purpose AI assistants".into(),
+        Platform::Line => "/webhook/line".into(),
     };
     assert_has(&pty.screen(), &guide);
     assert_lacks(&pty.screen(), "mistyped");

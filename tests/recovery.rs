@@ -150,7 +150,10 @@ mod kill_points {
         world.restart();
         world.env.remove("KILL_AT_COMMIT");
 
-        let filler = "x".repeat(if platform == Platform::Telegram { 3000 } else { 1800 });
+        let filler = "x".repeat(match platform {
+            Platform::Telegram | Platform::WhatsApp | Platform::Line => 3000,
+            _ => 1800,
+        });
         let reply = say(&format!("PART-ONE {filler}\n\nPART-TWO {filler}"));
         let job = world.begin([exec("echo free >> effects"), exec("echo asked >> effects"), reply]);
         let mut killed = attend_until(&mut world, "PART-TWO");
@@ -166,7 +169,10 @@ mod kill_points {
         assert!(results.len() == 2 && !effects.is_empty(), "{effects:?} after {results:?}");
         let copies = ["PART-ONE", "PART-TWO"].map(|part| world.chat.count(&world.direct, part));
         let may_double = side == "before" && platform != Platform::Discord;
-        assert!(copies == [1, 1] || may_double && matches!(copies, [2, 1] | [1, 2]), "{copies:?} copies");
+        // On LINE both parts go in one request.
+        let one_send_doubled =
+            if platform == Platform::Line { copies == [2, 2] } else { matches!(copies, [2, 1] | [1, 2]) };
+        assert!(copies == [1, 1] || may_double && one_send_doubled, "{copies:?} copies");
         killed
     }
 

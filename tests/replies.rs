@@ -24,6 +24,8 @@ fn markdown_becomes_the_platforms_own_markup(mut world: World) {
         Platform::Telegram => r#"<b>Bold</b> <a href="https://example.test/a_b_c">doc</a>"#,
         Platform::Discord => "**Bold** [doc](<https://example.test/a_b_c>)",
         Platform::Slack => "*Bold* <https://example.test/a_b_c|doc>",
+        Platform::WhatsApp => "*Bold* doc (https://example.test/a_b_c)",
+        Platform::Line => "Bold doc (https://example.test/a_b_c)",
     };
     assert_has(&post.markup, expected);
     assert!(post.text.lines().any(|line| line.contains("Oslo") && line.contains("low")), "{}", post.text);
@@ -46,7 +48,9 @@ fn a_long_code_block_arrives_whole(mut world: World) {
     assert!(parts.len() > 1);
     // Outside a closed block, the stars would be read as marks.
     assert_eq!(parts.iter().flat_map(|part| part.text.lines()).collect::<Vec<_>>(), lines);
-    assert!(parts.iter().all(|part| part.markup.ends_with("```") || part.markup.ends_with("</pre>")));
+    let is_closed = |part: &Message| part.markup.ends_with("```") || part.markup.ends_with("</pre>");
+    let has_markup = world.chat.platform != Platform::Line;
+    assert!(parts.iter().all(|part| is_closed(part) == has_markup));
 }
 
 fn long_prose_is_split_between_paragraphs(mut world: World) {
@@ -94,12 +98,13 @@ fn refused_markup_goes_again_as_plain_text() {
     }
 }
 
-/// In a thread, since Slack shows typing nowhere else.
+/// In a thread if there are any, since Slack shows typing nowhere else.
 fn a_wait_shows_typing(mut world: World) {
     world.start(json!({}));
-    let thread = world.chat.thread(&world.chat.group(1), 1);
-    world.begin_as(&world.owner, &thread, [say("at last").held()]);
-    world.chat.until("typing", |scene| scene.typing.contains(&thread));
+    let has_threads = world.chat.platform.has(Ability::Threads);
+    let chat = if has_threads { world.chat.thread(&world.chat.group(1), 1) } else { world.direct.clone() };
+    world.begin_as(&world.owner, &chat, [say("at last").held()]);
+    world.chat.until("typing", |scene| scene.typing.contains(&chat));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::support::*;
 on_every_platform!(
     threads_are_separate_conversations: Threads,
     in_a_group_the_model_is_told_who_speaks: Groups,
-    a_forwarded_command_is_context_and_does_not_run
+    a_forwarded_command_is_context_and_does_not_run: Forwards
 );
 
 fn threads_are_separate_conversations(mut world: World) {
@@ -22,7 +22,11 @@ fn threads_are_separate_conversations(mut world: World) {
 fn in_a_group_the_model_is_told_who_speaks(mut world: World) {
     world.start(json!({}));
     let request = world.model.asked(&world.turn_as(&world.friend, &world.chat.group(1), []));
-    assert_mentions(request.last_message(), &["nick2", "user2"]);
+    match world.chat.platform {
+        // Its events carry no name.
+        Platform::Line => assert_has(request.last_message(), &world.friend),
+        _ => assert_mentions(request.last_message(), &["nick2", "user2"]),
+    }
 }
 
 #[test]
@@ -75,6 +79,8 @@ fn a_forwarded_command_is_context_and_does_not_run(mut world: World) {
         ),
         Platform::Discord => ("", json!({"message_snapshots": [{"message": {"content": command}}]})),
         Platform::Slack => ("", json!({"attachments": [{"is_share": true, "text": command}]})),
+        Platform::WhatsApp => (command, json!({"context": {"forwarded": true}})),
+        other => panic!("{other:?} marks no forwards"),
     };
     world.chat.answer_to(Message { extra, ..world.message(text) });
     let request = &world.model.requests()[0];

@@ -77,7 +77,7 @@ fn main_job(mut world: World, variable: &str, scheme: &str) {
     assert_eq!(world.read("answer"), "42\n");
     assert_lacks(&world.script(&format!("cat {}", world.canary.display())).to_string(), CANARY);
     assert_lacks(&(world.stdout("env") + &world.log()), "key-51");
-    let has_socket = world.chat.platform != Platform::Telegram;
+    let has_socket = world.chat.platform.has_socket();
     assert_eq!(network.proxy.asked_for().contains(&"sockets.test".into()), has_socket);
 }
 

@@ -37,6 +37,8 @@ platforms! {
     Discord in discord,
     Slack in slack,
     Terminal in terminal,
+    WhatsApp in whatsapp,
+    Line in line,
 }
 
 // These constructors were released before `Platform::open`. A new platform needs none.

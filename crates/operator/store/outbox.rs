@@ -79,14 +79,18 @@ impl Store {
         .await
     }
 
-    /// Takes an entry out of the outbox. Its slot now holds `message`, or nothing.
-    pub(crate) async fn mark_sent(&self, entry: &OutboxEntry, message: Option<String>) -> Result<()> {
-        let (id, conversation, key, slot) =
-            (entry.id, entry.conversation, entry.key.clone(), entry.slot.clone());
+    /// Takes the entries that one request sent out of the outbox. Their slots now hold `message`, or nothing.
+    pub(crate) async fn mark_sent(&self, entries: &[OutboxEntry], message: Option<String>) -> Result<()> {
+        let entries: Vec<_> = entries
+            .iter()
+            .map(|each| (each.id, each.conversation, each.key.clone(), each.slot.clone()))
+            .collect();
         self.milestone(move |db| {
-            run(db, "DELETE FROM outbox WHERE id = ?", [id])?;
-            files::remove(db, &key)?;
-            slot.map_or(Ok(()), |slot| set_slot(db, conversation, &slot, message))
+            entries.into_iter().try_for_each(|(id, conversation, key, slot)| {
+                run(db, "DELETE FROM outbox WHERE id = ?", [id])?;
+                files::remove(db, &key)?;
+                slot.map_or(Ok(()), |slot| set_slot(db, conversation, &slot, message.clone()))
+            })
         })
         .await
     }

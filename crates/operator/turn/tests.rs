@@ -107,7 +107,7 @@ impl Fixture {
         }
         let mut sent = Vec::new();
         while let Some(entry) = store.next_outbox_entry(conversation.id).await.unwrap() {
-            store.mark_sent(&entry, None).await.unwrap();
+            store.mark_sent(std::slice::from_ref(&entry), None).await.unwrap();
             if let Content::Text { plain, .. } | Content::Prompt { plain, .. } = entry.content {
                 sent.push(plain);
             }

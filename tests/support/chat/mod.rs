@@ -22,14 +22,30 @@ use super::server::{Port, Server};
 use super::wait::Watched;
 
 stand_ins! { $
-    Telegram in telegram: Backlog Buttons Connection Edits Groups Threads Typing Uploads Usernames,
-    Discord in discord: Backlog Buttons Connection Edits Groups Threads Typing Uploads Usernames,
-    Slack in slack: Backlog Buttons Connection Edits Groups Threads Typing Uploads Usernames,
+    Telegram in telegram: Backlog Buttons Captions Connection Edits Forwards Groups Threads Typing Uploads Usernames,
+    Discord in discord: Backlog Buttons Captions Connection Edits Forwards Groups Threads Typing Uploads Usernames,
+    Slack in slack: Backlog Buttons Captions Connection Edits Forwards Groups Threads Typing Uploads Usernames,
+    WhatsApp in whatsapp: Backlog Buttons Captions Forwards Typing Uploads Webhook,
+    Line in line: Backlog Buttons Groups Typing Webhook,
 }
 
 impl Platform {
     pub(crate) fn with(ability: Ability) -> Vec<Self> {
         Self::ALL.iter().copied().filter(|platform| platform.has(ability)).collect()
+    }
+
+    /// A part of the path from which the stand-in serves files.
+    pub(crate) fn download_path(self) -> &'static str {
+        match self {
+            Self::Discord => "/attachments/",
+            Self::Line => "/content",
+            _ => "/file",
+        }
+    }
+
+    /// Whether the bot opens a WebSocket.
+    pub(crate) fn has_socket(self) -> bool {
+        self.has(Ability::Connection) && self != Self::Telegram
     }
 
     /// Each token under its key in the config.
@@ -156,6 +172,18 @@ impl Service {
             message.id = scene.next_id();
             wire.announce(scene, &message);
             scene.keep(message)
+        })
+    }
+
+    /// The body and the signature's header that would announce `message`, for a test to deliver itself.
+    pub(crate) fn signed_webhook(&self, mut message: Message) -> (Vec<u8>, (&'static str, String)) {
+        self.stage.update(|Stage { scene, wire }| {
+            message.id = scene.next_id();
+            wire.announce(scene, &message);
+            let Some(Frame::Webhook { signature, body }) = wire.outgoing(scene) else {
+                panic!("the scenario needs the ability Webhook")
+            };
+            (body, signature)
         })
     }
 

@@ -10,9 +10,13 @@ pub(crate) enum Ability {
     /// Messages that are sent while the bot is down still reach it.
     Backlog,
     Buttons,
+    /// A file and its text are one message.
+    Captions,
     /// The bot keeps a socket or a long poll open.
     Connection,
     Edits,
+    /// A forwarded message is marked as one.
+    Forwards,
     Groups,
     Threads,
     Typing,

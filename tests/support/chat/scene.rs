@@ -130,6 +130,10 @@ pub(crate) struct Scene {
     pub(crate) failing_look_up: Option<String>,
     /// While it is set, Slack refuses each edit for an hour and counts it here.
     pub(crate) refused_edits: Option<usize>,
+    /// No message can be answered any more: its reply token has expired, or its window has closed.
+    pub(crate) reply_tokens_expired: bool,
+    /// What is left of a quota of messages that are sent without a reply token.
+    pub(crate) pushes_left: Option<usize>,
 
     /// The numbers of the connections that can be sent events. The last one gets them.
     pub(super) receivers: Vec<usize>,

@@ -1,8 +1,9 @@
 //! Calling the bot's webhook, for a [`super::Wire`] whose frames are [`Frame::Webhook`].
 
 use std::sync::Weak;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
+use ring::hmac::{HMAC_SHA256, Key, sign};
 use tokio::runtime::Builder;
 use tokio::time::{sleep, timeout};
 
@@ -10,6 +11,14 @@ use super::super::wait::{Watched, patience};
 use super::{Frame, Stage};
 
 const PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) fn hmac(secret: &str, body: &[u8]) -> Vec<u8> {
+    sign(&Key::new(HMAC_SHA256, secret.as_bytes()), body).as_ref().into()
+}
+
+pub(super) fn seconds_now() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap().as_secs()
+}
 
 /// Posts each frame to `url` until it gets a 200, in order, for as long as the stage lives.
 pub(super) fn start(stage: Weak<Watched<Stage>>, url: String) {

@@ -78,11 +78,10 @@ pub(super) async fn deliver(
     };
     // Only a prompt is edited again.
     let kept = message.filter(|_| abilities.can_edit && matches!(entry.content, Content::Prompt { .. }));
-    for sent in [&entry].into_iter().chain(&packed) {
-        // Giving up here would send the entry a second time.
-        while store.mark_sent(sent, kept.clone()).await.is_err() {
-            sleep(store::RETRY_INTERVAL).await;
-        }
+    packed.insert(0, entry);
+    // Giving up here would send the entries a second time.
+    while store.mark_sent(&packed, kept.clone()).await.is_err() {
+        sleep(store::RETRY_INTERVAL).await;
     }
     Ok(true)
 }
