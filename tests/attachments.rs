@@ -57,7 +57,9 @@ fn what_the_bot_cannot_take_gets_a_clear_answer(mut world: World) {
     world.start(json!({}));
     let answer = |file| world.chat.answer_to(Message { file: Some(file), ..world.message("") }).text;
     assert_has(&answer(File::new("huge.bin", "application/zip", vec![0; 21 << 20])), "20 MB");
-    assert_eq!((world.chat.look(|scene| scene.downloads), inbox(&world).len()), (0, 0));
+    // Where an event names no size, only the download's headers show it.
+    let knows_size = !matches!(world.chat.platform, Platform::Feishu | Platform::DingTalk);
+    assert_eq!((world.chat.look(|scene| scene.downloads == 0), inbox(&world).len()), (knows_size, 0));
     assert_mentions(&answer(File::new("note.ogg", "audio/ogg", "OggS")), &["voice"]);
 }
 

@@ -45,7 +45,12 @@ fn assert_answers_only_new_messages(world: &World, posts_before: usize, code: &s
 /// Answers the questions that come before the secrets.
 fn answer_ids(pty: &mut Pty, world: &World) {
     let settings = world.chat.settings(&[]);
-    for (key, question) in [("phone_number_id", "Phone number id")] {
+    if world.chat.platform == Platform::Feishu {
+        pty.answer("on Lark", "n");
+    }
+    for (key, question) in
+        [("app_id", "App ID, "), ("client_id", "Client ID, "), ("phone_number_id", "Phone number id")]
+    {
         settings[key].as_str().into_iter().for_each(|id| pty.answer(question, id));
     }
 }
@@ -92,6 +97,8 @@ fn an_empty_home_becomes_a_bot_that_hears_only_its_owner(mut world: World) {
         Platform::Telegram => format!("https://t.me/loopback_bot?start={code}"),
         Platform::Discord => "https://discord.com/oauth2/authorize?client_id=".into(),
         Platform::Slack => "socket_mode_enabled: true".into(),
+        Platform::Feishu => "im.message.receive_v1".into(),
+        Platform::DingTalk => "Stream mode".into(),
         Platform::WhatsApp => "terms bar general-purpose AI assistants".into(),
         Platform::Line => "/webhook/line".into(),
     };

@@ -151,7 +151,7 @@ mod kill_points {
         world.env.remove("KILL_AT_COMMIT");
 
         let filler = "x".repeat(match platform {
-            Platform::Telegram | Platform::WhatsApp | Platform::Line => 3000,
+            Platform::Telegram | Platform::WhatsApp | Platform::Line | Platform::Feishu => 3000,
             _ => 1800,
         });
         let reply = say(&format!("PART-ONE {filler}\n\nPART-TWO {filler}"));

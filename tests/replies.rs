@@ -24,6 +24,7 @@ fn markdown_becomes_the_platforms_own_markup(mut world: World) {
         Platform::Telegram => r#"<b>Bold</b> <a href="https://example.test/a_b_c">doc</a>"#,
         Platform::Discord => "**Bold** [doc](<https://example.test/a_b_c>)",
         Platform::Slack => "*Bold* <https://example.test/a_b_c|doc>",
+        Platform::Feishu | Platform::DingTalk => "**Bold** [doc](https://example.test/a_b_c)",
         Platform::WhatsApp => "*Bold* doc (https://example.test/a_b_c)",
         Platform::Line => "Bold doc (https://example.test/a_b_c)",
     };
@@ -71,8 +72,13 @@ fn more_than_ten_parts_go_as_a_file(mut world: World) {
     assert!(shown.len() <= 2);
 }
 
+/// Turns streaming on where it is off by default.
+fn streaming(world: &World) -> Value {
+    if world.chat.platform == Platform::DingTalk { json!({"channel.streaming": true}) } else { json!({}) }
+}
+
 fn a_slow_answer_grows_in_place(mut world: World) {
-    world.start(json!({}));
+    world.start(streaming(&world));
     let text = format!("{}@everyone", "word ".repeat(25));
     world.begin([say(&text).paced(Duration::from_millis(100)).held()]);
     let preview = world.chat.post_where(&world.direct, "a growing preview", |post| !post.edits.is_empty());
@@ -127,7 +133,7 @@ fn without_streaming_nothing_shows_before_the_end() {
 }
 
 fn long_tool_work_shows_what_is_running(mut world: World) {
-    world.start(json!({}));
+    world.start(streaming(&world));
     let job = world.begin([exec("until test -e go; do sleep 0.05; done")]);
     world.chat.post_with(&world.direct, "until test -e go");
     world.write("go", "");

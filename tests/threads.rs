@@ -24,7 +24,7 @@ fn in_a_group_the_model_is_told_who_speaks(mut world: World) {
     let request = world.model.asked(&world.turn_as(&world.friend, &world.chat.group(1), []));
     match world.chat.platform {
         // Its events carry no name.
-        Platform::Line => assert_has(request.last_message(), &world.friend),
+        Platform::Line | Platform::Feishu => assert_has(request.last_message(), &world.friend),
         _ => assert_mentions(request.last_message(), &["nick2", "user2"]),
     }
 }
@@ -80,6 +80,8 @@ fn a_forwarded_command_is_context_and_does_not_run(mut world: World) {
         Platform::Discord => ("", json!({"message_snapshots": [{"message": {"content": command}}]})),
         Platform::Slack => ("", json!({"attachments": [{"is_share": true, "text": command}]})),
         Platform::WhatsApp => (command, json!({"context": {"forwarded": true}})),
+        Platform::Feishu => ("", json!({"message_type": "merge_forward", "forwards": [command]})),
+        Platform::DingTalk => ("", json!({"msgtype": "chatRecord", "content": {"summary": command}})),
         other => panic!("{other:?} marks no forwards"),
     };
     world.chat.answer_to(Message { extra, ..world.message(text) });

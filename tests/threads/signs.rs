@@ -5,8 +5,8 @@ use crate::support::*;
 const WAIT: &str = "touch begun; until [ -e go ]; do sleep 0.05; done";
 
 on_every_platform!(
-    a_message_that_waits_gets_a_reaction: Threads,
-    without_permissions_waiting_messages_get_one_line_and_their_answers: Threads
+    a_message_that_waits_gets_a_reaction: Threads + Typing,
+    without_permissions_waiting_messages_get_one_line_and_their_answers: Threads + Typing
 );
 
 fn ask(world: &World, user: &str, chat: &Chat, job: &str) -> u64 {

@@ -196,7 +196,7 @@ pub trait Channel: Send + Sync {
         Err(unable("read threads"))
     }
 
-    /// Fills in the names and sizes of files, on platforms whose events may leave them out.
+    /// Fills in what an event may leave out: the names and sizes of files, or the words of a quoted message.
     async fn look_up_files(&self, _message: &mut Message) -> Result<(), Error> {
         Ok(())
     }

@@ -39,6 +39,8 @@ platforms! {
     Terminal in terminal,
     WhatsApp in whatsapp,
     Line in line,
+    Feishu in feishu,
+    DingTalk in dingtalk,
 }
 
 // These constructors were released before `Platform::open`. A new platform needs none.

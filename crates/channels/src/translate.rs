@@ -10,6 +10,13 @@ use crate::{Attachment, AttachmentKind, Error};
 /// The pause before events that could not be stored are offered again.
 pub(crate) const STORE_RETRY: Duration = Duration::from_secs(1);
 
+/// Returns once the event may be acknowledged. While the store fails, later events wait unread.
+pub(crate) async fn deliver_until_stored(inbox: &dyn crate::Inbox, event: crate::Event) {
+    while inbox.deliver(vec![event.clone()]).await.is_err() {
+        tokio::time::sleep(STORE_RETRY).await;
+    }
+}
+
 /// Reads one event, so that one which makes no sense is skipped alone. The log gets none of its words.
 pub(crate) fn parse<'a, T: Deserialize<'a>>(platform: &str, json: &'a str) -> Option<T> {
     serde_json::from_str(json)
@@ -35,6 +42,11 @@ pub(crate) fn fileless(kind: AttachmentKind, name: &str) -> Attachment {
 /// Marks a file as coming from a message that was replied to or forwarded.
 pub(crate) fn quoted_file(file: Attachment) -> Attachment {
     Attachment { quoted: true, ..file }
+}
+
+/// A string that may be missing.
+pub(crate) fn text_of(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
 }
 
 /// The items of a list that may be missing.

@@ -4,6 +4,7 @@
 //! moves the bytes. A request that the real service would refuse is refused, and noted as a violation.
 
 mod markup;
+mod offers;
 mod platforms;
 mod scene;
 mod transport;
@@ -27,6 +28,8 @@ stand_ins! { $
     Slack in slack: Backlog Buttons Captions Connection Edits Forwards Groups Threads Typing Uploads Usernames,
     WhatsApp in whatsapp: Backlog Buttons Captions Forwards Typing Uploads Webhook,
     Line in line: Backlog Buttons Groups Typing Webhook,
+    Feishu in feishu: Backlog Buttons Connection Edits Forwards Groups Threads Uploads,
+    DingTalk in dingtalk: Buttons Connection Edits Forwards Groups Uploads,
 }
 
 impl Platform {

@@ -60,6 +60,12 @@ impl Message {
         Self { author: Some(author.into()), chat: chat.clone(), text: text.into(), ..Self::default() }
     }
 
+    /// The file alone and the text alone, for platforms on which only a picture can come with text.
+    pub(super) fn split_at_document(&self) -> Option<(Self, Self)> {
+        self.file.as_ref().filter(|file| !file.mime.starts_with("image/") && !self.text.is_empty())?;
+        Some((Self { text: String::new(), ..self.clone() }, Self { file: None, ..self.clone() }))
+    }
+
     pub(crate) fn button(&self, label: &str) -> Option<&str> {
         self.buttons.iter().find(|(text, _)| text == label).map(|(_, payload)| payload.as_str())
     }
@@ -112,6 +118,12 @@ pub(crate) struct Scene {
     /// Requests whose path holds this, in lower case, get no answer. `"/"` is a full outage.
     pub(crate) hang_up_on: Option<&'static str>,
     pub(crate) token_revoked: bool,
+    /// Raising it makes the access tokens that were given out stale.
+    pub(crate) access_token_number: usize,
+    /// Calls that count against a monthly quota.
+    pub(crate) metered_calls: usize,
+    /// The bot lacks DingTalk's permission for cards.
+    pub(crate) refuse_cards: bool,
     /// The current socket or long poll stays open and never carries anything again. Resets itself.
     pub(crate) go_silent: bool,
     /// Discord closes the socket on every attempt to resume.

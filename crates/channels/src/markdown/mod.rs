@@ -10,6 +10,7 @@ mod markup;
 mod parse;
 mod signs;
 mod split;
+pub(crate) mod standard;
 mod table;
 mod write;
 

@@ -4,12 +4,13 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, RETRY_AFTER};
-use reqwest::{Client, RequestBuilder, StatusCode, Url};
+use reqwest::multipart::Part;
+use reqwest::{Body, Client, RequestBuilder, StatusCode, Url};
 use serde::Deserialize;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{Endpoint, ProxyLookup};
-use crate::Error;
+use crate::{Error, Upload};
 
 pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(20);
 pub(crate) const TRANSFER_DEADLINE: Duration = Duration::from_secs(180);
@@ -42,6 +43,15 @@ impl Http {
         let (client, proxy_for) = endpoint.client().map_err(|error| unusable(platform, error))?;
         let (calls, transfers) = (Semaphore::new(MAX_CALLS), Semaphore::new(MAX_TRANSFERS));
         Ok(Self { client, origin, platform, proxy_for, calls, transfers })
+    }
+
+    /// An address on the platform's origin. Each segment is escaped, so an id cannot change the path.
+    pub(crate) fn url(&self, segments: impl IntoIterator<Item = impl AsRef<str>>) -> Url {
+        let mut url = self.origin.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        url
     }
 
     /// Waits for room for one more call. The slot is free again when the result is dropped.
@@ -79,9 +89,14 @@ impl Http {
     }
 
     pub(crate) async fn download(&self, request: RequestBuilder, max_bytes: u64) -> Result<Reply, Error> {
-        let _slot = self.transfer_slot().await;
-        let reply = self.exchange(request.timeout(TRANSFER_DEADLINE), max_bytes).await?;
+        let reply = self.transfer(request, max_bytes).await?;
         if reply.status.is_success() { Ok(reply) } else { Err(reply.status_error()) }
+    }
+
+    /// Like `download`, but leaves a failure's status and body to the caller.
+    pub(crate) async fn transfer(&self, request: RequestBuilder, max_bytes: u64) -> Result<Reply, Error> {
+        let _slot = self.transfer_slot().await;
+        self.exchange(request.timeout(TRANSFER_DEADLINE), max_bytes).await
     }
 
     async fn exchange(&self, request: RequestBuilder, max_bytes: u64) -> Result<Reply, Error> {
@@ -164,6 +179,11 @@ impl Reply {
             _ => Error::Outage(why),
         }
     }
+}
+
+/// A file in a form, which is read while it is being sent.
+pub(crate) fn file_part(file: &Upload<'_>) -> Part {
+    Part::stream_with_length(Body::wrap_stream(file.chunks()), file.size()).file_name(file.name.to_owned())
 }
 
 fn web_url(text: &str) -> Result<Url, Error> {

@@ -69,6 +69,15 @@ impl Socket {
         })
     }
 
+    /// Like `next`, but pings a quiet socket, and fails if that gets no answer either.
+    pub(crate) async fn next_while_alive(&mut self) -> Result<Frame, Error> {
+        if let Ok(frame) = timeout(PATIENCE, self.next()).await {
+            return frame;
+        }
+        self.ping().await?;
+        timeout(PATIENCE, self.next()).await.map_err(|_| silent())?
+    }
+
     pub(crate) async fn send(&mut self, value: &impl Serialize) -> Result<(), Error> {
         self.write(Message::text(serde_json::to_string(value).map_err(lost)?)).await
     }
