@@ -5,7 +5,7 @@ use axum::response::Html;
 use axum::routing::get;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::support::samples::{docx, pdf, png, xlsx, zip};
+use crate::support::samples::{docx, pdf, pdf_with_object, png, xlsx, zip};
 use crate::support::server::Server;
 use crate::support::*;
 
@@ -44,6 +44,17 @@ fn documents_are_read_as_text_and_in_parts() {
     );
     assert!(text.starts_with("[Sheet Stock") && text.contains("\n2\tOak\t\t2024-01-01\t=1+1\n"), "{text}");
     assert!(text.ends_with("\t2.5\n\n"));
+}
+
+#[test]
+fn a_pdf_gives_all_its_lines_whatever_else_it_draws() {
+    let world = World::started(json!({}));
+    let text = read(&world, pdf(&["Tides) Tj /Spot cs 12 TL (Currents) ' 0 0 (Waves) \" ("], ""));
+    assert_eq!(text, "[Page 1 of 1]\nTides\nCurrents\nWaves\n\n");
+
+    // The pixel is the letter w, which is also an operator.
+    let image = "<</Subtype/Image/Width 1/Height 1/BitsPerComponent 8/Length 1>>\nstream\nw\nendstream";
+    assert_has(&read(&world, pdf_with_object(&["Tides) Tj /B Do ("], "", image)), "Tides");
 }
 
 #[test]

@@ -12,14 +12,20 @@ pub(crate) fn png(width: u32, height: u32) -> Vec<u8> {
 
 /// A page for each text. `trailer` adds entries to the trailer's dictionary.
 pub(crate) fn pdf(pages: &[&str], trailer: &str) -> Vec<u8> {
-    let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
+    pdf_with_object(pages, trailer, "null")
+}
+
+/// The pages can draw `object` with `/B Do`.
+pub(crate) fn pdf_with_object(pages: &[&str], trailer: &str, object: &str) -> Vec<u8> {
+    let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 5 + 2 * page)).collect();
     let mut objects = vec![
         "<</Type/Catalog/Pages 2 0 R>>".to_owned(),
         format!(
-            "<</Type/Pages/Count {}/Kids[{kids}]/MediaBox[0 0 595 842]/Resources<</Font<</A 3 0 R>>>>>>",
+            "<</Type/Pages/Count {}/Kids[{kids}]/MediaBox[0 0 595 842]/Resources<</Font<</A 3 0 R>>/XObject<</B 4 0 R>>>>>>",
             pages.len()
         ),
         "<</Type/Font/Subtype/Type1/BaseFont/Courier/Encoding/WinAnsiEncoding>>".to_owned(),
+        object.to_owned(),
     ];
     for text in pages {
         let stream = format!("BT /A 10 Tf 50 800 Td ({text}) Tj ET");
