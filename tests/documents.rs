@@ -113,6 +113,20 @@ fn an_image_that_a_call_read_is_shown_once_in_every_wire_format() {
 }
 
 #[test]
+fn mistral_never_gets_a_users_message_right_after_a_result() {
+    let mut world = World::new();
+    world.start(json!({"model_list": [world.model.entry("main", "mistral/test")]}));
+    world.write("plot.png", png(3, 2));
+    world.begin([call("read_file", json!({"path": "plot.png"}))]);
+    world.chat.post_with(&world.direct, "echo");
+    let request = world.model.requests().pop().unwrap();
+    let messages = request.body["messages"].as_array().unwrap();
+    let roles: Vec<_> = messages.iter().map(|message| message["role"].as_str().unwrap()).collect();
+    assert_eq!(roles, ["system", "user", "assistant", "tool", "assistant", "user"]);
+    assert_eq!(request.entries.last().unwrap().images, 1);
+}
+
+#[test]
 fn an_image_that_is_too_wide_or_too_heavy_is_scaled_down_and_its_file_is_kept() {
     let world = World::started(json!({}));
     let shown_size = |job: &str| {

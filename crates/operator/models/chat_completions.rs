@@ -16,7 +16,7 @@ use crate::history::{Call, Entry};
 
 type Fields = Map<String, Value>;
 
-static SUMMARY_NOTED: LazyLock<Entry> = LazyLock::new(|| Entry::said("Noted."));
+static NOTED: LazyLock<Entry> = LazyLock::new(|| Entry::said("Noted."));
 
 /// The fields of a message and of its calls that we do not read, but send back.
 #[derive(Default, Serialize, Deserialize)]
@@ -107,11 +107,14 @@ pub(super) fn encode(draft: &Draft<'_>) -> Encoded {
         messages.extend(entries.iter().map(|entry| message(draft, entry)));
         match entries[0] {
             // Many chat templates refuse two user messages in a row.
-            Entry::Summary { .. } => messages.push(message(draft, &SUMMARY_NOTED)),
+            Entry::Summary { .. } => messages.push(message(draft, &NOTED)),
             // In this format a result is only text, and nothing may come between the results of one answer.
             Entry::Tool { .. } => {
                 let images: Vec<_> = entries.iter().flat_map(|entry| draft.user_content(entry).1).collect();
                 if !images.is_empty() {
+                    if dialect.strict_roles {
+                        messages.push(message(draft, &NOTED));
+                    }
                     messages
                         .push(user_message("[The images that those calls read, in order.]".into(), &images));
                 }

@@ -25,6 +25,8 @@ pub(super) struct Dialect {
     pub(super) stream_options: bool,
     /// Call ids of nine letters and digits, which the strictest servers demand.
     pub(super) short_ids: bool,
+    /// A user's message may not follow a call's result, as with Mistral.
+    pub(super) strict_roles: bool,
     /// Every answer in the history needs `reasoning_content`, as with DeepSeek.
     pub(super) demands_reasoning: bool,
     /// Every answer with calls needs a thought signature, as with Gemini.
@@ -54,6 +56,7 @@ impl Dialect {
             max_output: u32::MAX,
             stream_options: entry.provider != Provider::Mistral,
             short_ids: entry.provider == Provider::Mistral,
+            strict_roles: is(Provider::Mistral),
             demands_reasoning: is(Provider::DeepSeek),
             demands_signature: is(Provider::Gemini),
             images: true,
@@ -93,6 +96,10 @@ impl Dialect {
                 Self { new_cap_name: !self.new_cap_name, ..self },
             ),
             (chat && refuses(&["].id'", "tool call id", "tool_use.id"]), Self { short_ids: true, ..self }),
+            (
+                chat && refuses(&["after role 'tool'", "roles must alternate"]),
+                Self { strict_roles: true, ..self },
+            ),
             (
                 chat && refuses(&["reasoning_content"]) && says(&["missing", "passed back"]),
                 Self { demands_reasoning: true, ..self },
