@@ -15,17 +15,30 @@ fn begin_slow_turn(world: &World) -> String {
     job
 }
 
-#[test]
-fn a_correction_skips_the_calls_that_have_not_started() {
-    let world = World::started(json!({}));
-    let first = begin_slow_turn(&world);
+fn assert_a_correction_skips_the_second_call(world: &World) {
     let correction = world.begin([]);
-    stored(&world);
+    stored(world);
     world.write("go", "");
     world.done(&correction);
     assert!(!world.exists("second"));
     assert_has(&world.model.asked(&correction).raw, "not run, since the person sent a new message");
+}
+
+#[test]
+fn a_correction_skips_the_calls_that_have_not_started() {
+    let world = World::started(json!({}));
+    let first = begin_slow_turn(&world);
+    assert_a_correction_skips_the_second_call(&world);
     assert_eq!(world.chat.count(&world.direct, &format!("done {first}")), 0);
+}
+
+#[test]
+fn a_correction_reaches_the_turn_that_follows_a_background_command() {
+    let world = World::started(json!({}));
+    world.write("job", world.model.script([exec(WAIT).and(exec("touch second"))]));
+    world.turn([call("exec", json!({"command": "cat job", "background": true}))]);
+    eventually("the command to start", || world.exists("begun"));
+    assert_a_correction_skips_the_second_call(&world);
 }
 
 #[test]

@@ -14,10 +14,15 @@ const QUICK_SUCCESSION: Millis = 2000;
 
 /// The messages that join the turn before its next step.
 pub(super) async fn follow_ups(agent: &Agent, turn: &mut Turn) -> Result<Vec<WaitingTurn>, StoreError> {
+    let takes_messages = match turn.input {
+        Input::Message { .. } => true,
+        // Until the model has answered, the notice is not in the history, and joining would lose it.
+        Input::ProcessEnded(_) => turn.progress.rounds > 0,
+        _ => false,
+    };
     // A call that was asked about, or whose outcome is unknown, is settled first.
-    turn.can_be_steered = agent.config.agent.follow_ups == FollowUps::Steer
-        && matches!(turn.input, Input::Message { .. })
-        && turn.open_call.is_none();
+    turn.can_be_steered =
+        agent.config.agent.follow_ups == FollowUps::Steer && takes_messages && turn.open_call.is_none();
     if turn.can_be_steered { agent.store.follow_ups(turn).await } else { Ok(Vec::new()) }
 }
 
