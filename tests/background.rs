@@ -185,7 +185,7 @@ fn a_workspace_has_eight_and_they_take_no_slot(start: Start) {
 
 fn status_shows_the_last_lines_of_a_foreground_command(start: Start) {
     let (world, sleep) = (start(json!({})), unique_sleep());
-    world.begin([exec(&format!("seq -f line-%g 20; {sleep}"))]);
+    world.begin([exec(&format!("seq 20 | xargs printf '\\033[32mline-%s\\033[0m\\n'; {sleep}"))]);
     eventually("the command to start", || running(&sleep));
     eventually("its last lines", || {
         world.ask("!status").contains("line-16\nline-17\nline-18\nline-19\nline-20")

@@ -98,12 +98,12 @@ pub(super) async fn finish(
                 "[{} ran {} with the chat command run. It printed:]\n{}",
                 state.turn.sender.label(),
                 code_span(&label([plan])),
-                compaction::ends(&without_colours(&report), MAX_RUN_OUTPUT_BYTES)
+                compaction::ends(&report, MAX_RUN_OUTPUT_BYTES)
             ));
             String::new()
         }
         (_, Outcome::Exec(result)) if state.is_watching() && watcher::is_quiet(&result) => String::new(),
-        (_, Outcome::Exec(result)) if state.is_watching() => without_colours(&report(&result)).into_owned(),
+        (_, Outcome::Exec(result)) if state.is_watching() => report(&result),
         (_, outcome) => outcome.into_text(),
     };
     state.changes.push(Change::CallSettled(record));
@@ -218,7 +218,7 @@ fn report(result: &ExecResult) -> String {
         return code_block(error);
     }
     let streams = [&result.stdout, &result.stderr].into_iter().filter(|text| !text.trim().is_empty());
-    let mut text: String = streams.map(|text| code_block(text) + "\n").collect();
+    let mut text: String = streams.map(|text| code_block(&without_colours(text)) + "\n").collect();
     if result.truncated {
         text += "The output was cut short.\n";
     }

@@ -6,7 +6,7 @@ use super::agent::Agent;
 use super::state::{Next, TurnState};
 use crate::config::redact;
 use crate::store::{Ending, Input, ProcessEnd, ProcessId, StoreError, Tone, Turn};
-use crate::text::code_block;
+use crate::text::{code_block, without_colours};
 use crate::tools::process;
 use crate::workspace::{ProcessRequest, foreground_key};
 
@@ -47,6 +47,7 @@ pub(super) async fn last_lines(agent: &Agent, turn: &Turn) -> String {
     let command = agent.gate.workspaces.process(&turn.sender, &foreground_key(turn));
     let report = tokio::time::timeout(TIME_FOR_LAST_LINES, command.report(ProcessRequest::LastOutput)).await;
     let output = report.ok().and_then(Result::ok).unwrap_or_default().output;
+    let output = without_colours(&output);
     let output = redact(&output);
     // A progress bar ends its lines with a carriage return.
     let lines: Vec<_> = output.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
