@@ -211,3 +211,12 @@ fn grep_skips_what_is_ignored_unless_the_path_points_into_it() {
     }
     assert_has(&grep("absent", "."), "were skipped");
 }
+
+#[test]
+fn the_quota_counts_every_place_that_an_edit_replaces() {
+    let world = World::started(json!({"agents.defaults.workspace_quota_mb": 1}));
+    world.write("list", "x".repeat(2000));
+    let edit = json!({"path": "list", "old_text": "x", "new_text": "y".repeat(1000), "replace_all": true});
+    assert_has(&world.tool("edit_file", edit), "quota");
+    assert_eq!(world.read("list").len(), 2000);
+}

@@ -6,19 +6,12 @@ use futures_util::{Stream, stream};
 use rusqlite::{Connection, params};
 use tokio::io::AsyncReadExt;
 
-use super::{Result, Store, StoreError, first, now, run, scalar};
+use super::{Result, Store, StoreError, StoredFile, first, now, run, scalar};
 use crate::text::random_id;
 
 const CHUNK_BYTES: u64 = 512 << 10;
 /// The space that a file must leave free for messages.
 const RESERVED_BYTES: u64 = 16 << 20;
-
-/// A file in the store. Unless an outbox entry takes it up, pruning removes it.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct StoredFile {
-    pub(super) key: String,
-    pub(crate) size: u64,
-}
 
 impl Store {
     /// Copies the first `size` bytes of `file`. A failure leaves the store as it was.

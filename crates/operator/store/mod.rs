@@ -35,7 +35,7 @@ use tokio::sync::{Mutex, Notify};
 pub(crate) use self::admission::{Admitted, Arrival};
 pub(crate) use self::audit::AuditFilter;
 use self::damage::{Damaged, place};
-pub(crate) use self::files::StoredFile;
+
 pub(crate) use self::ids::*;
 use self::lease::Holder;
 pub(crate) use self::open::{Condition, back_up, check, lock};
@@ -44,8 +44,8 @@ pub(crate) use self::outbox::OutboxEntry;
 pub(crate) use self::processes::{Ending, ProcessEnd, ProcessRecord};
 pub(crate) use self::records::*;
 use self::sql::{Json, address, all, first, json, run, scalar};
-pub(crate) use self::transcript::{Collector, Utterance};
-pub(crate) use self::usage::{Spending, Totals, Used};
+pub(crate) use self::transcript::Collector;
+pub(crate) use self::usage::{Totals, Used};
 pub(crate) use self::waiting::WaitingTurn;
 
 /// The pause before work that the store failed is tried again.

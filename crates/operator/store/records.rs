@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ids::{AuditId, ConversationId, JobId, ProcessId, TurnId};
-use super::{Origin, ProcessEnd, Spending, StoredFile, Utterance};
+use super::{Origin, ProcessEnd};
 use crate::history::Entry;
 
 /// Unix time in milliseconds.
@@ -414,4 +414,31 @@ pub(crate) enum Repeat {
     Cron {
         expression: String,
     },
+}
+
+/// A file in the store. Unless an outbox entry takes it up, pruning removes it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StoredFile {
+    pub(super) key: String,
+    pub(crate) size: u64,
+}
+
+/// The tokens of one request, or of several added up.
+pub(crate) struct Spending {
+    pub(crate) day: String,
+    pub(crate) sender: String,
+    pub(crate) model: String,
+    pub(crate) input: u64,
+    pub(crate) cached: u64,
+    pub(crate) output: u64,
+    /// None for a model without a price.
+    pub(crate) cost: Option<f64>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Utterance {
+    pub(crate) at: Millis,
+    /// None for the bot.
+    pub(crate) speaker: Option<String>,
+    pub(crate) text: String,
 }

@@ -2,18 +2,10 @@
 
 use rusqlite::{Connection, params};
 
-use super::{Address, ConversationId, Millis, Result, Store, TurnId, run};
+use super::{Address, ConversationId, Millis, Result, Store, TurnId, Utterance, run};
 
 /// Rows in one read, so that a long search lets other work use the store in between.
 const PAGE_ROWS: usize = 2000;
-
-#[derive(Clone)]
-pub(crate) struct Utterance {
-    pub(crate) at: Millis,
-    /// None for the bot.
-    pub(crate) speaker: Option<String>,
-    pub(crate) text: String,
-}
 
 /// Is shown each utterance of a search, on the store's thread.
 pub(crate) trait Collector: Send + 'static {

@@ -2,22 +2,10 @@
 
 use rusqlite::{Connection, Row, params};
 
-use super::{Result, Store, TurnId, all, run, scalar};
+use super::{Result, Spending, Store, TurnId, all, run, scalar};
 
 /// How many cached tokens count as one towards a cap.
 const CACHED_PER_TOKEN: u64 = 10;
-
-/// The tokens of one request, or of several added up.
-pub(crate) struct Spending {
-    pub(crate) day: String,
-    pub(crate) sender: String,
-    pub(crate) model: String,
-    pub(crate) input: u64,
-    pub(crate) cached: u64,
-    pub(crate) output: u64,
-    /// None for a model without a price.
-    pub(crate) cost: Option<f64>,
-}
 
 impl Spending {
     pub(crate) fn tokens_towards_caps(&self) -> u64 {

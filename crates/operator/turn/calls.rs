@@ -90,7 +90,7 @@ pub(super) async fn finish(
             undo::answer(state, tool.action, outcome).await;
             String::new()
         }
-        (_, Outcome::Exec(result)) if state.is_run_command() => {
+        (_, Outcome::Exec(result)) if state.is_direct_call() => {
             let tone = if result.error.is_some() { Tone::Failure } else { Tone::Answer };
             let report = report(&result);
             state.say_at_length(tone, &report).await;
@@ -140,7 +140,7 @@ fn report_unknown_outcome(state: &mut TurnState<'_>, label: &str, cause: Option<
         "{what_happened} while running {}, so its outcome is unknown. I have not run it again.",
         code_span(label)
     );
-    state.say(if state.is_run_command() { Tone::Failure } else { Tone::Notice }, &notice);
+    state.say(if state.is_direct_call() { Tone::Failure } else { Tone::Notice }, &notice);
     undo::warn_model(state);
     let cause = cause.map(|cause| format!(" Cause: {cause}")).unwrap_or_default();
     format!("Error: {UNKNOWN_OUTCOME} Check before repeating it.{cause}")
@@ -187,7 +187,7 @@ fn close_call(state: &mut TurnState<'_>, result: &str) -> Next {
     if state.is_watching() {
         return watcher::conclude(state, result);
     }
-    if !state.is_run_command() {
+    if !state.is_direct_call() {
         return Next::Step;
     }
     if state.replies.is_empty() {
@@ -197,7 +197,7 @@ fn close_call(state: &mut TurnState<'_>, result: &str) -> Next {
 }
 
 fn add_result(state: &mut TurnState<'_>, call: &Call, result: &str, images: Vec<String>) {
-    if !state.is_run_command() && state.own_command().is_none() {
+    if !state.is_direct_call() && state.own_command().is_none() {
         state.transcript.push(Entry::Tool {
             call_id: call.id.clone(),
             text: redact(result).into_owned(),

@@ -73,7 +73,7 @@ impl<'a> TurnState<'a> {
     }
 
     /// Whether this is a chat command that is one call, with no model: `run`, or one of undo's.
-    pub(super) fn is_run_command(&self) -> bool {
+    pub(super) fn is_direct_call(&self) -> bool {
         matches!(self.turn.input, Input::Run { .. } | Input::Undo { .. })
     }
 

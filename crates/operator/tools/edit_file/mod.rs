@@ -46,7 +46,26 @@ impl Tool for EditFile {
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {
-        context.write_files(self, self.new_text.len().saturating_sub(self.old_text.len()), edit).await
+        let (tool, growth) = (self.clone(), self.new_text.len().saturating_sub(self.old_text.len()));
+        context
+            .in_workspace(self, |workspace| async move {
+                let mut places = 1;
+                if tool.replace_all == Some(true) && growth > 0 {
+                    let tool = tool.clone();
+                    places = workspace.write_files(0, move |files| Ok(count_places(&tool, files))).await?;
+                }
+                workspace.write_files(growth.saturating_mul(places), move |files| edit(tool, files)).await
+            })
+            .await
+    }
+}
+
+/// For the quota. What is wrong with the file or the text is reported by the edit itself.
+fn count_places(EditFile { path, old_text, .. }: &EditFile, files: &Files) -> usize {
+    const MAX_BYTES: u64 = 10 << 20;
+    match files.load(path, MAX_BYTES) {
+        Ok(bytes) if !old_text.is_empty() => String::from_utf8_lossy(&bytes).matches(old_text).count().max(1),
+        _ => 1,
     }
 }
 

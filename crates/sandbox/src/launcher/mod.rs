@@ -59,19 +59,19 @@ fn launch() -> io::Result<i32> {
 
     drop_redirected_grants(&mut plan);
     let scratch = Scratch::provide(&mut plan)?;
-    os::launch(plan, &scratch, |mut command, warden| {
+    os::launch(plan, &scratch, |mut command, monitor| {
         command.stdin(stdin);
-        run(command, warden, &signals)
+        run(command, monitor, &signals)
     })
 }
 
-fn run(mut command: Command, warden: os::Warden, signals: &UnixStream) -> i32 {
+fn run(mut command: Command, monitor: os::Monitor, signals: &UnixStream) -> i32 {
     let program = command.get_program().display().to_string();
     let child = command.spawn();
     // Until then the launcher holds the command's input open, and a writer would not notice it close.
     drop(command);
     match child {
-        Ok(child) => watch::until_the_end(Pid::from_child(&child), warden, signals),
+        Ok(child) => watch::until_the_end(Pid::from_child(&child), monitor, signals),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             say(&format!("{program}: command not found"));
             NOT_FOUND

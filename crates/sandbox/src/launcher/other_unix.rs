@@ -1,4 +1,4 @@
-//! The warden where there is no subreaper and no seccomp: it knows only the command's process group.
+//! The monitor where there is no subreaper and no seccomp: it knows only the command's process group.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -15,14 +15,14 @@ pub(super) const DESCRIPTORS: &str = "/dev/fd";
 pub(super) fn launch(
     plan: Plan,
     _scratch: &Scratch,
-    run: impl FnOnce(Command, Warden) -> i32,
+    run: impl FnOnce(Command, Monitor) -> i32,
 ) -> io::Result<i32> {
-    Ok(run(super::command(&plan)?, Warden))
+    Ok(run(super::command(&plan)?, Monitor))
 }
 
-pub(super) struct Warden;
+pub(super) struct Monitor;
 
-impl Warden {
+impl Monitor {
     pub(super) fn requests(&self) -> Option<BorrowedFd<'_>> {
         None
     }

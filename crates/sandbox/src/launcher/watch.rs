@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, WaitOptions, wait};
 
-use super::{exit_code, os::Warden, say};
+use super::{exit_code, os::Monitor, say};
 
 const KILLED: i32 = 128 + libc::SIGKILL;
 /// Also how long stragglers, such as the reader in `>(…)`, get to finish.
@@ -37,9 +37,9 @@ pub(super) fn catch_signals() -> io::Result<UnixStream> {
 }
 
 /// Returns the command's exit code, once nothing of it is left.
-pub(super) fn until_the_end(command: Pid, mut warden: Warden, signals: &UnixStream) -> i32 {
-    let (code, note) = watch(command, &mut warden, signals);
-    let ended_any = warden.end_all(command);
+pub(super) fn until_the_end(command: Pid, mut monitor: Monitor, signals: &UnixStream) -> i32 {
+    let (code, note) = watch(command, &mut monitor, signals);
+    let ended_any = monitor.end_all(command);
     if let Some(note) = note.filter(|_| ended_any) {
         say(&format!("\n[{note}]"));
     }
@@ -47,17 +47,17 @@ pub(super) fn until_the_end(command: Pid, mut warden: Warden, signals: &UnixStre
 }
 
 /// The exit code, and what to say if processes have to be ended.
-fn watch(command: Pid, warden: &mut Warden, mut signals: &UnixStream) -> (i32, Option<&'static str>) {
+fn watch(command: Pid, monitor: &mut Monitor, mut signals: &UnixStream) -> (i32, Option<&'static str>) {
     const LEFT_BEHIND: &str = "background processes were still running and had to be ended (killed)";
     let mut code = None;
     let mut last_tick = Instant::now();
     loop {
-        let [released, signalled, asked] = wait_for_events(signals, warden);
+        let [released, signalled, asked] = wait_for_events(signals, monitor);
         if !released.is_empty() {
             return (KILLED, None);
         }
         if !asked.is_empty() {
-            warden.answer(asked);
+            monitor.answer(asked);
         }
         if !signalled.is_empty() {
             _ = signals.read(&mut [0; 256]);
@@ -74,17 +74,17 @@ fn watch(command: Pid, warden: &mut Warden, mut signals: &UnixStream) -> (i32, O
             last_tick = Instant::now();
             if let Some(code) = code {
                 return (code, Some(LEFT_BEHIND));
-            } else if warden.is_overrun() {
+            } else if monitor.is_overrun() {
                 return (KILLED, Some("the command started too many processes and was ended"));
             }
         }
     }
 }
 
-/// Events on the daemon's lifeline, the signal socket and the warden's requests.
-fn wait_for_events(signals: &UnixStream, warden: &Warden) -> [PollFlags; 3] {
+/// Events on the daemon's lifeline, the signal socket and the monitor's requests.
+fn wait_for_events(signals: &UnixStream, monitor: &Monitor) -> [PollFlags; 3] {
     let lifeline = io::stdin();
-    let sources = [Some(lifeline.as_fd()), Some(signals.as_fd()), warden.requests()];
+    let sources = [Some(lifeline.as_fd()), Some(signals.as_fd()), monitor.requests()];
     let mut fds: Vec<_> = sources.iter().flatten().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
     // An interruption reports no events, and the caller comes back.
     _ = poll(&mut fds, Some(&Timespec { tv_sec: 0, tv_nsec: TICK.subsec_nanos().into() }));

@@ -43,11 +43,11 @@ pub(super) const DESCRIPTORS: &str = "/proc/self/fd";
 pub(super) fn launch(
     mut plan: Plan,
     scratch: &Scratch,
-    run: impl FnOnce(Command, Warden) -> i32,
+    run: impl FnOnce(Command, Monitor) -> i32,
 ) -> io::Result<i32> {
     let start = |plan: &Plan, mut command, replaced: &[&Path]| {
-        let warden = Warden::prepare(plan, scratch.temp(), replaced, &mut command)?;
-        Ok(run(command, warden))
+        let monitor = Monitor::prepare(plan, scratch.temp(), replaced, &mut command)?;
+        Ok(run(command, monitor))
     };
     match plan.confinement.clone() {
         Confinement::Bubblewrap { program } => {
@@ -69,7 +69,7 @@ pub(super) fn launch(
 }
 
 /// Confines a command, answers its supervised calls, and ends what it leaves behind.
-pub(super) struct Warden {
+pub(super) struct Monitor {
     census: Census,
     supervision: Option<Supervision>,
 }
@@ -81,8 +81,8 @@ struct Supervision {
     listener: Option<OwnedFd>,
 }
 
-impl Warden {
-    fn prepare(plan: &Plan, temp: &Path, replaced: &[&Path], command: &mut Command) -> io::Result<Warden> {
+impl Monitor {
+    fn prepare(plan: &Plan, temp: &Path, replaced: &[&Path], command: &mut Command) -> io::Result<Monitor> {
         set_child_subreaper(Some(getpid()))?;
         // SAFETY: the launcher has one thread, so anything may run between fork and exec.
         unsafe { command.pre_exec(family::yield_to_the_daemon) };
@@ -97,7 +97,7 @@ impl Warden {
             }
             _ => None,
         };
-        Ok(Warden { census: Census::new(), supervision })
+        Ok(Monitor { census: Census::new(), supervision })
     }
 
     pub(super) fn requests(&self) -> Option<BorrowedFd<'_>> {
