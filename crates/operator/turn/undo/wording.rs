@@ -83,6 +83,11 @@ pub(super) fn advice(report: &Report, renderer: &Renderer) -> String {
     if has(Reason::DiskFull) {
         sentences.push(format!("Make room on the disk, and send {} again.", renderer.command(same)));
     }
+    // The turn may have compressed or split a file that was never saved.
+    let has_unsaved = has(Reason::TooLarge) || has(Reason::NotSaved);
+    if has_unsaved && report.removed.count > 0 && !report.is_redo {
+        sentences.push("Check that no removed file was the only copy of one that is not saved.".into());
+    }
     if did_anything(report) && !report.is_redo {
         sentences.push(format!("{} reverses this.", renderer.command("redo")));
     }
