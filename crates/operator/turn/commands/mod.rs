@@ -30,7 +30,8 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
             state.changes.extend([Change::ClearHistory, Change::DeleteTranscript]);
             state.say(
                 Tone::Answer,
-                "I have deleted this conversation's history. Files and memory in the workspace stay.",
+                "I have deleted this conversation's history. Any other threads keep theirs, and files and \
+                 memory in the workspace stay.",
             );
         }
         Command::Status => {
