@@ -22,7 +22,7 @@ pub(super) fn write(config: &Config, turn: &Turn, machine: Option<&Machine>) -> 
     let mut text = [chat(turn), workspace(config, machine), limits(config), HOW_TO_WORK.into()].join("\n");
     if turn.place == Place::Direct {
         text += &format!(
-            "\nKeep facts about this person in {}, which only this chat is shown. Keep other things worth \
+            "\nKeep facts about this person in {}, shown only here but not secret. Keep other things worth \
              remembering in memory/MEMORY.md, which every direct chat is shown.",
             person_file(&turn.sender)
         );
