@@ -99,7 +99,8 @@ fn cached_tokens_count_once() {
         json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": last}),
     ];
     assert_eq!(world.ask(&world.model.script([verbatim(&events.map(event).concat())])), "hi");
-    assert_has(&world.ask("/usage"), "7321");
+    // The 300 cached tokens count a tenth.
+    assert_has(&world.ask("/usage"), "7051");
 }
 
 #[test]
