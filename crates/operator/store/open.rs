@@ -41,7 +41,7 @@ pub(super) fn connect(state_dir: &Path) -> Result<Connection> {
         db.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
              PRAGMA wal_autocheckpoint = 256;
-             PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON;",
+             PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST;",
         )?;
         if version < MIGRATIONS.len() {
             // A gateway of the older release could not go on with the new format.

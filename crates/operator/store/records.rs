@@ -297,7 +297,8 @@ pub(crate) enum Change {
     ThreadReadTo(String),
     /// Empties the history. The transcript stays.
     ClearHistory,
-    DeleteTranscript,
+    /// Deletes the history and the transcript for good.
+    Forget,
     Model(Option<String>),
     Stop(TurnId),
     /// Takes a waiting turn out of its queue. One that has begun is stopped instead.

@@ -28,7 +28,7 @@ impl Store {
             tokio::time::sleep(RETRY_INTERVAL).await;
         }
         turn.step += 1;
-        if step.changes.iter().any(|change| matches!(change, Change::DeleteTranscript)) {
+        if step.changes.iter().any(|change| matches!(change, Change::Forget)) {
             self.erase_log().await;
         }
         if step.changes.iter().any(|change| matches!(change, Change::CallWaits(..))) {
@@ -114,7 +114,7 @@ fn apply(
         ),
         Change::Warned { day, subject } => usage::note_warning(db, day, subject),
         Change::Said(utterance) => transcript::add(db, conversation, turn, utterance),
-        Change::DeleteTranscript => run(db, "DELETE FROM transcript WHERE conversation = ?", [conversation]),
+        Change::Forget => transcript::forget(db, conversation),
         Change::ClearHistory => run(db, "DELETE FROM history WHERE conversation = ?", [conversation]),
         Change::Model(name) => {
             run(db, "UPDATE conversations SET model = ? WHERE id = ?", params![name, conversation])

@@ -67,3 +67,11 @@ pub(super) fn add(
     let sql = "INSERT INTO transcript (conversation, turn, at, speaker, text) VALUES (?, ?, ?, ?, ?)";
     run(db, sql, params![conversation, turn, said.at, said.speaker, said.text])
 }
+
+pub(super) fn forget(db: &Connection, conversation: ConversationId) -> rusqlite::Result<usize> {
+    // Overwriting freed pages holds a copy of each in memory, so other deletions, such as of a file, go without it.
+    db.execute_batch("PRAGMA secure_delete = ON")?;
+    let deleted = run(db, "DELETE FROM history WHERE conversation = ?", [conversation])
+        .and_then(|_| run(db, "DELETE FROM transcript WHERE conversation = ?", [conversation]));
+    db.execute_batch("PRAGMA secure_delete = FAST").and(deleted)
+}

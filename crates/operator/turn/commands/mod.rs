@@ -27,7 +27,7 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
             state.say(Tone::Answer, &process::list(&running));
         }
         Command::Forget => {
-            state.changes.extend([Change::ClearHistory, Change::DeleteTranscript]);
+            state.changes.push(Change::Forget);
             state.say(
                 Tone::Answer,
                 "I have deleted this conversation's history. Any other threads keep theirs, and files and \
