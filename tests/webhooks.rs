@@ -6,6 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use crate::support::*;
 
 on_every_platform!(
+    only_a_signed_request_is_read: Webhook,
     the_port_serves_nothing_else_and_bounds_what_it_reads: Webhook,
     a_channel_without_its_secret_does_not_start: Webhook,
     a_command_that_is_more_than_a_day_late_does_not_run: Webhook,
@@ -19,11 +20,10 @@ fn address(world: &World) -> String {
     format!("{}/webhook/{}", port(world).url(), world.chat.platform.name())
 }
 
-#[test]
-fn only_a_signed_request_is_read() {
-    let mut world = World::on(Platform::Line);
+fn only_a_signed_request_is_read(mut world: World) {
     world.start(json!({}));
     world.ping();
+    eventually("the platform to have nothing left to deliver", || world.chat.unacknowledged() == 0);
     let [(first, (header, signature)), (second, (_, other_signature))] =
         ["first words", "second words"].map(|text| world.chat.signed_webhook(world.message(text)));
     let post = |body: &[u8], signature: Option<&str>| {
