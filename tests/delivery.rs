@@ -52,7 +52,10 @@ fn a_lost_answer_doubles_a_reply_only_where_it_must(mut world: World) {
     world.chat.change(|scene| scene.faults = [Fault::AnswerLost].into());
     let job = world.ping();
     world.ping();
-    let can_tell = matches!(world.chat.platform, Platform::Discord | Platform::WhatsApp | Platform::Feishu);
+    let can_tell = matches!(
+        world.chat.platform,
+        Platform::Discord | Platform::Qq | Platform::WhatsApp | Platform::Feishu
+    );
     assert_eq!(world.chat.count(&world.direct, &job), if can_tell { 1 } else { 2 });
 }
 

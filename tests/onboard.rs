@@ -13,7 +13,9 @@ on_every_platform!(an_empty_home_becomes_a_bot_that_hears_only_its_owner);
 /// Points the channel at its stand-in, and returns where the config file belongs.
 fn empty_home(world: &mut World) -> PathBuf {
     let variable = format!("OPERATOR_CHANNELS_{}_BASE_URL", world.chat.platform.name().to_uppercase());
-    world.set_env(&variable, world.chat.url().to_owned());
+    if world.chat.settings(&[])["base_url"].is_string() {
+        world.set_env(&variable, world.chat.url().to_owned());
+    }
     world.set_env("OPERATOR_GATEWAY_PORT", world.port.number);
     world.root.join("home/.operator/config.json")
 }
@@ -48,9 +50,12 @@ fn answer_ids(pty: &mut Pty, world: &World) {
     if world.chat.platform == Platform::Feishu {
         pty.answer("on Lark", "n");
     }
-    for (key, question) in
-        [("app_id", "App ID, "), ("client_id", "Client ID, "), ("phone_number_id", "Phone number id")]
-    {
+    for (key, question) in [
+        ("ws_url", "WebSocket address"),
+        ("app_id", "App ID, "),
+        ("client_id", "Client ID, "),
+        ("phone_number_id", "Phone number id"),
+    ] {
         settings[key].as_str().into_iter().for_each(|id| pty.answer(question, id));
     }
 }
@@ -88,7 +93,7 @@ fn an_empty_home_becomes_a_bot_that_hears_only_its_owner(mut world: World) {
     let settings = written(&file);
     assert_eq!(settings["channels"][platform.name()]["allow_from"], json!([world.owner]));
     assert_eq!(settings["sandbox"]["allowed_hosts"], json!(["*"]));
-    assert_eq!(settings["channels"][platform.name()]["base_url"], world.chat.url());
+    assert_eq!(settings["channels"][platform.name()]["base_url"], world.chat.settings(&[])["base_url"]);
     assert_answers_only_new_messages(&world, 1, &code);
     assert_eq!(world.stdout("echo $(echo confined)"), "confined\n");
     pty.press(CTRL_C);
@@ -97,6 +102,8 @@ fn an_empty_home_becomes_a_bot_that_hears_only_its_owner(mut world: World) {
         Platform::Telegram => format!("https://t.me/loopback_bot?start={code}"),
         Platform::Discord => "https://discord.com/oauth2/authorize?client_id=".into(),
         Platform::Slack => "socket_mode_enabled: true".into(),
+        Platform::Qq => "https://q.qq.com".into(),
+        Platform::OneBot => "Tencent does not sanction".into(),
         Platform::Feishu => "im.message.receive_v1".into(),
         Platform::DingTalk => "Stream mode".into(),
         Platform::WhatsApp => "terms bar general-purpose AI assistants".into(),

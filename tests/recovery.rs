@@ -141,8 +141,8 @@ mod kill_points {
         world.configure(
             json!({"permissions.rules": [{"tool": "exec", "args": {"command": "asked"}, "action": "ask"}]}),
         );
-        if platform == Platform::Discord {
-            // It has no acknowledgement, and reads back only the chats that it knows.
+        if matches!(platform, Platform::Discord | Platform::Qq) {
+            // They have no acknowledgement, and catch up only from a message that was stored.
             world.restart();
             world.ping();
         }
@@ -151,7 +151,9 @@ mod kill_points {
         world.env.remove("KILL_AT_COMMIT");
 
         let filler = "x".repeat(match platform {
-            Platform::Telegram | Platform::WhatsApp | Platform::Line | Platform::Feishu => 3000,
+            Platform::Telegram | Platform::Qq | Platform::WhatsApp | Platform::Line | Platform::Feishu => {
+                3000
+            }
             _ => 1800,
         });
         let reply = say(&format!("PART-ONE {filler}\n\nPART-TWO {filler}"));
@@ -263,8 +265,8 @@ mod full_disk {
         wait_for_the_reason(&world);
         std::thread::sleep(Duration::from_millis(500));
         assert!(world.model.requests_for(&job).is_empty());
-        if world.chat.platform == Platform::Discord {
-            // Discord wants no acknowledgement and repeats nothing, so only the daemon has the message now.
+        if matches!(world.chat.platform, Platform::Discord | Platform::Qq | Platform::OneBot) {
+            // They want no acknowledgement and repeat nothing, so only the daemon has the message now.
             eventually("the message to be taken", || world.chat.unacknowledged() == 0);
         } else {
             assert!(world.chat.unacknowledged() > 0);

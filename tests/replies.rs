@@ -24,9 +24,9 @@ fn markdown_becomes_the_platforms_own_markup(mut world: World) {
         Platform::Telegram => r#"<b>Bold</b> <a href="https://example.test/a_b_c">doc</a>"#,
         Platform::Discord => "**Bold** [doc](<https://example.test/a_b_c>)",
         Platform::Slack => "*Bold* <https://example.test/a_b_c|doc>",
-        Platform::Feishu | Platform::DingTalk => "**Bold** [doc](https://example.test/a_b_c)",
+        Platform::Feishu | Platform::DingTalk | Platform::Qq => "**Bold** [doc](https://example.test/a_b_c)",
         Platform::WhatsApp => "*Bold* doc (https://example.test/a_b_c)",
-        Platform::Line => "Bold doc (https://example.test/a_b_c)",
+        Platform::Line | Platform::OneBot => "Bold doc (https://example.test/a_b_c)",
     };
     assert_has(&post.markup, expected);
     assert!(post.text.lines().any(|line| line.contains("Oslo") && line.contains("low")), "{}", post.text);
@@ -50,7 +50,7 @@ fn a_long_code_block_arrives_whole(mut world: World) {
     // Outside a closed block, the stars would be read as marks.
     assert_eq!(parts.iter().flat_map(|part| part.text.lines()).collect::<Vec<_>>(), lines);
     let is_closed = |part: &Message| part.markup.ends_with("```") || part.markup.ends_with("</pre>");
-    let has_markup = world.chat.platform != Platform::Line;
+    let has_markup = !matches!(world.chat.platform, Platform::Line | Platform::OneBot);
     assert!(parts.iter().all(|part| is_closed(part) == has_markup));
 }
 

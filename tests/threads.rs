@@ -82,6 +82,10 @@ fn a_forwarded_command_is_context_and_does_not_run(mut world: World) {
         Platform::WhatsApp => (command, json!({"context": {"forwarded": true}})),
         Platform::Feishu => ("", json!({"message_type": "merge_forward", "forwards": [command]})),
         Platform::DingTalk => ("", json!({"msgtype": "chatRecord", "content": {"summary": command}})),
+        Platform::Qq => ("", json!({"message_type": 102, "msg_elements": [{"content": command}]})),
+        Platform::OneBot => {
+            ("", json!({"message": [{"type": "forward", "data": {"content": [{"message": command}]}}]}))
+        }
         other => panic!("{other:?} marks no forwards"),
     };
     world.chat.answer_to(Message { extra, ..world.message(text) });

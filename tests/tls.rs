@@ -39,16 +39,20 @@ impl Network {
         format!("https://{host}")
     }
 
-    /// Returns the `base_url`. The sockets get a host of their own, as on the real platforms.
-    fn publish_chat(&mut self, world: &World) -> String {
+    /// Returns the settings that lead there. The sockets get a host of their own, as on the real platforms.
+    fn publish_chat(&mut self, world: &World) -> Value {
         let sockets = self.publish("sockets.test", world.chat.url());
         world.chat.change(|scene| scene.url.clone_from(&sockets));
-        self.publish("chat.test", world.chat.url())
+        match world.chat.platform {
+            Platform::OneBot => json!({"channel.ws_url": "wss://sockets.test"}),
+            _ => json!({"channel.base_url": self.publish("chat.test", world.chat.url())}),
+        }
     }
 
     fn publish_all(&mut self, world: &World) -> Value {
-        let models = model_at(world, &self.publish("model.test", world.model.url()));
-        json!({"channel.base_url": self.publish_chat(world), "model_list": models})
+        let mut settings = self.publish_chat(world);
+        settings["model_list"] = model_at(world, &self.publish("model.test", world.model.url()));
+        settings
     }
 }
 
@@ -93,8 +97,9 @@ fn the_main_job_runs_behind_a_socks_proxy(world: World) {
 fn a_channels_own_proxy_comes_before_the_environments(mut world: World) {
     let (mut network, other) = (Network::trusted_by(&mut world), Proxy::start());
     world.set_env("ALL_PROXY", other.url("http"));
-    let base_url = network.publish_chat(&world);
-    world.start(json!({"channel.base_url": base_url, "channel.proxy": network.proxy.url("socks5h")}));
+    let mut settings = network.publish_chat(&world);
+    settings["channel.proxy"] = network.proxy.url("socks5h").into();
+    world.start(settings);
     world.ping();
     assert_eq!(other.asked_for(), [""; 0]);
 }

@@ -41,6 +41,8 @@ platforms! {
     Line in line,
     Feishu in feishu,
     DingTalk in dingtalk,
+    Qq in qq,
+    OneBot in onebot,
 }
 
 // These constructors were released before `Platform::open`. A new platform needs none.

@@ -30,6 +30,8 @@ stand_ins! { $
     Line in line: Backlog Buttons Groups Typing Webhook,
     Feishu in feishu: Backlog Buttons Connection Edits Forwards Groups Threads Uploads,
     DingTalk in dingtalk: Buttons Connection Edits Forwards Groups Uploads,
+    Qq in qq: Backlog Buttons Captions Connection Forwards Groups Typing Uploads,
+    OneBot in onebot: Connection Forwards Groups Typing Uploads,
 }
 
 impl Platform {
@@ -98,6 +100,10 @@ trait Wire: Send {
     /// The first frame on a socket that must log in before it gets events.
     fn login_prompt(&self, _: &Scene) -> Option<Value> {
         None
+    }
+    /// Judges the `Authorization` header of a request for a socket.
+    fn admits_socket(&self, _: &mut Scene, _authorization: &str) -> bool {
+        true
     }
     /// A socket has become the one that gets events.
     fn socket_opened(&mut self, _: &mut Scene) {}

@@ -68,7 +68,11 @@ async fn serve(State(stage): State<Shared>, request: extract::Request) -> Respon
         return hang_up();
     }
     if request.headers().contains_key(header::UPGRADE) {
-        if stage.lock().scene.refuse_sockets {
+        let authorization =
+            request.headers().get(header::AUTHORIZATION).map_or("", |value| value.to_str().unwrap());
+        if stage
+            .update(|Stage { scene, wire }| scene.refuse_sockets || !wire.admits_socket(scene, authorization))
+        {
             return StatusCode::FORBIDDEN.into_response();
         }
         let upgrade = WebSocketUpgrade::from_request(request, &()).await;

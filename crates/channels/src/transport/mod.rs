@@ -3,6 +3,9 @@
 pub(crate) mod access_token;
 mod endpoint;
 pub(crate) mod http;
+#[cfg(any(feature = "onebot", feature = "qq"))]
+pub(crate) mod inline_file;
+pub(crate) mod pending;
 #[cfg(feature = "webhook")]
 pub(crate) mod signature;
 #[cfg(feature = "websocket")]

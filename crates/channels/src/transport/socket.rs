@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use reqwest::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
-use reqwest::{StatusCode, Upgraded, Url, Version};
+use reqwest::{RequestBuilder, StatusCode, Upgraded, Url, Version};
 use serde::Serialize;
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
@@ -33,10 +33,22 @@ pub(crate) enum Frame {
 impl Socket {
     /// Upgrades a request of the HTTP client, so that the socket has the same proxy and certificates.
     pub(crate) async fn connect(http: &Http, url: &Url) -> Result<Self, Error> {
+        Self::connect_with_token(http, url, None).await
+    }
+
+    /// With a `token`, HTTP 401 and 403 mean that it was rejected.
+    pub(crate) async fn connect_with_token(
+        http: &Http,
+        url: &Url,
+        token: Option<&str>,
+    ) -> Result<Self, Error> {
         let mut url = url.clone();
         let scheme = if matches!(url.scheme(), "ws" | "http") { "http" } else { "https" };
         url.set_scheme(scheme).map_err(|()| lost("its address is not a WebSocket URL"))?;
-        let stream = Box::pin(upgrade(http, url)).await.map_err(lost)?;
+        let stream = Box::pin(upgrade(http, url, token)).await.map_err(|error| match error {
+            Error::TokenRejected(_) => error,
+            other => lost(other),
+        })?;
         let config = WebSocketConfig::default().read_buffer_size(8 << 10).max_message_size(Some(16 << 20));
         Ok(Self(WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await))
     }
@@ -95,7 +107,7 @@ impl Socket {
     }
 }
 
-async fn upgrade(http: &Http, url: Url) -> Result<Upgraded, Error> {
+async fn upgrade(http: &Http, url: Url, token: Option<&str>) -> Result<Upgraded, Error> {
     let (key, peer) = (generate_key(), http.peer(&url));
     let request = http
         .client
@@ -106,9 +118,13 @@ async fn upgrade(http: &Http, url: Url) -> Result<Upgraded, Error> {
         .header(SEC_WEBSOCKET_VERSION, "13")
         .header(SEC_WEBSOCKET_KEY, &key)
         .timeout(PATIENCE);
+    let request = token.into_iter().fold(request, RequestBuilder::bearer_auth);
     let response = request.send().await.map_err(|error| http.failure(error))?;
     let accepted = derive_accept_key(key.as_bytes());
     let status = response.status();
+    if token.is_some() && matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+        return Err(Error::TokenRejected(format!("{peer} answered with HTTP {status}")));
+    }
     if status != StatusCode::SWITCHING_PROTOCOLS
         || response.headers().get(SEC_WEBSOCKET_ACCEPT).is_none_or(|answer| *answer != accepted)
     {
