@@ -4,7 +4,7 @@
 
 #![forbid(unsafe_code)]
 // Some of the shared code has no caller among the platforms of a given build.
-#![allow(dead_code)]
+#![cfg_attr(not(feature = "default"), allow(dead_code))]
 
 mod channel;
 mod description;
