@@ -73,6 +73,21 @@ fn health_checks_and_new_sockets_spend_no_quota() {
 }
 
 #[test]
+fn a_reply_and_a_thread_bring_the_message_that_they_answer() {
+    let world = started();
+    let group = world.chat.group(1);
+    let first = world.chat.send(Message::new(&world.stranger, &group, "uploads time out"));
+    for (chat, reply_to) in [(group.clone(), Some(first)), (world.chat.thread_on(first), None)] {
+        let job = world.model.script([]);
+        let reply = |user| Message { mention: true, reply_to, ..Message::new(user, &chat, &job) };
+        world.chat.send(reply(&world.stranger));
+        world.chat.send(reply(&world.owner));
+        assert_has(world.model.asked(&job).last_message(), "> uploads time out");
+    }
+    assert_eq!(world.chat.look(|scene| scene.thread_reads), 2, "a stranger must cause no look-up");
+}
+
+#[test]
 fn a_picture_with_text_reaches_the_model() {
     let world = started();
     let (job, file) = (world.model.script([]), Some(File::new("", "image/gif", "GIF89a")));

@@ -1,6 +1,6 @@
 //! Whatever the Markdown, every part is within the limit, its markup is valid, and nothing is lost.
 
-use operator_channels::Platform::{self, Discord, Line, Slack, Telegram, WhatsApp};
+use operator_channels::Platform::{self, DingTalk, Discord, Feishu, Line, Slack, Telegram, WhatsApp};
 use operator_channels::{Part, render};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -71,6 +71,16 @@ fn assert_sendable(platform: Platform, Part { markup, plain, .. }: &Part) {
             let fences = markup.lines().filter(|line| line.starts_with("```")).count();
             assert!(fences.is_multiple_of(2), "{markup}");
         }
+        Feishu | DingTalk => {
+            let json = |text: &str| serde_json::Value::from(text).to_string();
+            let fits = |text: &str| match platform {
+                Feishu => json(&json(text)).len() < 29_000,
+                _ => json(text).len() < 15_000,
+            };
+            assert!([markup, plain].iter().all(|text| units(text) <= 4000 && fits(text)));
+            let fences = markup.lines().filter(|line| line.starts_with("```")).count();
+            assert!(fences.is_multiple_of(2), "{markup}");
+        }
         WhatsApp => {
             assert!(units(markup) <= 4096 && units(plain) <= 4096);
             assert!(markup.matches("```").count().is_multiple_of(2), "{markup}");
@@ -93,7 +103,7 @@ proptest! {
 
     #[test]
     fn any_markdown_is_sendable_and_whole(markdown in any_markdown()) {
-        for platform in [Telegram, Discord, Slack, WhatsApp, Line] {
+        for platform in [Telegram, Discord, Slack, WhatsApp, Line, Feishu, DingTalk] {
             let parts = render(platform, &markdown);
             prop_assert_eq!(parts.is_empty(), markdown.trim().is_empty());
             parts.iter().for_each(|part| assert_sendable(platform, part));
@@ -108,13 +118,16 @@ proptest! {
     #[test]
     fn styled_words_arrive_once_and_in_order((markdown, words) in styled_markdown()) {
         let squeezed = |text: &str| text.split_whitespace().collect::<String>();
-        for platform in [Telegram, Discord, Slack, WhatsApp, Line] {
+        for platform in [Telegram, Discord, Slack, WhatsApp, Line, Feishu, DingTalk] {
             let parts = render(platform, &markdown);
             parts.iter().for_each(|part| assert_sendable(platform, part));
             prop_assert_eq!(parts.iter().map(|part| squeezed(&part.plain)).collect::<String>(), squeezed(&words));
             let unmarked = |text: &str| squeezed(text).replace(['*', '_', '~', '`', '\\'], "");
             let shown = parts.iter().map(|part| match platform {
                 Telegram => telegram_text(&part.markup),
+                Feishu => "<&*_".chars().fold(part.markup.clone(), |text, sign| {
+                    text.replace(&format!("&#{};", u32::from(sign)), &sign.to_string())
+                }),
                 _ => part.markup.replace("&lt;", "<").replace("&amp;", "&"),
             });
             prop_assert_eq!(unmarked(&shown.collect::<String>()), unmarked(&words));

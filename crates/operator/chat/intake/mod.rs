@@ -220,7 +220,7 @@ impl Intake {
         let lookups: Vec<_> = heard.iter().filter_map(|(arrival, _)| self.look_up_name(arrival)).collect();
         let contents = heard.into_iter().map(|(mut arrival, event)| async move {
             let Event::Message(mut message) = event else { return vec![arrival] };
-            if message.attachments.is_empty() {
+            if message.attachments.is_empty() && !matches!(arrival.input, Input::Message { .. }) {
                 return vec![arrival];
             }
             self.look_up_files(&mut message, deadline).await;
