@@ -1,6 +1,8 @@
 //! Whatever the Markdown, every part is within the limit, its markup is valid, and nothing is lost.
 
-use operator_channels::Platform::{self, DingTalk, Discord, Feishu, Line, Slack, Telegram, WhatsApp};
+use operator_channels::Platform::{
+    self, DingTalk, Discord, Feishu, Line, OneBot, Qq, Slack, Telegram, WhatsApp,
+};
 use operator_channels::{Part, render};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -85,6 +87,11 @@ fn assert_sendable(platform: Platform, Part { markup, plain, .. }: &Part) {
             assert!(units(markup) <= 4096 && units(plain) <= 4096);
             assert!(markup.matches("```").count().is_multiple_of(2), "{markup}");
         }
+        OneBot => assert!(units(plain) <= 3000 && markup == plain),
+        Qq => {
+            assert!(units(markup) <= 4000 && units(plain) <= 4000);
+            assert_eq!(markup.lines().filter(|line| line.starts_with("```")).count() % 2, 0, "{markup}");
+        }
         Line => assert!(units(plain) <= 5000 && markup == plain),
         _ => {
             assert!([markup, &escaped(plain)].iter().all(|text| units(text) <= 3000 && text.len() <= 3900));
@@ -103,7 +110,7 @@ proptest! {
 
     #[test]
     fn any_markdown_is_sendable_and_whole(markdown in any_markdown()) {
-        for platform in [Telegram, Discord, Slack, WhatsApp, Line, Feishu, DingTalk] {
+        for platform in [Telegram, Discord, Slack, WhatsApp, Line, Feishu, DingTalk, Qq, OneBot] {
             let parts = render(platform, &markdown);
             prop_assert_eq!(parts.is_empty(), markdown.trim().is_empty());
             parts.iter().for_each(|part| assert_sendable(platform, part));
@@ -118,7 +125,7 @@ proptest! {
     #[test]
     fn styled_words_arrive_once_and_in_order((markdown, words) in styled_markdown()) {
         let squeezed = |text: &str| text.split_whitespace().collect::<String>();
-        for platform in [Telegram, Discord, Slack, WhatsApp, Line, Feishu, DingTalk] {
+        for platform in [Telegram, Discord, Slack, WhatsApp, Line, Feishu, DingTalk, Qq, OneBot] {
             let parts = render(platform, &markdown);
             parts.iter().for_each(|part| assert_sendable(platform, part));
             prop_assert_eq!(parts.iter().map(|part| squeezed(&part.plain)).collect::<String>(), squeezed(&words));
