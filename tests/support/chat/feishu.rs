@@ -175,13 +175,13 @@ impl Wire for Feishu {
         Chat { thread: Some(format!("omt_{n:06}")), ..group.clone() }
     }
 
-    fn announce(&mut self, scene: &Scene, message: &Message) {
+    fn announce(&mut self, _scene: &Scene, message: &Message) {
         if let Some((file, text)) = message.split_at_document() {
             self.announce(
-                scene,
+                _scene,
                 &Message { extra: json!({"message_id": format!("om_{}f", file.id)}), ..file },
             );
-            return self.announce(scene, &text);
+            return self.announce(_scene, &text);
         }
         if !message.edits.is_empty() {
             return;

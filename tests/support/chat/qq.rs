@@ -130,7 +130,7 @@ impl Qq {
             scene.logins.extend(data["intents"].as_u64());
             (self.session, self.events, self.carried) = (self.session + 1, Vec::new(), 0);
             self.dispatch("READY", json!({"session_id": self.session.to_string()}));
-        } else if scene.refuse_resume || data["session_id"] != self.session.to_string() {
+        } else if scene.refuse_resume || data["session_id"] != json!(self.session.to_string()) {
             return self.control.extend([Frame::Json(json!({"op": 9, "d": false})), Frame::Close(4006)]);
         } else {
             scene.resumes += 1;

@@ -11,6 +11,7 @@ use crate::workspace::{Failure, Outcome};
 pub(crate) struct Instructions {
     memory: bool,
     /// The path of one person's memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
     person: Option<String>,
 }
 

@@ -14,6 +14,7 @@ pub(crate) struct SendFile {
     /// The file, relative to the workspace.
     pub(crate) path: String,
     /// Text to show with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) caption: Option<String>,
 }
 

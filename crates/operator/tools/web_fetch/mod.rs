@@ -19,6 +19,7 @@ pub(crate) struct WebFetch {
     /// An http or https URL.
     url: String,
     /// Where to read on in a long text; a truncated result gives the number.
+    #[serde(skip_serializing_if = "Option::is_none")]
     offset: Option<usize>,
 }
 
