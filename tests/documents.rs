@@ -191,6 +191,17 @@ fn a_file_is_sent_with_its_caption_as_text() {
 }
 
 #[test]
+fn where_a_file_can_have_no_caption_it_follows_as_a_message() {
+    for platform in [Platform::Feishu, Platform::DingTalk, Platform::OneBot] {
+        let mut world = World::on(platform);
+        world.start(json!({}));
+        world.write("sales.csv", "1,2");
+        world.turn([call("send_file", json!({"path": "sales.csv", "caption": "The figures for May"}))]);
+        world.chat.post_with(&world.direct, "The figures for May");
+    }
+}
+
+#[test]
 fn a_picture_that_telegram_refuses_arrives_as_a_document() {
     let mut world = World::on(Platform::Telegram);
     world.start(json!({}));

@@ -87,6 +87,16 @@ fn a_command_that_is_more_than_a_day_late_does_not_run(mut world: World) {
 }
 
 #[test]
+fn a_late_message_does_not_close_the_window_that_a_newer_one_opened() {
+    let mut world = World::on(Platform::WhatsApp);
+    world.start(json!({}));
+    world.ping();
+    let job = world.model.script([]);
+    world.chat.send(Message { extra: json!({"timestamp": "1000000000"}), ..world.message(&job) });
+    world.done(&job);
+}
+
+#[test]
 fn two_channels_share_the_port_and_it_closes_with_the_last() {
     let mut world = World::on(Platform::Line);
     let (whatsapp, telegram) = (Service::start(Platform::WhatsApp), Service::start(Platform::Telegram));

@@ -21,6 +21,8 @@ pub struct Abilities {
     /// Whether a message that was sent can be changed and deleted.
     pub can_edit: bool,
     pub has_buttons: bool,
+    /// Whether an upload shows its caption.
+    pub has_captions: bool,
     /// Whether [`Channel::read_thread`] works.
     pub can_read_threads: bool,
     /// A reply of more parts goes as a file, if the platform takes files.
@@ -37,6 +39,7 @@ impl Abilities {
         max_upload_bytes: 0,
         can_edit: false,
         has_buttons: false,
+        has_captions: false,
         can_read_threads: false,
         max_reply_parts: 10,
         messages_per_send: 1,

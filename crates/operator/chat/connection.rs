@@ -253,6 +253,7 @@ fn renderer(channel: &dyn Channel) -> Renderer {
         max_upload: abilities.max_upload_bytes.min(MAX_UPLOAD_BYTES),
         max_parts: abilities.max_reply_parts,
         has_buttons: abilities.has_buttons,
+        has_captions: abilities.has_captions,
         command_prefix: platform.description().command_prefix,
     }
 }

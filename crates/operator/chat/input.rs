@@ -22,7 +22,7 @@ pub(super) fn of(message: &Message) -> Input {
     }
 }
 
-fn is_late(message: &Message) -> bool {
+pub(super) fn is_late(message: &Message) -> bool {
     message.sent_at.and_then(|at| at.elapsed().ok()).is_some_and(|age| age > DAY)
 }
 

@@ -19,6 +19,8 @@ pub(crate) struct Arrival {
     pub(crate) reply_token: Option<String>,
     /// It does not address the bot, so it is admitted only to a conversation that exists.
     pub(crate) unaddressed: bool,
+    /// It was written over a day ago, so its reply token must not displace that of a newer message.
+    pub(crate) is_late: bool,
     pub(crate) origin: Origin,
     pub(crate) sender: Person,
     pub(crate) input: Input,
@@ -115,7 +117,8 @@ fn admit(db: &Connection, holder: Holder, arrival: Arrival) -> rusqlite::Result<
         ConversationId(db.last_insert_rowid())
     };
     if let Some(token) = &arrival.reply_token {
-        run(db, "UPDATE conversations SET reply_token = ? WHERE id = ?", params![token, conversation])?;
+        let sql = "UPDATE conversations SET reply_token = ? WHERE id = ? AND (NOT ? OR reply_token IS NULL)";
+        run(db, sql, params![token, conversation, arrival.is_late])?;
     }
     // Taking the lease here spares the turn a commit.
     holder.take(db, conversation)?;

@@ -159,13 +159,11 @@ async fn send_file(
         Ok(stored) => {
             let caption = caption.as_deref().unwrap_or_default();
             let short = state.renderer().caption(caption);
-            let is_too_long = short.is_none() && !caption.trim().is_empty();
+            let needs_own_message = short.is_none() && !caption.trim().is_empty();
             state.replies.push(Outgoing::file(name, short, FileBody::Stored(stored)));
-            if is_too_long {
+            if needs_own_message {
                 state.say_at_length(Tone::Answer, caption).await;
-                return format!(
-                    "Sent {name} to the chat. The caption was too long, so it follows as a message."
-                );
+                return format!("Sent {name} to the chat. The caption follows as a message of its own.");
             }
             format!("Sent {name} to the chat.")
         }

@@ -21,6 +21,7 @@ pub(crate) struct Renderer {
     /// A longer reply goes as a file, if the chat takes one of that size.
     pub(crate) max_parts: usize,
     pub(crate) has_buttons: bool,
+    pub(crate) has_captions: bool,
     /// What people type before a chat command on this platform.
     pub(crate) command_prefix: char,
 }
@@ -30,11 +31,11 @@ impl Renderer {
         (self.render)(&redact(markdown))
     }
 
-    /// The plain text of a file's caption, unless it is empty or too long for one.
+    /// The plain text of a file's caption, unless it is empty or too long, or the platform shows none.
     pub(super) fn caption(&self, markdown: &str) -> Option<String> {
         let parts = if markdown.len() <= MAX_INLINE_BYTES { self.parts(markdown) } else { Vec::new() };
         let [(_, plain)] = <[_; 1]>::try_from(parts).ok()?;
-        (plain.encode_utf16().count() <= MAX_CAPTION).then_some(plain)
+        (self.has_captions && plain.encode_utf16().count() <= MAX_CAPTION).then_some(plain)
     }
 
     /// A chat command as it is typed, in Markdown.

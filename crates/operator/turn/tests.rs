@@ -91,6 +91,7 @@ impl Fixture {
             cursor: None,
             reply_token: None,
             unaddressed: false,
+            is_late: false,
             origin: Default::default(),
             sender: Person { platform: "test".into(), id: "1".into(), username: None, display_name: None },
             queue: commands::queue_for(&input),
@@ -101,7 +102,14 @@ impl Fixture {
         let render = Arc::new(|text: &str| {
             Vec::from_iter((!text.is_empty()).then(|| (text.to_owned(), text.to_owned())))
         });
-        let chat = Renderer { render, max_upload: 0, max_parts: 10, has_buttons: true, command_prefix: '/' };
+        let chat = Renderer {
+            render,
+            max_upload: 0,
+            max_parts: 10,
+            has_buttons: true,
+            has_captions: true,
+            command_prefix: '/',
+        };
         for queue in [Queue::Urgent, Queue::Ordinary] {
             while run_first(&self.agent, &conversation, &chat, queue).await.unwrap() {}
         }

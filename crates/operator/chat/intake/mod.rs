@@ -149,6 +149,7 @@ impl Intake {
     /// None for what is not meant for the bot.
     fn arrival(&self, event: Event, settings: Option<&ChannelSettings>) -> Option<Arrival> {
         let mut origin = Origin::default();
+        let is_late = matches!(&event, Event::Message(message) if input::is_late(message));
         let (message_id, chat, place, sender, cursor, unaddressed, input) = match event {
             Event::Message(message) => {
                 let for_us = message.addressed
@@ -187,6 +188,7 @@ impl Intake {
             cursor,
             reply_token: chat.reply_token,
             unaddressed,
+            is_late,
             origin,
             sender: Person { platform, id, username, display_name },
             queue: commands::queue_for(&input),

@@ -85,6 +85,7 @@ impl Channel for Discord {
 
     fn abilities(&self) -> Abilities {
         Abilities {
+            has_captions: true,
             edit_interval: Duration::from_secs(1),
             typing_interval: Duration::from_secs(8),
             max_upload_bytes: 10 << 20,

@@ -106,6 +106,7 @@ impl Channel for Slack {
 
     fn abilities(&self) -> Abilities {
         Abilities {
+            has_captions: true,
             // A workspace gets about 50 edits a minute.
             edit_interval: Duration::from_millis(1200),
             typing_interval: Duration::from_secs(30),

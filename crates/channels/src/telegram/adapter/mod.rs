@@ -81,6 +81,7 @@ impl Channel for Telegram {
 
     fn abilities(&self) -> Abilities {
         Abilities {
+            has_captions: true,
             edit_interval: Duration::from_secs(1),
             typing_interval: Duration::from_secs(4),
             max_upload_bytes: 50_000_000,

@@ -151,6 +151,7 @@ impl Channel for Terminal {
 
     fn abilities(&self) -> Abilities {
         Abilities {
+            has_captions: true,
             edit_interval: Duration::from_millis(30),
             typing_interval: Duration::from_secs(60),
             max_upload_bytes: u64::MAX,

@@ -99,7 +99,12 @@ impl Channel for WhatsApp {
     }
 
     fn abilities(&self) -> Abilities {
-        Abilities { max_upload_bytes: 100_000_000, has_buttons: true, ..Abilities::TEXT_ONLY }
+        Abilities {
+            has_captions: true,
+            max_upload_bytes: 100_000_000,
+            has_buttons: true,
+            ..Abilities::TEXT_ONLY
+        }
     }
 
     async fn identify(&self) -> Result<Identity, Error> {
