@@ -211,6 +211,8 @@ fn commands_cannot_reach_the_saved_contents() {
     let world = World::started(confined(json!({})));
     world.write("a", CANARY);
     world.exec("rm a");
+    // The next turn waits for this one's last scan, whose temporary files come and go.
+    world.ping();
     let saved = world.state.join("undo");
     assert!(picture(&saved).values().any(|(_, bytes)| String::from_utf8_lossy(bytes).contains(CANARY)));
     assert_lacks(&world.script(&format!("cat {}/*/*", saved.display())).to_string(), CANARY);

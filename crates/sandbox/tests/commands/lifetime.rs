@@ -61,9 +61,14 @@ async fn a_timeout_keeps_the_output_and_ends_everything(scene: &Scene) {
 
 async fn dropping_the_future_ends_everything(scene: &Scene) {
     let script = format!("{ESCAPE}; sleep 600");
+    // `select!` drops the command before it runs a branch's handler, so the check is part of the future.
+    let is_running = async {
+        eventually("a start", || has_started(scene)).await;
+        assert!(!has_ended(scene));
+    };
     tokio::select! {
         output = scene.sh(&script) => panic!("{output:?}"),
-        () = eventually("a start", || has_started(scene)) => assert!(!has_ended(scene)),
+        () = is_running => {}
     }
     eventually("the end", || has_ended(scene)).await;
 }
