@@ -2,32 +2,48 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 Json = dict[str, Any]
-Handler = Callable[[str, Json], Awaitable[tuple[str, str]]]
-"""Takes a path and a request, and gives a content type and a body."""
+Handler = Callable[[str, Json], Awaitable[tuple[str, str | list[str]]]]
+"""Takes a path and a request, and gives a content type and a body. A list is sent as one chunk for each item."""
 
 
-async def _read(reader: asyncio.StreamReader) -> tuple[str, bytes]:
-    """A message's first line and its body."""
-    first, *headers = (await reader.readuntil(b"\r\n\r\n")).decode().split("\r\n")
-    lengths = (int(line.split(":")[1]) for line in headers if line.lower().startswith("content-length:"))
-    return first, await reader.readexactly(next(lengths, 0))
+async def _read_head(reader: asyncio.StreamReader) -> tuple[str, dict[str, str]]:
+    """A message's first line and its headers."""
+    first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().rstrip().split("\r\n")
+    return first, dict(line.lower().split(": ", 1) for line in lines)
 
 
-def _write(writer: asyncio.StreamWriter, first: str, content_type: str, text: str) -> None:
-    body = text.encode()
-    writer.write(f"{first}\r\ncontent-type: {content_type}\r\ncontent-length: {len(body)}\r\n\r\n".encode() + body)
+async def _read_body(reader: asyncio.StreamReader, headers: dict[str, str]) -> AsyncIterator[bytes]:
+    if "transfer-encoding" not in headers:
+        yield await reader.readexactly(int(headers.get("content-length", 0)))
+        return
+    while size := int(await reader.readuntil(), 16):
+        yield (await reader.readexactly(size + 2))[:-2]
+    await reader.readuntil()
+
+
+def _write(writer: asyncio.StreamWriter, first: str, content_type: str, content: str | list[str]) -> None:
+    head = f"{first}\r\ncontent-type: {content_type}\r\n".encode()
+    if isinstance(content, str):
+        body = content.encode()
+        writer.write(b"%bcontent-length: %d\r\n\r\n%b" % (head, len(body), body))
+        return
+    writer.write(head + b"transfer-encoding: chunked\r\n\r\n")
+    for chunk in map(str.encode, [*content, ""]):
+        writer.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
 
 
 async def serve(handler: Handler) -> tuple[asyncio.Server, int]:
     async def connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             while True:
-                first, body = await _read(reader)
-                _write(writer, "HTTP/1.1 200 OK", *await handler(first.split()[1], json.loads(body or "{}")))
+                first, headers = await _read_head(reader)
+                body = b"".join([chunk async for chunk in _read_body(reader, headers)])
+                request = json.loads(body) if body.startswith(b"{") else {}
+                _write(writer, "HTTP/1.1 200 OK", *await handler(first.split()[1], request))
         except (asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
             writer.close()
 
@@ -43,8 +59,13 @@ class Client:
         self._idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
 
     async def post(self, path: str, request: Json) -> str:
+        return "".join([chunk async for chunk in self.stream(path, request)])
+
+    async def stream(self, path: str, request: Json) -> AsyncIterator[str]:
+        """The answer's chunks, as they arrive."""
         reader, writer = self._idle.pop() if self._idle else await asyncio.open_connection("127.0.0.1", self._port)
         _write(writer, f"POST {path} HTTP/1.1", "application/json", json.dumps(request))
-        _, body = await _read(reader)
+        _, headers = await _read_head(reader)
+        async for chunk in _read_body(reader, headers):
+            yield chunk.decode()
         self._idle.append((reader, writer))
-        return body.decode()
