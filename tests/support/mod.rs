@@ -9,8 +9,11 @@
 pub(crate) mod chat;
 pub(crate) mod model;
 pub(crate) mod network;
+pub(crate) mod postgres;
 pub(crate) mod process;
 pub(crate) mod pty;
+pub(crate) mod relay;
+pub(crate) mod replica;
 pub(crate) mod samples;
 pub(crate) mod server;
 pub(crate) mod wait;
@@ -18,7 +21,10 @@ pub(crate) mod world;
 
 pub(crate) use chat::{Ability, Chat, Fault, File, Frame, Message, Platform, Service, on_every_platform};
 pub(crate) use model::{Api, Model, Step, call, exec, fail, say};
+pub(crate) use postgres::{Database, Postgres, on_both_databases, on_every_platform_and_postgres};
 pub(crate) use process::{Finished, Signal, running, unique_sleep};
+pub(crate) use relay::{Cut, Relay};
+pub(crate) use replica::Replica;
 pub(crate) use serde_json::{Value, json};
 pub(crate) use wait::eventually;
 pub(crate) use world::{CANARY, World};

@@ -25,7 +25,7 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    fn start<F>(serve: impl Fn(TcpStream) -> F + Send + 'static) -> Self
+    pub(super) fn start<F>(serve: impl Fn(TcpStream) -> F + Send + 'static) -> Self
     where
         F: Future<Output = io::Result<()>> + Send + 'static,
     {

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use super::chat::{Ability, Chat, Message, Platform, Service};
 use super::model::{self, Model, Step};
+use super::postgres::{self, Database};
 use super::process::{self, Finished, Output, Process, Signal};
 use super::server::Port;
 use super::wait::eventually;
@@ -40,6 +41,8 @@ pub(crate) struct World {
     pub(crate) state: PathBuf,
     pub(crate) config: PathBuf,
     pub(crate) canary: PathBuf,
+    /// `None` on SQLite.
+    pub(crate) database: Option<Database>,
     _scratch: TempDir,
 }
 
@@ -76,6 +79,7 @@ impl World {
             state: root.join("state"),
             config: root.join("config.json"),
             canary: root.join("outside/canary.txt"),
+            database: None,
             _scratch: scratch,
             chat,
             owner,
@@ -89,6 +93,33 @@ impl World {
         fs::create_dir(&world.workspace).unwrap();
         world.write(&world.canary, CANARY);
         world
+    }
+
+    /// Keeps the store in a new database on the shared PostgreSQL server.
+    pub(crate) fn with_postgres(self) -> Self {
+        self.with_database(Database::new())
+    }
+
+    pub(crate) fn with_database(mut self, database: Database) -> Self {
+        self.set_env("OPERATOR_GATEWAY_DATABASE_URL", database.url());
+        self.database = Some(database);
+        self
+    }
+
+    pub(crate) fn postgres(&self) -> &Database {
+        self.database.as_ref().expect("the store is on SQLite")
+    }
+
+    /// Runs statements on the store, wherever it is.
+    #[track_caller]
+    pub(crate) fn sql(&self, statements: &str) {
+        match &self.database {
+            Some(database) => drop(database.query(statements)),
+            None => {
+                let store = rusqlite::Connection::open(self.state.join("operator.db")).unwrap();
+                store.execute_batch(statements).unwrap();
+            }
+        }
     }
 
     /// Makes each message a turn of its own, for tests of their order.
@@ -137,10 +168,11 @@ impl World {
         fs::read_to_string(self.workspace.join(path)).unwrap_or_default()
     }
 
-    /// The bytes of every file in the state folder, as text.
+    /// The bytes of every file in the state folder and any rows in PostgreSQL, as text.
     pub(crate) fn stored(&self) -> String {
         let files = fs::read_dir(&self.state).unwrap().filter_map(|entry| fs::read(entry.ok()?.path()).ok());
-        files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
+        let texts = files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        texts.chain(self.database.as_ref().map(Database::dump)).collect()
     }
 
     pub(crate) fn exists(&self, path: impl AsRef<Path>) -> bool {
@@ -233,7 +265,8 @@ impl World {
 
     #[track_caller]
     pub(crate) fn assert_clean(&self, text: &str) {
-        for forbidden in self.chat.platform.secrets().into_iter().chain([model::API_KEY, "panicked at"]) {
+        let others = [model::API_KEY, postgres::PASSWORD.as_str(), "panicked at"];
+        for forbidden in self.chat.platform.secrets().into_iter().chain(others) {
             let line = text.lines().find(|line| line.contains(forbidden));
             assert_eq!(line, None, "{forbidden:?} was printed");
         }
