@@ -24,7 +24,7 @@ fn closed(world: &World, prompt: &Message) -> Message {
     })
 }
 
-on_every_platform!(
+on_every_platform_and_postgres!(
     only_an_approver_decides: Buttons + Groups,
     an_approval_survives_a_crash_and_is_used_once: Buttons,
     a_denial_is_the_result: Buttons
@@ -70,9 +70,22 @@ fn a_denial_is_the_result(mut world: World) {
     assert!(!world.exists("count"));
 }
 
-#[test]
-fn with_no_approvers_only_the_requester_decides() {
-    let world = World::started(asking(json!({})));
+on_both_databases!(
+    with_no_approvers_only_the_requester_decides,
+    commands_answer_too_and_later_messages_wait,
+    an_old_button_does_not_approve_the_next_call,
+    an_expiry_is_the_result_and_the_message_says_so,
+    stop_voids_a_pending_approval,
+    an_approved_call_is_judged_again,
+    an_approval_lifts_neither_a_denial_nor_the_sandbox,
+    the_request_shows_the_exact_command_with_hidden_characters_made_visible,
+    the_request_says_what_and_why_once_and_then_who_decided,
+    a_line_feed_in_a_path_cannot_pass_for_its_end,
+    approve_with_other_words_approves_nothing_and_each_step_is_logged,
+);
+
+fn with_no_approvers_only_the_requester_decides(mut world: World) {
+    world.start(asking(json!({})));
     let group = world.chat.group(1);
     let job = world.begin_as(&world.owner, &group, [exec(COUNT)]);
     let prompt = world.chat.prompt(&group, COUNT);
@@ -82,9 +95,7 @@ fn with_no_approvers_only_the_requester_decides() {
     assert!(!world.exists("count"));
 }
 
-#[test]
-fn commands_answer_too_and_later_messages_wait() {
-    let mut world = World::new();
+fn commands_answer_too_and_later_messages_wait(mut world: World) {
     world.queue_follow_ups();
     world.start(asking(json!({})));
     for answer in ["/approve", "!deny"] {
@@ -100,9 +111,8 @@ fn commands_answer_too_and_later_messages_wait() {
     assert_mentions(&world.ask("/approve"), &["no ", "nothing"]);
 }
 
-#[test]
-fn an_old_button_does_not_approve_the_next_call() {
-    let world = World::started(asking(json!({})));
+fn an_old_button_does_not_approve_the_next_call(mut world: World) {
+    world.start(asking(json!({})));
     let job = world.begin([exec(COUNT).and(exec("touch second"))]);
     let first = world.chat.prompt(&world.direct, COUNT);
     world.chat.press(&world.owner, &first, "Approve");
@@ -113,9 +123,8 @@ fn an_old_button_does_not_approve_the_next_call() {
     assert_eq!((world.read("count").as_str(), world.exists("second")), ("ran\n", false));
 }
 
-#[test]
-fn an_expiry_is_the_result_and_the_message_says_so() {
-    let world = World::started(asking(json!({"permissions.approval_timeout_seconds": 1})));
+fn an_expiry_is_the_result_and_the_message_says_so(mut world: World) {
+    world.start(asking(json!({"permissions.approval_timeout_seconds": 1})));
     let job = world.turn([exec(COUNT)]);
     assert_mentions(&world.model.results(&job)[0], &["expired"]);
     let said = |post: &Message| post.text.to_lowercase().contains("expired") && post.buttons.is_empty();
@@ -123,9 +132,8 @@ fn an_expiry_is_the_result_and_the_message_says_so() {
     assert!(!world.exists("count"));
 }
 
-#[test]
-fn stop_voids_a_pending_approval() {
-    let world = World::started(asking(json!({})));
+fn stop_voids_a_pending_approval(mut world: World) {
+    world.start(asking(json!({})));
     let (_, prompt) = request(&world);
     world.chat.send(world.message("/stop"));
     closed(&world, &prompt);
@@ -134,9 +142,8 @@ fn stop_voids_a_pending_approval() {
     assert!(!world.exists("count"));
 }
 
-#[test]
-fn an_approved_call_is_judged_again() {
-    let mut world = World::started(asking(json!({})));
+fn an_approved_call_is_judged_again(mut world: World) {
+    world.start(asking(json!({})));
     let (job, prompt) = request(&world);
     world.start(asking(json!({"tools.exec.custom_deny_patterns": ["count"]})));
     world.chat.press(&world.owner, &prompt, "Approve");
@@ -145,9 +152,8 @@ fn an_approved_call_is_judged_again() {
     assert!(!world.exists("count"));
 }
 
-#[test]
-fn an_approval_lifts_neither_a_denial_nor_the_sandbox() {
-    let world = World::started(asking(json!({})));
+fn an_approval_lifts_neither_a_denial_nor_the_sandbox(mut world: World) {
+    world.start(asking(json!({})));
     assert_eq!(world.exec("cat ../outside/canary.txt")["exit_code"], -1);
     world.write("peek.sh", format!("echo started; cat {}", world.canary.display()));
     let job = world.begin([exec("sh peek.sh")]);
@@ -157,18 +163,16 @@ fn an_approval_lifts_neither_a_denial_nor_the_sandbox() {
     assert_lacks(&world.model.results(&job)[0], CANARY);
 }
 
-#[test]
-fn the_request_shows_the_exact_command_with_hidden_characters_made_visible() {
-    let world = World::started(asking(json!({})));
+fn the_request_shows_the_exact_command_with_hidden_characters_made_visible(mut world: World) {
+    world.start(asking(json!({})));
     world.begin([exec("echo '<b>*a*</b> & \u{202e}txt.exe \u{1b}[2K'")]);
     let prompt = world.chat.prompt(&world.direct, "echo '<b>*a*</b> & ");
     assert!(!prompt.text.contains(['\u{202e}', '\u{1b}']), "{:?}", prompt.text);
     assert_mentions(&prompt.text, &["202e"]);
 }
 
-#[test]
-fn the_request_says_what_and_why_once_and_then_who_decided() {
-    let world = World::started(asking(json!({})));
+fn the_request_says_what_and_why_once_and_then_who_decided(mut world: World) {
+    world.start(asking(json!({})));
     let (_, prompt) = request(&world);
     let lines = |post: &Message| -> Vec<String> {
         post.text.lines().filter(|line| !line.is_empty()).map(str::to_owned).collect()
@@ -179,16 +183,14 @@ fn the_request_says_what_and_why_once_and_then_who_decided() {
     assert_eq!(lines(&closed(&world, &prompt)), [&format!("Approved by user1 ({})", world.owner), COUNT]);
 }
 
-#[test]
-fn a_line_feed_in_a_path_cannot_pass_for_its_end() {
-    let world = World::started(json!({"permissions.rules": [{"tool": "write_file", "action": "ask"}]}));
+fn a_line_feed_in_a_path_cannot_pass_for_its_end(mut world: World) {
+    world.start(json!({"permissions.rules": [{"tool": "write_file", "action": "ask"}]}));
     world.begin([call("write_file", json!({"path": "notes.txt\nmore", "content": "x"}))]);
     assert_has(&world.chat.prompt(&world.direct, "notes.txt").text, "notes.txt<U+000A>more");
 }
 
-#[test]
-fn approve_with_other_words_approves_nothing_and_each_step_is_logged() {
-    let world = World::started(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));
+fn approve_with_other_words_approves_nothing_and_each_step_is_logged(mut world: World) {
+    world.start(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));
     let job = world.begin([exec("touch made")]);
     world.chat.prompt(&world.direct, "touch made");
     assert_has(&world.ask("/approve no, wait"), "Nothing was approved");

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-on_every_platform!(
+on_every_platform_and_postgres!(
     a_redelivery_is_ignored_also_after_a_restart,
     a_message_sent_while_the_daemon_is_down_is_answered: Backlog,
     replies_outlast_failures_in_order,
@@ -120,9 +120,9 @@ fn discord_reads_back_a_thread_once_its_history_can_be_had() {
     assert!(world.done_in(&thread, &missed).id < world.done_in(&thread, &live).id);
 }
 
-#[test]
-fn beyond_100_waiting_messages_the_sender_is_told() {
-    let mut world = World::new();
+on_both_databases!(beyond_100_waiting_messages_the_sender_is_told,);
+
+fn beyond_100_waiting_messages_the_sender_is_told(mut world: World) {
     world.queue_follow_ups();
     world.start(json!({}));
     world.model.asked(&world.begin([say("at last").held()]));

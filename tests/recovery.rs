@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::support::*;
 
-on_every_platform!(twenty_people_are_each_answered_once_after_a_crash);
+on_every_platform_and_postgres!(twenty_people_are_each_answered_once_after_a_crash);
 
 fn twenty_people_are_each_answered_once_after_a_crash(mut world: World) {
     world.queue_follow_ups();
@@ -25,9 +25,17 @@ fn twenty_people_are_each_answered_once_after_a_crash(mut world: World) {
     }
 }
 
-#[test]
-fn after_an_unknown_outcome_the_person_is_told_and_a_repeat_needs_approval() {
-    let mut world = World::started(json!({}));
+on_both_databases!(
+    after_an_unknown_outcome_the_person_is_told_and_a_repeat_needs_approval,
+    a_turn_recovered_for_the_third_time_fails_with_a_message,
+    starts_that_end_on_a_rejected_token_count_as_no_recovery,
+    a_preview_is_reused_after_a_crash,
+    sigterm_lets_a_short_turn_finish_stops_a_long_one_and_leaves_the_rest_for_later,
+    a_step_is_not_committed_after_the_lease_has_moved,
+);
+
+fn after_an_unknown_outcome_the_person_is_told_and_a_repeat_needs_approval(mut world: World) {
+    world.start(json!({}));
     let (sleep, repeat) = (unique_sleep(), "echo ran >> count");
     let look = call("read_file", json!({"path": "count"}));
     let job = world.begin([exec(&format!("{repeat}; {sleep}")), look, exec(repeat)]);
@@ -45,9 +53,8 @@ fn after_an_unknown_outcome_the_person_is_told_and_a_repeat_needs_approval() {
     assert_eq!(world.stdout("echo the next turn needs none"), "the next turn needs none\n");
 }
 
-#[test]
-fn a_turn_recovered_for_the_third_time_fails_with_a_message() {
-    let mut world = World::started(json!({}));
+fn a_turn_recovered_for_the_third_time_fails_with_a_message(mut world: World) {
+    world.start(json!({}));
     let job = world.begin([say("never").held()]);
     for attempts in 1..=3 {
         eventually("another attempt", || world.model.requests_for(&job).len() == attempts);
@@ -59,9 +66,8 @@ fn a_turn_recovered_for_the_third_time_fails_with_a_message() {
     assert_eq!(world.model.requests_for(&job).len(), 3);
 }
 
-#[test]
-fn starts_that_end_on_a_rejected_token_count_as_no_recovery() {
-    let mut world = World::started(json!({}));
+fn starts_that_end_on_a_rejected_token_count_as_no_recovery(mut world: World) {
+    world.start(json!({}));
     world.model.asked(&world.begin([say("at last").held()]));
     world.stop(Signal::KILL);
     world.model.release();
@@ -75,9 +81,8 @@ fn starts_that_end_on_a_rejected_token_count_as_no_recovery() {
     assert_eq!(world.chat.post_where(&world.direct, "an answer", |_| true).text, "at last");
 }
 
-#[test]
-fn a_preview_is_reused_after_a_crash() {
-    let mut world = World::started(json!({}));
+fn a_preview_is_reused_after_a_crash(mut world: World) {
+    world.start(json!({}));
     let text = format!("{}end", "word ".repeat(20));
     world.begin([say(&text).paced(Duration::from_millis(150)).held()]);
     // Its id is stored before it is edited.
@@ -89,9 +94,7 @@ fn a_preview_is_reused_after_a_crash() {
     assert_eq!(world.chat.posts(&world.direct).len(), 1);
 }
 
-#[test]
-fn sigterm_lets_a_short_turn_finish_stops_a_long_one_and_leaves_the_rest_for_later() {
-    let mut world = World::new();
+fn sigterm_lets_a_short_turn_finish_stops_a_long_one_and_leaves_the_rest_for_later(mut world: World) {
     world.queue_follow_ups();
     world.start(json!({}));
     let (sleep, friends) = (unique_sleep(), world.chat.direct(&world.friend));
@@ -116,28 +119,40 @@ mod kill_points {
 
     #[test]
     fn before_each_commit() {
-        walk("before", 1);
+        walk("before", on_any_platform(1));
     }
 
     #[test]
     fn after_each_commit() {
-        walk("after", 2);
+        walk("after", on_any_platform(2));
+    }
+
+    #[test]
+    fn before_each_commit_on_postgres() {
+        walk("before", || World::new().with_postgres());
+    }
+
+    #[test]
+    fn after_each_commit_on_postgres() {
+        walk("after", || World::new().with_postgres());
     }
 
     /// The seed picks the platform for each point.
-    fn walk(side: &str, seed: u64) {
+    fn on_any_platform(seed: u64) -> impl FnMut() -> World {
         let mut random = fastrand::Rng::with_seed(seed);
-        let points = (1..)
-            .take_while(|n| survives(random.choice(Platform::with(Ability::Backlog)).unwrap(), side, *n))
-            .count();
+        move || World::on(random.choice(Platform::with(Ability::Backlog)).unwrap())
+    }
+
+    fn walk(side: &str, mut new_world: impl FnMut() -> World) {
+        let points = (1..).take_while(|n| survives(new_world(), side, *n)).count();
         assert!(points >= 12, "only {points} commits were reached");
     }
 
     /// Plays a turn with two effects, an approval and a two-part reply, and a second turn after it.
     /// Returns whether the kill point was reached.
-    fn survives(platform: Platform, side: &str, n: usize) -> bool {
+    fn survives(mut world: World, side: &str, n: usize) -> bool {
+        let platform = world.chat.platform;
         eprintln!("killing {side} commit {n} on {}", platform.name());
-        let mut world = World::on(platform);
         world.configure(
             json!({"permissions.rules": [{"tool": "exec", "args": {"command": "asked"}, "action": "ask"}]}),
         );
@@ -294,13 +309,11 @@ mod full_disk {
     }
 }
 
-#[test]
-fn a_step_is_not_committed_after_the_lease_has_moved() {
-    let world = World::started(json!({}));
+fn a_step_is_not_committed_after_the_lease_has_moved(mut world: World) {
+    world.start(json!({}));
     let job = world.begin([exec("echo ran >> count").held()]);
     world.model.asked(&job);
-    let store = rusqlite::Connection::open(world.state.join("operator.db")).unwrap();
-    store.execute("UPDATE conversations SET lease_holder = 0", []).unwrap();
+    world.sql("UPDATE conversations SET lease_holder = 0");
     world.model.release();
     world.logged("another process has taken it over");
     world.done(&job);

@@ -16,9 +16,23 @@ fn first_id(listing: &str) -> &str {
     listing.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty()).expect("no job is listed")
 }
 
-#[test]
-fn a_job_starts_a_turn_where_it_was_made_and_cannot_add_jobs() {
-    let world = World::started(json!({}));
+on_both_databases!(
+    a_job_starts_a_turn_where_it_was_made_and_cannot_add_jobs,
+    a_job_missed_while_down_fires_once_with_its_creators_rights_as_they_are_then,
+    a_scheduled_turn_may_stay_silent,
+    a_scheduled_turn_that_speaks_loses_only_the_word_for_silence,
+    a_conversation_lists_and_removes_only_its_own_jobs,
+    a_bad_schedule_is_explained_to_the_model,
+    the_command_line_shows_and_ends_jobs_beside_a_running_gateway,
+    a_job_can_have_a_date_and_a_time_zone_of_its_own,
+    a_watcher_wakes_the_model_only_if_it_prints_or_fails,
+    a_watchers_command_is_judged_when_it_is_added_and_when_it_runs,
+    a_chat_sees_and_removes_its_jobs_from_any_of_its_threads,
+    a_job_behind_an_approval_shows_its_message_at_once_and_its_turn_follows,
+);
+
+fn a_job_starts_a_turn_where_it_was_made_and_cannot_add_jobs(mut world: World) {
+    world.start(json!({}));
     let topic = world.chat.thread(&world.chat.group(1), 1);
     let later = world.model.script([exec("touch made"), add(json!({"every_seconds": 60}), "offspring")]);
     world.turn_as(&world.owner, &topic, [add(json!({"at_seconds": 1}), &later)]);
@@ -29,9 +43,8 @@ fn a_job_starts_a_turn_where_it_was_made_and_cannot_add_jobs() {
     assert!(!remaining.contains("offspring") && !remaining.contains(&later), "{remaining}");
 }
 
-#[test]
-fn a_job_missed_while_down_fires_once_with_its_creators_rights_as_they_are_then() {
-    let mut world = World::started(json!({}));
+fn a_job_missed_while_down_fires_once_with_its_creators_rights_as_they_are_then(mut world: World) {
+    world.start(json!({}));
     let friends = world.chat.direct(&world.friend);
     let [kept, revoked] = [(); 2].map(|()| world.model.script([]));
     // Each turn is held open, so that its job cannot start before the crash.
@@ -58,9 +71,8 @@ fn posted_by_job(world: &World, steps: Vec<Step>) -> Vec<String> {
     posts[before + 1..posts.len() - 1].iter().map(|post| post.text.clone()).collect()
 }
 
-#[test]
-fn a_scheduled_turn_may_stay_silent() {
-    let world = World::started(json!({}));
+fn a_scheduled_turn_may_stay_silent(mut world: World) {
+    world.start(json!({}));
     for last in ["NO_REPLY", "**NO_REPLY**.", ""] {
         assert_eq!(
             posted_by_job(&world, vec![exec("true").saying("Let me look."), say(last)]),
@@ -70,16 +82,14 @@ fn a_scheduled_turn_may_stay_silent() {
     }
 }
 
-#[test]
-fn a_scheduled_turn_that_speaks_loses_only_the_word_for_silence() {
-    let world = World::started(json!({}));
+fn a_scheduled_turn_that_speaks_loses_only_the_word_for_silence(mut world: World) {
+    world.start(json!({}));
     let steps = vec![exec("true").saying("The disk is full."), say("I cleared the cache.\n\nNO_REPLY")];
     assert_eq!(posted_by_job(&world, steps), ["The disk is full.\n\nI cleared the cache."]);
 }
 
-#[test]
-fn a_conversation_lists_and_removes_only_its_own_jobs() {
-    let world = World::started(json!({"agents.defaults.timezone": "Asia/Kathmandu"}));
+fn a_conversation_lists_and_removes_only_its_own_jobs(mut world: World) {
+    world.start(json!({"agents.defaults.timezone": "Asia/Kathmandu"}));
     world.turn([add(json!({"cron_expr": "17 9 * * 1"}), "water the plants")]);
     let listing = listed(&world);
     assert_has(&listing, "water the plants");
@@ -96,9 +106,8 @@ fn a_conversation_lists_and_removes_only_its_own_jobs() {
     assert_lacks(&listed(&world), "water the plants");
 }
 
-#[test]
-fn a_bad_schedule_is_explained_to_the_model() {
-    let world = World::started(json!({}));
+fn a_bad_schedule_is_explained_to_the_model(mut world: World) {
+    world.start(json!({}));
     for (arguments, cause) in [
         (json!({"every_seconds": 59}), "60"),
         (json!({"cron_expr": "every day"}), "cron_expr"),
@@ -111,9 +120,8 @@ fn a_bad_schedule_is_explained_to_the_model() {
     assert_lacks(&listed(&world), "never stored");
 }
 
-#[test]
-fn the_command_line_shows_and_ends_jobs_beside_a_running_gateway() {
-    let world = World::started(json!({}));
+fn the_command_line_shows_and_ends_jobs_beside_a_running_gateway(mut world: World) {
+    world.start(json!({}));
     world.turn([add(json!({"every_seconds": 3600}), "check the backups")]);
     assert_has(&world.cli(&["cron", "list"]).stdout, "check the backups");
     let listing = listed(&world);
@@ -122,9 +130,8 @@ fn the_command_line_shows_and_ends_jobs_beside_a_running_gateway() {
     assert_lacks(&listed(&world), "check the backups");
 }
 
-#[test]
-fn a_job_can_have_a_date_and_a_time_zone_of_its_own() {
-    let world = World::started(json!({"agents.defaults.timezone": "Europe/Oslo"}));
+fn a_job_can_have_a_date_and_a_time_zone_of_its_own(mut world: World) {
+    world.start(json!({"agents.defaults.timezone": "Europe/Oslo"}));
     let year = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).year() + 1;
     let added = |arguments| world.model.results(&world.turn([add(arguments, "call home")])).remove(0);
     assert_has(&added(json!({"at": format!("{year}-01-05T09:00")})), "-01-05 09:00:00 CET");
@@ -148,9 +155,8 @@ fn a_job_can_have_a_date_and_a_time_zone_of_its_own() {
     assert_eq!(listed(&world).lines().count(), 4);
 }
 
-#[test]
-fn a_watcher_wakes_the_model_only_if_it_prints_or_fails() {
-    let world = World::started(json!({}));
+fn a_watcher_wakes_the_model_only_if_it_prints_or_fails(mut world: World) {
+    world.start(json!({}));
     let [quiet, printing, failing] = [(); 3].map(|()| world.model.script([]));
     let watch = |command: &str, job| add(json!({"at_seconds": 1, "command": command}), job);
     let turn = world.turn([
@@ -166,10 +172,8 @@ fn a_watcher_wakes_the_model_only_if_it_prints_or_fails() {
     assert_eq!(Vec::from_iter(posts), [turn, printing, failing].map(|job| format!("done {job}")));
 }
 
-#[test]
-fn a_watchers_command_is_judged_when_it_is_added_and_when_it_runs() {
+fn a_watchers_command_is_judged_when_it_is_added_and_when_it_runs(mut world: World) {
     let rule = |action| json!({"permissions.rules": [{"tool": "exec", "args": {"command": "touch"}, "action": action}]});
-    let mut world = World::new();
     let job = world.model.script([]);
     let watch = || add(json!({"at_seconds": 1, "command": "touch made"}), &job);
     for settings in [rule("deny"), json!({"tools.exec.enabled": false})] {
@@ -191,9 +195,8 @@ fn a_watchers_command_is_judged_when_it_is_added_and_when_it_runs() {
     assert!(!world.exists("made"));
 }
 
-#[test]
-fn a_chat_sees_and_removes_its_jobs_from_any_of_its_threads() {
-    let world = World::started(json!({}));
+fn a_chat_sees_and_removes_its_jobs_from_any_of_its_threads(mut world: World) {
+    world.start(json!({}));
     let group = world.chat.group(1);
     let [first, second] = [1, 2].map(|n| world.chat.thread(&group, n));
     let jobs = |chat| {
@@ -211,9 +214,8 @@ fn a_chat_sees_and_removes_its_jobs_from_any_of_its_threads() {
     assert_has(&jobs(&first), "No jobs");
 }
 
-#[test]
-fn a_job_behind_an_approval_shows_its_message_at_once_and_its_turn_follows() {
-    let world = World::started(json!({"permissions.rules": [{"tool": "write_file", "action": "ask"}]}));
+fn a_job_behind_an_approval_shows_its_message_at_once_and_its_turn_follows(mut world: World) {
+    world.start(json!({"permissions.rules": [{"tool": "write_file", "action": "ask"}]}));
     let [early, late, watcher] = [(); 3].map(|()| world.model.script([]));
     // The first job is due before the approval is asked for, and the last one after.
     world.begin([

@@ -11,9 +11,13 @@ fn database(world: &World) -> Connection {
     Connection::open(world.state.join("operator.db")).unwrap()
 }
 
-#[test]
-fn a_second_gateway_is_refused_and_the_first_stays_reachable() {
-    let mut world = World::started(json!({}));
+on_both_databases!(
+    a_second_gateway_is_refused_and_the_first_stays_reachable,
+    rows_older_than_the_retention_go_unless_it_is_0,
+);
+
+fn a_second_gateway_is_refused_and_the_first_stays_reachable(mut world: World) {
+    world.start(json!({}));
     let other_port = server::Port::reserve();
     world.set_env("OPERATOR_GATEWAY_PORT", other_port.number);
     let second = world.cli(&["gateway"]);
@@ -23,16 +27,15 @@ fn a_second_gateway_is_refused_and_the_first_stays_reachable() {
     world.ping();
 }
 
-#[test]
-fn rows_older_than_the_retention_go_unless_it_is_0() {
-    let mut world = World::started(json!({}));
+fn rows_older_than_the_retention_go_unless_it_is_0(mut world: World) {
+    world.start(json!({}));
     let old = world.turn([exec("echo elderly")]);
     world.stop(Signal::TERM);
     // The limit falls between a call and its result, which must not make the next request invalid.
-    let age = "UPDATE history SET at = at - 31 * 86400000
+    let age = "UPDATE history SET at = at - 31 * CAST(86400000 AS BIGINT)
                    WHERE position IN (SELECT position FROM history ORDER BY position LIMIT 2);
-               UPDATE audit SET at = at - 31 * 86400000";
-    database(&world).execute_batch(age).unwrap();
+               UPDATE audit SET at = at - 31 * CAST(86400000 AS BIGINT)";
+    world.sql(age);
     world.start(json!({"gateway.retention_days": 0}));
     let recent = world.turn([exec("echo youthful")]);
     assert_has(&world.model.asked(&recent).raw, &old);
