@@ -3,14 +3,16 @@
 mod control;
 mod gateway;
 mod health;
+mod status;
 mod terminal;
 
 use std::sync::Arc;
 
 use anyhow::Context;
 
-pub(crate) use self::control::{Request, Status, ask_daemon};
+pub(crate) use self::control::{Request, ask_daemon};
 use self::gateway::Gateway;
+pub(crate) use self::status::Status;
 pub(crate) use self::terminal::serve_terminal;
 use crate::chat::{Connections, Health};
 use crate::config::{Config, ConfigError, Role, Source};

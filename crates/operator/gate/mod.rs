@@ -29,7 +29,7 @@ pub(crate) struct Gate {
     pub(crate) workspaces: Workspaces,
     config: Arc<Config>,
     store: Store,
-    servers: McpServers,
+    pub(crate) servers: McpServers,
     /// Bounds the commands that run at once.
     slots: Arc<Semaphore>,
     /// The gate that replaced this one at a reload.

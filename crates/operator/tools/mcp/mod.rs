@@ -6,9 +6,11 @@ mod server;
 pub(crate) mod servers;
 mod session;
 mod sse;
+mod status;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::status::ServerStatus;
 use super::describe;
 use super::spec::Offer;
 use super::tool::{Arguments, Context, Effect, Subject, Tool};

@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::listed::{self, ListedTool};
 use super::session::{CallError, Connection, Protocol, Session};
+use super::status::ServerStatus;
 use crate::backoff::Backoff;
 use crate::config::{Config, McpServer, redact};
 use crate::text::clip;
@@ -77,6 +78,16 @@ impl Server {
             let _ = timeout_at(deadline, self.state.lock()).await;
         }
         self.tools.borrow().clone()
+    }
+
+    pub(super) fn status(&self) -> ServerStatus {
+        let (state, error) = match self.state.try_lock().map(|state| state.session.clone()) {
+            Err(_) => ("starting", None),
+            Ok(Ok(session)) if session.is_open() => ("running", None),
+            Ok(Ok(_)) => ("down", Some("has stopped".into())),
+            Ok(Err(why)) => ("down", Some(clip(&redact(&why), MAX_ERROR_BYTES).into_owned())),
+        };
+        ServerStatus { name: self.name.clone(), state: state.into(), tools: self.tools.borrow().len(), error }
     }
 
     /// A server's tools share one process, so a tool whose own profile forbids what the server can do is refused.

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::listed::{ListedTool, MAX_TOOLS};
 use super::server::Server;
+use super::status::ServerStatus;
 use crate::config::Config;
 use crate::tools::spec::Spec;
 use crate::workspace::{Failure, FailureKind, Outcome, ServerLauncher, Workspace};
@@ -46,6 +47,10 @@ impl McpServers {
     /// In a stable order. Waits only for servers on their first start, and not for long.
     pub(crate) async fn specs(&self) -> Vec<Arc<Spec>> {
         self.catalogue().await.into_iter().map(|(_, tool)| tool.spec).collect()
+    }
+
+    pub(crate) fn statuses(&self) -> Vec<ServerStatus> {
+        self.servers.iter().map(|server| server.status()).collect()
     }
 
     pub(super) async fn call(
