@@ -9,9 +9,9 @@ mod schema;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::draft::Draft;
-use self::load::environment::variable;
 pub(crate) use self::load::report::ConfigError;
 pub(crate) use self::load::secret::{Secret, redact};
+use self::load::variables::variable;
 use self::load::{Loader, Schema, show};
 pub(crate) use self::schema::*;
 

@@ -1,45 +1,14 @@
-//! The variable of each key, and secrets from files.
+//! Taking values from variables, and secrets from the files that variables name.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 use super::check::Checker;
-use super::document::{self, Data, Node};
+use super::document::{self, Node};
 use super::report::Report;
 use super::shape::{Format, Shape};
-use super::{Layer, Origin, Schema, secret, unknown_variables};
-
-pub(super) const PREFIX: &str = "OPERATOR_";
-
-/// A variable that is set and not empty.
-pub(crate) fn variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty())
-}
-
-pub(super) struct Key<'a> {
-    pub(super) path: Vec<&'a str>,
-    /// Its variable, without the prefix.
-    pub(super) name: String,
-    pub(super) shape: &'a Shape,
-}
-
-/// Every section and key, parents first. An entry of a map has variables once the file names it.
-fn keys<'a>(shape: &'a Shape, file: &'a Value, path: &[&'a str], found: &mut Vec<Key<'a>>) {
-    let children: Vec<(&String, &Shape)> = match (shape, file) {
-        (Shape::Section(section), _) => section.keys.iter().collect(),
-        (Shape::Map(item), Value::Object(entries)) => entries.keys().map(|name| (name, &**item)).collect(),
-        _ => return,
-    };
-    for (key, shape) in children {
-        let path = [path, &[key.as_str()]].concat();
-        let name = path.join("_").to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        found.push(Key { path: path.clone(), name, shape });
-        keys(shape, &file[key], &path, found);
-    }
-}
+use super::variables::{self, PREFIX, variable};
+use super::{Layer, Origin, Schema, secret, unknown_variables, variable_value};
 
 pub(crate) struct Environment<'a> {
     schema: &'a Schema,
@@ -64,23 +33,22 @@ impl<'a> Environment<'a> {
 
     /// One layer for each variable that is set, the weakest first.
     pub(super) fn layers(&mut self, file: &Layer, report: &mut Report) -> Vec<Layer> {
-        let mut known = Vec::new();
-        keys(&self.schema.shape, &file.values, &[], &mut known);
+        let known = variables::keys(&self.schema.shape, &file.values);
         unknown_variables::report(self.schema, &known, report);
         let mut layers = Vec::new();
         for key in &known {
             let path = key.path.join(".");
             if self.schema.skips(&path) {
                 // Its files are still protected, though they are not read.
-                if takes_file(key.shape) {
+                if key.takes_file() {
                     self.files_for(&format!("{PREFIX}{}", key.name));
                 }
                 continue;
             }
             let second = self.schema.second_variables.iter().find(|(key, _)| *key == path);
-            let mut candidates = self.candidates(&format!("{PREFIX}{}", key.name), takes_file(key.shape));
+            let mut candidates = self.candidates(&format!("{PREFIX}{}", key.name), key.takes_file());
             if let Some((_, name)) = second {
-                candidates.extend(self.candidates(name, takes_file(key.shape)));
+                candidates.extend(self.candidates(name, key.takes_file()));
             }
             let in_file = key.path.iter().fold(&file.values, |inner, key| &inner[key]).as_str();
             if let Some(text) = in_file
@@ -196,66 +164,14 @@ impl<'a> Environment<'a> {
             self.compare(first, others, path);
         }
         let Candidate { origin, text } = candidates.into_iter().next()?;
-        let node = text.and_then(|text| parse(&text, shape));
+        let node = text.and_then(|text| variable_value::parse(&text, shape));
         let node = node.map_err(|message| report.refuse(&origin, path, message)).ok()?;
         Some((Origin::Named(origin), node))
     }
-}
-
-/// Not a whole section: `OPERATOR_A_FILE` may stand for a section `a.file`.
-pub(super) fn takes_file(shape: &Shape) -> bool {
-    !matches!(shape, Shape::Section(_)) && shape.holds_secrets()
 }
 
 /// The path is not quoted: people put the secret itself there by mistake.
 fn read_secret_file(file: &Path) -> Result<String, String> {
     let text = document::read_text(file).map_err(|problem| format!("the file {problem}"))?;
     if text.trim().is_empty() { Err("the file is empty".into()) } else { Ok(text) }
-}
-
-fn parse(text: &str, shape: &Shape) -> Result<Node, String> {
-    let json = || {
-        document::parse_json(text)
-            .map_err(|error| format!("expected {}; {}", shape.expectation(), error.message))
-    };
-    let list = |items: Vec<&str>| {
-        Ok(Node { line: 1, data: Data::List(items.into_iter().map(Node::text).collect()) })
-    };
-    match shape {
-        Shape::List(item) => match **item {
-            Shape::Text(Format::Regex) if !looks_like_json(text) => list(vec![text]),
-            Shape::Text(Format::Glob) if !looks_like_json(text) => list(split_commas(text)),
-            Shape::Text(Format::Id | Format::Path | Format::Host) if !text.trim().starts_with('[') => {
-                list(split_commas(text))
-            }
-            _ => json(),
-        },
-        Shape::Map(_) | Shape::Section(_) => json(),
-        _ => Ok(Node::text(text)),
-    }
-}
-
-/// A pattern may begin with a class, as `[a-z]+` does, but a broken list must not pass for one.
-fn looks_like_json(text: &str) -> bool {
-    let inside = text.trim().strip_prefix('[');
-    // In `[a-z]+[0-9]` the first bracket closes before the end.
-    let closes_early =
-        |rest: &str| rest.find(']').zip(rest.find('[')).is_some_and(|(close, open)| close < open);
-    inside.is_some_and(|rest| {
-        rest.ends_with(']') && !closes_early(rest) || rest.trim_start().starts_with(['"', '\''])
-    })
-}
-
-/// Splits at commas, but not inside a glob's `{a,b}`.
-fn split_commas(text: &str) -> Vec<&str> {
-    let mut depth = 0usize;
-    let is_separator = |c| {
-        match c {
-            '{' | '[' => depth += 1,
-            '}' | ']' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        c == ',' && depth == 0
-    };
-    text.trim_end_matches([',', ' ']).split(is_separator).collect()
 }

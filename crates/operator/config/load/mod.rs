@@ -15,6 +15,8 @@ pub(super) mod shape;
 pub(super) mod show;
 pub(super) mod spelling;
 mod unknown_variables;
+mod variable_value;
+pub(super) mod variables;
 
 use std::path::{Path, PathBuf};
 

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use url::Url;
 
-use super::environment::variable;
+use super::variables::variable;
 
 fn user_home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| "/".into())

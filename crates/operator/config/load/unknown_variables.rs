@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::environment::{Key, PREFIX, takes_file};
 use super::report::Report;
 use super::shape::Shape;
+use super::variables::{Key, PREFIX};
 use super::{Schema, spelling};
 
 /// Variables that stand for no key, without the prefix.
@@ -16,7 +16,7 @@ pub(super) fn report(schema: &Schema, known: &[Key], report: &mut Report) {
     for (variable, value) in ours.collect::<BTreeMap<_, _>>() {
         let value = value.to_string_lossy();
         let name = variable.strip_prefix(PREFIX).unwrap_or_default();
-        let is_file_of = |key: &Key| name.strip_suffix("_FILE") == Some(&key.name) && takes_file(key.shape);
+        let is_file_of = |key: &Key| name.strip_suffix("_FILE") == Some(&key.name) && key.takes_file();
         let in_capitals = variable[PREFIX.len()..].to_ascii_uppercase();
         let known_mistake = (schema.known_variable_mistake)(&in_capitals, &value);
         if value.trim().is_empty() {

@@ -7,10 +7,10 @@ use url::Url;
 
 use super::settings::{self, AgentDefaults};
 use super::{ModelEntry, Models, Price, Provider, Resolver, Role};
-use crate::config::load::environment::variable;
 use crate::config::load::places;
 use crate::config::load::report::Report;
 use crate::config::load::secret::{self, Secret};
+use crate::config::load::variables::variable;
 
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 const OLLAMA_PORT: u16 = 11434;
