@@ -15,8 +15,6 @@ mod table;
 mod write;
 
 pub(crate) use document::Mark;
-#[cfg(feature = "terminal")]
-pub(crate) use markup::Plain;
 pub(crate) use markup::{Limit, Markup, part_backticks, push_entities};
 
 use crate::Part;

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::Path;
 
-use nix::sys::termios::{FlushArg, SetArg, Termios, tcflush, tcgetattr, tcsetattr};
+use rustix::termios::{OptionalActions, QueueSelector, Termios, tcflush, tcgetattr, tcsetattr};
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 
@@ -23,7 +23,7 @@ pub(super) async fn message(history_file: &Path) -> io::Result<Option<String>> {
 /// Only a typed yes is a yes.
 pub(super) async fn confirm(action: &str) -> bool {
     // What was typed before the question was on the screen is no answer to it.
-    let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
+    let _ = tcflush(io::stdin(), QueueSelector::IFlush);
     let prompt = format!("{action}? [y/N] ");
     let ask = move || editor().and_then(|mut editor| editor.readline(&prompt)).map_err(io::Error::other);
     on_own_thread(ask).await.is_ok_and(|answer| matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
@@ -44,8 +44,8 @@ struct SavedMode(Termios);
 
 impl Drop for SavedMode {
     fn drop(&mut self) {
-        if tcgetattr(io::stdin()).is_ok_and(|now| now.local_flags != self.0.local_flags) {
-            let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &self.0);
+        if tcgetattr(io::stdin()).is_ok_and(|now| now.local_modes != self.0.local_modes) {
+            let _ = tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
             let tty = std::fs::File::options().write(true).open("/dev/tty");
             let _ = tty.and_then(|mut tty| writeln!(tty, "{BRACKETED_PASTE_OFF}"));
         }

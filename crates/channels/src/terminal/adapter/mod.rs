@@ -1,6 +1,9 @@
 //! The [`Channel`] for the terminal.
 
+mod display;
 mod keyboard;
+mod layout;
+mod output;
 mod screen;
 
 use std::io::IsTerminal;

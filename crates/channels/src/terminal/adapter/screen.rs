@@ -1,19 +1,14 @@
-//! Messages that can be edited, on an output that can only be appended to.
+//! The chat's messages: answers go to standard output, and everything else to standard error.
 
-use std::io::{self, IsTerminal, Write};
+use std::io;
 
-use crate::markdown::{self, Plain};
+use super::display::Display;
+use super::output::Output;
 use crate::{Button, Outbound, Tone};
 
 pub(super) struct Screen {
-    answers: Box<dyn Write + Send>,
-    remarks: Box<dyn Write + Send>,
-    is_terminal: bool,
-    /// The id and the printed text of the latest answer, finished or not.
-    answer: (String, String),
-    /// The same of the latest notice, so that an edit prints only from its first changed line.
-    notice: (String, String),
-    is_line_open: bool,
+    answers: Output,
+    remarks: Output,
     /// The id and the buttons of the message that awaits a decision.
     question: Option<(String, Vec<Button>)>,
     has_shown_failure: bool,
@@ -21,35 +16,28 @@ pub(super) struct Screen {
 
 impl Default for Screen {
     fn default() -> Self {
-        Self::new(Box::new(io::stdout()), Box::new(io::stderr()), io::stdout().is_terminal())
+        Self::new(
+            Output::new(io::stdout(), || Display::of(io::stdout())),
+            Output::new(io::stderr(), || Display::of(io::stderr())),
+        )
     }
 }
 
 impl Screen {
-    fn new(answers: Box<dyn Write + Send>, remarks: Box<dyn Write + Send>, is_terminal: bool) -> Self {
-        Self {
-            answers,
-            remarks,
-            is_terminal,
-            answer: Default::default(),
-            notice: Default::default(),
-            is_line_open: false,
-            question: None,
-            has_shown_failure: false,
-        }
+    fn new(answers: Output, remarks: Output) -> Self {
+        Self { answers, remarks, question: None, has_shown_failure: false }
     }
 
     /// Shows a new message, or the new state of an old one.
     pub(super) fn show(&mut self, id: &str, message: &Outbound<'_>) {
         let text = &message.part.plain;
         match message.tone {
-            Tone::Preview if self.is_terminal => self.extend_answer(id, text),
-            Tone::Preview => {}
-            Tone::Answer => {
-                self.extend_answer(id, text);
+            Tone::Preview => self.answers.draft(id, text),
+            Tone::Answer => self.answers.show(id, text),
+            Tone::Notice | Tone::Failure => {
                 self.end_line();
+                self.remarks.show(id, text);
             }
-            Tone::Notice | Tone::Failure => self.revise_notice(id, text),
         }
         self.has_shown_failure |= message.tone == Tone::Failure;
         if message.buttons.is_empty() {
@@ -61,20 +49,18 @@ impl Screen {
 
     pub(super) fn withdraw(&mut self, id: &str) {
         self.question.take_if(|(asking, _)| asking == id);
-        if self.answer.0 == id {
+        if self.answers.is_showing(id) {
             self.end_line();
         }
     }
 
     pub(super) fn remark(&mut self, text: &str) {
         self.end_line();
-        print(&mut self.remarks, &(harmless(text) + "\n"));
+        self.remarks.say(text);
     }
 
     pub(super) fn end_line(&mut self) {
-        if std::mem::take(&mut self.is_line_open) {
-            print(&mut self.answers, "\n");
-        }
+        self.answers.end_line();
     }
 
     pub(super) fn take_buttons(&mut self) -> Vec<Button> {
@@ -84,54 +70,6 @@ impl Screen {
     pub(super) fn has_shown_failure(&self) -> bool {
         self.has_shown_failure
     }
-
-    fn revise_notice(&mut self, id: &str, markdown: &str) {
-        let text = if self.is_terminal { without_marks(markdown) } else { markdown.to_owned() };
-        let shown = if self.notice.0 == id { self.notice.1.as_str() } else { "" };
-        let unchanged = text.lines().zip(shown.lines()).take_while(|(new, old)| new == old).count();
-        let news: String = text.split_inclusive('\n').skip(unchanged).collect();
-        if !news.is_empty() {
-            self.remark(&news);
-        }
-        self.notice = (id.to_owned(), text);
-    }
-
-    fn extend_answer(&mut self, id: &str, text: &str) {
-        let text = harmless(text);
-        let suffix = text.strip_prefix(&self.answer.1).filter(|_| self.answer.0 == id);
-        if suffix.is_none() {
-            self.end_line();
-        }
-        let new = suffix.unwrap_or(&text);
-        print(&mut self.answers, new);
-        self.is_line_open |= !new.is_empty();
-        self.answer = (id.to_owned(), text);
-    }
-}
-
-/// Removes the Markdown from a notice. An answer keeps its marks, since it is printed before it is whole.
-fn without_marks(markdown: &str) -> String {
-    let parts = markdown::render(&Plain, markdown);
-    parts.into_iter().map(|part| part.plain).collect::<Vec<_>>().join("\n")
-}
-
-/// A reader who has gone, as `head` does, is no reason to fail a turn.
-fn print(output: &mut dyn Write, text: &str) {
-    let _ = output.write_all(text.as_bytes()).and_then(|()| output.flush());
-}
-
-/// Spells out whatever could move the cursor, command the terminal or reorder a line.
-fn harmless(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for c in text.trim_end_matches('\r').replace("\r\n", "\n").chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || c.is_control() && !matches!(c, '\n' | '\t') {
-            out.extend(c.escape_default());
-        } else {
-            out.push(c);
-        }
-    }
-    out
 }
 
 #[cfg(test)]
@@ -148,7 +86,9 @@ mod tests {
     /// What standard output and standard error get.
     fn printed(is_terminal: bool, messages: &[(&str, Tone, &str)]) -> [String; 2] {
         let ((out, answers), (err, remarks)) = (io::pipe().unwrap(), io::pipe().unwrap());
-        let mut screen = Screen::new(Box::new(answers), Box::new(remarks), is_terminal);
+        const SMALL: Display = Display { columns: 40, rows: 3, has_styles: false, can_move_cursor: true };
+        let display: fn() -> Option<Display> = if is_terminal { || Some(SMALL) } else { || None };
+        let mut screen = Screen::new(Output::new(answers, display), Output::new(remarks, display));
         messages.iter().for_each(|(id, tone, text)| show(&mut screen, id, *tone, text, &[]));
         drop(screen);
         [out, err].map(|pipe| io::read_to_string(pipe).unwrap())
@@ -158,8 +98,20 @@ mod tests {
     fn previews_stream_on_a_terminal_and_stay_out_of_a_pipe() {
         let edits =
             [("1", Preview, "Hm"), ("1", Preview, "It"), ("1", Preview, "It is"), ("1", Answer, "It is 4")];
-        assert_eq!(printed(true, &edits), ["Hm\nIt is 4\n", ""]);
+        assert_eq!(printed(true, &edits), ["Hm\r\x1b[JIt is 4\n", ""]);
         assert_eq!(printed(false, &edits), ["It is 4\n", ""]);
+    }
+
+    #[test]
+    fn a_change_is_redrawn_unless_it_has_scrolled_away() {
+        let edits = [("1", Preview, "a\nb **c\nd"), ("1", Answer, "a\nb **c\nd**")];
+        assert_eq!(printed(true, &edits)[0], "a\nb **c\nd\r\x1b[A\x1b[Jb c\nd\n");
+        let edits = [
+            ("1", Preview, "**a\nb\nc\nd"),
+            ("1", Preview, "**a\nb\nc\nd**"),
+            ("1", Answer, "**a\nb\nc\nd** e"),
+        ];
+        assert_eq!(printed(true, &edits)[0], "**a\nb\nc\nd\na\nb\nc\nd e\n");
     }
 
     #[test]
@@ -178,14 +130,14 @@ mod tests {
 
     #[test]
     fn escape_sequences_are_spelled_out() {
-        let [out, _] = printed(true, &[("1", Answer, "a\x1b[2J\rb\u{9b}\u{202e}\r\n\tc")]);
+        let [out, _] = printed(false, &[("1", Answer, "a\x1b[2J\rb\u{9b}\u{202e}\r\n\tc")]);
         assert_eq!(out, "a\\u{1b}[2J\\rb\\u{9b}\\u{202e}\n\tc\n");
     }
 
     #[test]
     fn a_question_lasts_until_its_buttons_are_removed_even_with_closed_output() {
-        let closed = || Box::new(io::pipe().unwrap().1);
-        let mut screen = Screen::new(closed(), closed(), false);
+        let closed = || Output::new(io::pipe().unwrap().1, || None);
+        let mut screen = Screen::new(closed(), closed());
         let buttons = [Button { label: "Approve", payload: "yes".to_owned() }];
         show(&mut screen, "1", Notice, "Run it?", &buttons);
         show(&mut screen, "2", Notice, "Waiting", &[]);
