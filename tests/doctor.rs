@@ -11,7 +11,12 @@ on_every_platform!(a_good_set_up_passes_and_a_revoked_token_fails, it_leaves_a_r
 /// The messages and remedies of one check's findings with this status. The exit code must agree with them all.
 #[track_caller]
 fn findings(world: &World, check: &str, status: &str) -> String {
-    let finished = world.cli(&["doctor", "--json"]);
+    findings_with(world, &[], check, status)
+}
+
+#[track_caller]
+fn findings_with(world: &World, options: &[&str], check: &str, status: &str) -> String {
+    let finished = world.cli(&[&["doctor", "--json"], options].concat());
     let report: Value = finished.stdout.parse().unwrap();
     let all = report["findings"].as_array().unwrap();
     let fails = all.iter().any(|finding| finding["status"] == "failure");
@@ -125,4 +130,73 @@ fn the_example_config_passes_once_it_is_filled_in() {
     assert_eq!(findings(&world, "config", "warning"), "");
     let finished = world.cli(&["doctor"]);
     assert_eq!(finished.code, Some(0), "{finished:?}");
+}
+
+#[test]
+fn each_mcp_server_is_started_and_status_shows_them_too() {
+    let good = json!({"command": "python3", "args": ["-c", include_str!("mcp/server.py")]});
+    let bad = json!({"command": "sh", "args": ["-c", "echo no licence >&2"]});
+    let world = World::started(json!({"tools.mcp.servers": {"good": good, "bad": bad}}));
+    assert_has(&findings(&world, "mcp", "ok"), "good starts, and offers 15 tools");
+    let failure = findings(&world, "mcp", "failure");
+    assert_has(&failure, "no licence");
+    assert_has(&failure, "tools.mcp.servers.bad");
+    eventually("status to show both", || {
+        let said = world.cli(&["status"]).stdout;
+        said.contains("MCP server good: running; 15 tools")
+            && said.contains("MCP server bad: down; it could not start")
+    });
+}
+
+#[test]
+fn skills_are_listed_and_a_broken_one_is_named() {
+    let world = World::new();
+    world.configure(json!({}));
+    assert_has(&findings(&world, "skills", "ok"), "none found");
+    world.write("skills/tides/SKILL.md", "---\ndescription: High water\n---\n");
+    world.write("skills/broken/SKILL.md", "---\nname: [\n---\n");
+    assert_has(&findings(&world, "skills", "ok"), "2 skills: broken, tides");
+    assert_has(&findings(&world, "skills", "warning"), "skills/broken/SKILL.md");
+    world.configure(json!({"agents.defaults.workspace_per_user": true}));
+    world.write("telegram-7/skills/own/SKILL.md", "");
+    assert_has(&findings(&world, "skills", "ok"), "telegram-7 has 1 skill: own");
+}
+
+#[test]
+fn extra_paths_are_tried_and_left_as_they_were() {
+    let world = World::new();
+    let [shared, missing] = ["shared", "missing"].map(|name| world.root.join(name));
+    fs::create_dir(&shared).unwrap();
+    // Not even root can open a socket as a file.
+    let socket = world.root.join("socket");
+    std::os::unix::net::UnixListener::bind(&socket).unwrap();
+    world.configure(json!({
+        "tools.shell.allowed_paths": [shared, missing, socket],
+        "tools.shell.read_only_paths": [world.canary],
+    }));
+    let (usable, warnings) = (findings(&world, "paths", "ok"), findings(&world, "paths", "warning"));
+    assert_has(&usable, &format!("can read and write {}", shared.display()));
+    assert_has(&usable, &format!("can read {}", world.canary.display()));
+    assert_has(&warnings, "missing does not exist");
+    assert_has(&warnings, &format!("cannot read and write {}", socket.display()));
+    assert_eq!(fs::read_dir(&shared).unwrap().count(), 0);
+}
+
+#[test]
+fn a_worker_is_checked_with_its_own_settings() {
+    let mut world = World::new();
+    let root = world.root.join("workspaces");
+    world.configure(json!({"worker": {"root": root, "port": world.port.number}, "model_list": []}));
+    let found = |world: &World, check, status| findings_with(world, &["--worker"], check, status);
+    assert_has(&found(&world, "worker", "warning"), "--no-token");
+    assert_has(&found(&world, "workspace", "ok"), "workspaces is writable");
+    assert_eq!(world.cli(&["doctor", "--worker"]).code, Some(0));
+
+    world.set_env("OPERATOR_WORKER_TOKEN", "the-token-of-this-worker");
+    assert_has(&found(&world, "worker", "ok"), "not running");
+    world.launch(&["worker"]);
+    world.logged("serving");
+    assert_has(&found(&world, "worker", "ok"), "ran a command");
+    world.set_env("OPERATOR_WORKER_TOKEN", "another-token");
+    assert_has(&found(&world, "worker", "failure"), "does not accept");
 }

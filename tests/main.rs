@@ -31,6 +31,7 @@ mod onboard;
 mod onebot;
 mod operations;
 mod ordinary_work;
+mod output;
 mod policy;
 mod prompt;
 mod providers;

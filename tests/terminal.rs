@@ -104,3 +104,52 @@ fn ctrl_c_stops_a_command_and_the_chat_goes_on() {
     pty.answer("> ", "still there");
     pty.expect("echo: ");
 }
+
+#[test]
+fn markdown_is_rendered_on_a_terminal_and_kept_in_a_pipe() {
+    const MARKDOWN: &str =
+        "Use **bold** and `code`.\n\n- one two three four five six seven eight\n\n&#27;[2J \x1b[2J";
+    let mut world = World::new();
+    world.configure(json!({}));
+    let shown =
+        |world: &World| Pty::finished(world, &["agent", "-m", &world.model.script([say(MARKDOWN)])], 30);
+    let styled = shown(&world);
+    assert_has(&styled, "Use \x1b[1mbold\x1b[22m and \x1b[36mcode\x1b[39m.");
+    assert_has(&styled, "• one two three four five six\n  seven eight");
+    assert_lacks(&styled, "\x1b[2J");
+    world.set_env("NO_COLOR", 1);
+    assert_has(&shown(&world), "Use bold and `code`.");
+    let piped = answer(&world, &world.model.script([say(MARKDOWN)])).stdout;
+    assert_eq!(piped, MARKDOWN.replace('\x1b', "\\u{1b}") + "\n");
+}
+
+#[test]
+fn standard_input_is_added_to_the_message_only_when_asked_for() {
+    let world = World::new();
+    world.configure(json!({}));
+    let [with, without] = [(); 2].map(|()| world.model.script([]));
+    world.cli_with_input(&["agent", "-m", &without], "the minutes");
+    assert_lacks(&world.model.asked(&without).raw, "the minutes");
+    let finished =
+        world.cli_with_input(&["agent", "-m", &with, "--stdin"], "\u{feff}the minutes\r\nof Monday\r\n");
+    assert_eq!(finished.stdout, format!("done {with}\n"));
+    assert_has(&world.model.asked(&with).raw, &format!(r#"{with}\n\nthe minutes\nof Monday""#));
+}
+
+#[test]
+fn standard_input_is_limited_and_never_becomes_a_command() {
+    let world = World::new();
+    world.configure(json!({}));
+    let long = "x".repeat((1 << 20) + 1);
+    for (message, input, why) in [
+        ("sum up", long.as_str(), "1 MiB"),
+        ("/run true", "touch made", "chat command"),
+        ("", "/run touch made", "chat command"),
+    ] {
+        let finished = world.cli_with_input(&["agent", "-m", message, "--stdin"], input);
+        assert_eq!(finished.code, Some(1));
+        assert_has(&finished.stderr, why);
+    }
+    assert!(!world.exists("made"));
+    assert_eq!(world.cli(&["agent", "--stdin"]).code, Some(2));
+}

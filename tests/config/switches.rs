@@ -15,7 +15,7 @@ fn each_tool_on_offer_can_be_turned_off_under_its_name() {
         world.configure(
             json!({"tools.git.credentials": credentials, format!("tools.{section}.enabled"): false}),
         );
-        assert_eq!(world.cli(&["reload"]).stderr, "");
+        assert_eq!(world.cli(&["reload"]).stderr, "Reloaded.\n");
         let is_off = |name: &str| name == tool || (name, tool) == ("process", "exec");
         let others: Vec<_> = all.iter().filter(|name| !is_off(name)).cloned().collect();
         assert_eq!(world.model.asked(&world.ping()).tools, others);

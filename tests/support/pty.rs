@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::process::{Child, Command};
+use std::thread::JoinHandle;
 
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
@@ -19,16 +20,30 @@ pub(crate) struct Pty {
     child: Child,
     keyboard: File,
     screen: Output,
+    reader: Option<JoinHandle<()>>,
     /// How much of the screen earlier waits have used up.
     read: usize,
 }
 
 impl Pty {
     pub(crate) fn run(world: &World, args: &[&str]) -> Self {
+        Self::with_width(world, args, 200)
+    }
+
+    /// All that a command prints on a terminal of this width.
+    #[track_caller]
+    pub(crate) fn finished(world: &World, args: &[&str], columns: u16) -> String {
+        let mut pty = Self::with_width(world, args, columns);
+        pty.exit_code();
+        pty.reader.take().unwrap().join().unwrap();
+        pty.screen().replace("\r\n", "\n")
+    }
+
+    pub(crate) fn with_width(world: &World, args: &[&str], columns: u16) -> Self {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let keyboard = File::from(openpt(flags).unwrap());
         unlockpt(&keyboard).unwrap();
-        tcsetwinsize(&keyboard, Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        tcsetwinsize(&keyboard, Winsize { ws_row: 50, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
         let side = || ioctl_tiocgptpeer(&keyboard, flags).unwrap();
         let operator = world.command(args);
         // Only a controlling terminal turns Ctrl-C into a signal.
@@ -37,8 +52,8 @@ impl Pty {
         command.env_clear().envs(&world.env).env("TERM", "xterm").current_dir(&world.root);
         let child = command.stdin(side()).stdout(side()).stderr(side()).spawn().unwrap();
         let screen = process::output();
-        process::collect(keyboard.try_clone().unwrap(), &screen);
-        Self { child, keyboard, screen, read: 0 }
+        let reader = Some(process::collect(keyboard.try_clone().unwrap(), &screen));
+        Self { child, keyboard, screen, reader, read: 0 }
     }
 
     /// All that was ever shown.

@@ -1,8 +1,9 @@
 //! `operator config`.
 
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 
+use super::logging;
+use super::output::{self, Layout, PLAIN};
 use crate::config::{self, Config, Role, Source};
 
 #[derive(clap::Subcommand)]
@@ -16,23 +17,18 @@ pub(super) enum ConfigCommand {
 }
 
 pub(super) fn run(command: ConfigCommand, source: &Source) -> anyhow::Result<()> {
-    let (warnings, output) = match command {
+    let (config, lines) = match command {
         ConfigCommand::Check => {
             let config = source.load(Role::Gateway)?;
-            let summary = summary(&config);
-            (config.warnings, summary)
+            let lines = summary(&config).lines().map(String::from).collect();
+            (config, lines)
         }
-        ConfigCommand::Show => {
-            let (config, lines) = source.describe()?;
-            (config.warnings, lines.join("\n"))
-        }
-        ConfigCommand::Schema => (Vec::new(), format!("{:#}", config::json_schema())),
+        ConfigCommand::Show => source.describe()?,
+        ConfigCommand::Schema => return Ok(output::print(&format!("{:#}\n", config::json_schema()))?),
     };
-    let warned = warnings.iter().try_for_each(|warning| writeln!(std::io::stderr(), "{warning}"));
-    match warned.and(writeln!(std::io::stdout(), "{output}")) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => Ok(result?),
-    }
+    config.warnings.iter().for_each(|warning| logging::print_warning(warning));
+    let layout = Layout::stdout();
+    Ok(output::print(&lines.iter().map(|line| layout.item(PLAIN, line)).collect::<String>())?)
 }
 
 fn summary(config: &Config) -> String {

@@ -1,10 +1,9 @@
 //! `operator cron`: the scheduled jobs of all conversations.
 
-use std::io::Write;
-
 use anyhow::ensure;
 
-use crate::config::{StoreLocation, redact};
+use super::output::{self, Layout, PLAIN};
+use crate::config::StoreLocation;
 use crate::store::{JobId, Store};
 use crate::tools::describe_job;
 
@@ -21,24 +20,22 @@ pub(super) enum CronCommand {
 
 pub(super) async fn run(command: CronCommand, location: &StoreLocation) -> anyhow::Result<()> {
     let store = Store::open_existing(&location.state_dir)?;
-    match (command, store) {
-        (CronCommand::List, None) => {}
-        (CronCommand::List, Some(store)) => {
-            for job in store.jobs(None).await? {
+    match command {
+        CronCommand::List => {
+            let jobs = if let Some(store) = store { store.jobs(None).await? } else { Vec::new() };
+            if jobs.is_empty() {
+                output::note("No job is scheduled.");
+            }
+            for job in jobs {
                 let what = describe_job(&job, &location.timezone);
-                writeln!(
-                    std::io::stdout(),
-                    "{} (in {}, by {})",
-                    redact(&what),
-                    job.address,
-                    job.creator.key()
-                )?;
+                let line = format!("{what} (in {}, by {})", job.address, job.creator.key());
+                output::print(&Layout::stdout().item(PLAIN, &line))?;
             }
         }
-        (CronCommand::Remove { job_id }, store) => {
+        CronCommand::Remove { job_id } => {
             let removed = if let Some(store) = store { store.remove_job(job_id, None).await? } else { false };
             ensure!(removed, "there is no job {job_id}; `operator cron list` shows them");
-            writeln!(std::io::stdout(), "Removed job {job_id}.")?;
+            output::note_for_scripts_too(&format!("Removed job {job_id}."))?;
         }
     }
     Ok(())

@@ -1,9 +1,10 @@
 //! `operator explain`: the guard's verdict, with nothing run.
 
-use std::io::{BufRead, Read, Write};
+use std::io::{BufRead, Read};
 
 use operator_sandbox::Sandbox;
 
+use super::output::{self, GREEN, Layout, RED, YELLOW};
 use crate::config::{Config, redact};
 use crate::gate;
 use crate::workspace::PrivateTmp;
@@ -26,11 +27,18 @@ pub(super) struct Explain {
 
 pub(super) async fn run(options: &Explain, config: &Config) -> anyhow::Result<()> {
     let has_private_tmp = has_private_tmp(config).await;
-    let mut out = std::io::stdout().lock();
-    let mut print = |(verdict, reason): (&str, String)| match (options.json, redact(&reason)) {
-        (true, reason) => writeln!(out, "{}", serde_json::json!({"verdict": verdict, "reason": reason})),
-        (false, reason) if reason.is_empty() => writeln!(out, "{verdict}"),
-        (false, reason) => writeln!(out, "{verdict}: {reason}"),
+    let layout = Layout::stdout();
+    let print = |(verdict, reason): (&str, String)| {
+        let style = match verdict {
+            "allow" => GREEN,
+            "ask" => YELLOW,
+            _ => RED,
+        };
+        output::print(&match (options.json, redact(&reason)) {
+            (true, reason) => output::json_line(&serde_json::json!({"verdict": verdict, "reason": reason}))?,
+            (false, reason) if reason.is_empty() => layout.item(style, verdict),
+            (false, reason) => layout.item(style, &format!("{verdict}: {reason}")),
+        })
     };
     if let Some(command) = &options.command {
         return Ok(print(gate::explain(config, has_private_tmp, command))?);

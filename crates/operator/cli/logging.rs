@@ -1,6 +1,6 @@
-//! Logs go to standard error, and every line passes the redaction of secrets.
+//! Logs go to standard error, and every line has its secrets masked and its control characters spelled out.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
@@ -12,6 +12,7 @@ use tracing_subscriber::filter::{FilterExt, Targets, filter_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Layer, fmt};
 
+use super::output::{Layout, PLAIN, RED, YELLOW, printable};
 use crate::config::{self, redact};
 
 /// Whether standard error leads to journald. The variable is inherited, so being set is not enough.
@@ -36,12 +37,12 @@ pub(super) fn start(default: LevelFilter, warnings: &[String]) {
             fallback()
         }
     };
-    let layer = fmt::layer().with_writer(Stderr(Level::INFO)).with_target(false);
+    let layer = fmt::layer().with_writer(Stderr(Level::INFO)).with_target(false).with_ansi(false);
     let layer = match settings.json {
         true => layer.json().flatten_event(true).boxed(),
         // The journal stamps each line itself.
-        false if *IS_JOURNAL => layer.with_ansi(false).without_time().boxed(),
-        false => layer.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        false if *IS_JOURNAL => layer.without_time().boxed(),
+        false => layer.boxed(),
     };
     let subscriber = tracing_subscriber::registry().with(layer.with_filter(wanted.and(filter_fn(is_safe))));
     let _ = tracing::subscriber::set_global_default(subscriber);
@@ -91,7 +92,17 @@ impl Stderr {
             Level::INFO => "<6>",
             _ => "<7>",
         };
-        let lines: String = redact(text).lines().flat_map(|line| [prefix, line, "\n"]).collect();
+        let style = match self.0 {
+            Level::ERROR => RED,
+            Level::WARN => YELLOW,
+            _ => PLAIN,
+        };
+        let layout = Layout::stderr();
+        let lay_out = |line: &str| match layout.width {
+            Some(_) if !config::log_settings().json => layout.item(style, line),
+            _ => format!("{prefix}{line}\n"),
+        };
+        let lines: String = printable(text).lines().map(lay_out).collect();
         // A closed standard error must not stop the daemon.
         let _ = std::io::stderr().write_all(lines.as_bytes());
     }

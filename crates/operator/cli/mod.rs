@@ -1,5 +1,6 @@
 //! The command line.
 
+mod agent;
 mod audit;
 mod config;
 mod cron;
@@ -9,7 +10,9 @@ mod logging;
 #[cfg(test)]
 mod manual;
 mod onboard;
+mod output;
 mod status;
+mod table;
 mod time;
 mod usage;
 
@@ -48,11 +51,7 @@ enum Command {
     /// Run the daemon
     Gateway,
     /// Chat in the terminal
-    Agent {
-        /// Answer this once, on standard output
-        #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
-        message: Option<String>,
-    },
+    Agent(agent::Agent),
     /// Serve many workspaces over HTTP
     Worker {
         /// Serve without a token; only on a loopback address
@@ -61,12 +60,8 @@ enum Command {
     },
     /// Judge a command without running it
     Explain(explain::Explain),
-    /// Try the settings, tokens, models, store and sandbox, and say how to mend what fails
-    Doctor {
-        /// Print the findings as JSON
-        #[arg(long)]
-        json: bool,
-    },
+    /// Try the settings, tokens, models, store, sandbox and MCP servers, and say how to mend what fails
+    Doctor(doctor::Doctor),
     /// Show the running gateway's state
     Status {
         /// Print it as JSON
@@ -131,9 +126,9 @@ async fn run(command: Option<Command>, file: Option<PathBuf>) -> Result<ExitCode
                 onboard::say_what_is_next(&written, source.file.as_deref());
             }
         }
-        Command::Doctor { json } => return Ok(exit_code(doctor::run(source, json).await?)),
+        Command::Doctor(options) => return doctor::run(options, source).await.map(exit_code),
         Command::Gateway => return serve_gateway(source).await,
-        Command::Agent { message } => return chat(local()?, message.as_deref()).await,
+        Command::Agent(options) => return agent::run(options, local()?).await.map(exit_code),
         Command::Worker { no_token } => {
             let config = source.load(Role::Worker)?;
             logging::start(LevelFilter::INFO, &config.warnings);
@@ -153,7 +148,7 @@ async fn run(command: Option<Command>, file: Option<PathBuf>) -> Result<ExitCode
             let state_dir = source.locate_store()?.state_dir;
             let status = daemon::ask_daemon(&state_dir, Request::Reload).await?;
             status.warnings.iter().for_each(|warning| logging::print_warning(warning));
-            writeln!(std::io::stdout(), "Reloaded.")?;
+            output::note_for_scripts_too("Reloaded.")?;
         }
         Command::Config(command) => config::run(command, source)?,
         Command::Audit(options) => audit::run(options, &locate_store(source)?.state_dir).await?,
@@ -183,7 +178,7 @@ async fn start(source: &Source) -> Result<ExitCode> {
     };
     if std::io::stdin().is_terminal() && is_unset(source.load(Role::Gateway)?) {
         onboard::run(source).await?;
-        writeln!(std::io::stdout(), "Starting. Next time, `operator` starts at once.\n")?;
+        output::note("Starting. Next time, `operator` starts at once.\n");
     }
     serve_gateway(source).await
 }
@@ -191,8 +186,8 @@ async fn start(source: &Source) -> Result<ExitCode> {
 async fn serve_gateway(source: &Source) -> Result<ExitCode> {
     let config = source.load(Role::Gateway)?;
     if config.channels.is_empty() && std::io::stdin().is_terminal() {
-        writeln!(std::io::stderr(), "No channel is enabled; `operator onboard` sets one up.")?;
-        return chat(config, None).await;
+        output::note("No channel is enabled; `operator onboard` sets one up.");
+        return agent::run(agent::Agent::default(), config).await.map(exit_code);
     }
     logging::start(LevelFilter::INFO, &config.warnings);
     if config.channels.is_empty() {
@@ -205,17 +200,6 @@ async fn serve_gateway(source: &Source) -> Result<ExitCode> {
     }
     daemon::serve(config, source.clone()).await?;
     Ok(ExitCode::SUCCESS)
-}
-
-async fn chat(config: Config, message: Option<&str>) -> Result<ExitCode> {
-    logging::start(LevelFilter::WARN, &config.warnings);
-    if message.is_none() && std::io::stdin().is_terminal() {
-        let _ = writeln!(
-            std::io::stderr(),
-            "Chatting in the terminal. /help lists the commands, Ctrl-C stops a turn, Ctrl-D leaves."
-        );
-    }
-    daemon::serve_terminal(config, message).await.map(exit_code)
 }
 
 fn exit_code(succeeded: bool) -> ExitCode {

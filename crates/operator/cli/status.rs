@@ -1,34 +1,57 @@
 //! `operator status`: what the running gateway says of itself.
 
-use std::io::Write;
+use clap::builder::styling::Style;
+use jiff::SignedDuration;
 
+use super::output::{self, BOLD, Layout, PLAIN, RED, YELLOW};
 use crate::daemon::Status;
-use crate::text::reveal;
 
 pub(super) fn print(status: &Status, json: bool) -> anyhow::Result<()> {
-    let mut out = std::io::stdout().lock();
-    if json {
-        return Ok(writeln!(out, "{}", serde_json::to_string(status)?)?);
-    }
-    let readiness = if status.ready { "ready" } else { "not ready" };
-    let uptime = jiff::SignedDuration::from_secs(status.uptime_seconds.try_into()?);
-    writeln!(out, "operator {} (pid {}) is {readiness}, up for {uptime:#}", status.version, status.pid)?;
+    let layout = Layout::stdout();
+    let text = match json {
+        true => output::json_line(status)?,
+        false => lines(status).iter().map(|(style, line)| layout.item(*style, line)).collect(),
+    };
+    Ok(output::print(&text)?)
+}
+
+/// Only what needs the owner's attention has a colour.
+fn lines(status: &Status) -> Vec<(Style, String)> {
+    let (style, readiness) = if status.ready { (BOLD, "ready") } else { (RED.bold(), "not ready") };
+    let uptime = SignedDuration::from_secs(status.uptime_seconds.cast_signed());
+    let mut lines = vec![(
+        style,
+        format!("operator {} (pid {}) is {readiness}, up for {uptime:#}", status.version, status.pid),
+    )];
     if status.channels.is_empty() {
-        writeln!(out, "no channel is enabled")?;
+        lines.push((YELLOW, "no channel is enabled".into()));
     }
     for channel in &status.channels {
         let bot = channel.bot.as_ref().map(|bot| format!(" ({bot})")).unwrap_or_default();
         let error = channel.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
-        let access = if channel.open_to_everyone { ", open to everyone" } else { "" };
-        writeln!(out, "{}{bot}: {}{access}{error}", channel.name, channel.state)?;
+        let (style, access) =
+            if channel.open_to_everyone { (YELLOW, ", open to everyone") } else { (PLAIN, "") };
+        let style = if channel.error.is_some() { RED } else { style };
+        lines.push((style, format!("{}{bot}: {}{access}{error}", channel.name, channel.state)));
     }
-    writeln!(out, "model: {}", status.model.as_deref().unwrap_or("none"))?;
-    writeln!(out, "sandbox: {}", status.sandbox)?;
-    writeln!(out, "store: {}", if status.store_writable { "writable" } else { "failing" })?;
+    lines.push((PLAIN, format!("model: {}", status.model.as_deref().unwrap_or("none"))));
+    lines.push((PLAIN, format!("sandbox: {}", status.sandbox)));
+    let (style, store) = if status.store_writable { (PLAIN, "writable") } else { (RED, "failing") };
+    lines.push((style, format!("store: {store}")));
+    for server in &status.mcp_servers {
+        let (style, detail) = match (&server.error, server.tools) {
+            (Some(why), _) => (RED, format!("it {why}")),
+            (None, tools) => (PLAIN, output::count(tools, "tool")),
+        };
+        lines.push((style, format!("MCP server {}: {}; {detail}", server.name, server.state)));
+    }
+    lines.push((PLAIN, format!("busy conversations: {}", status.busy_conversations)));
+    lines.push((PLAIN, format!("background commands: {}", status.processes.len())));
     for process in &status.processes {
-        let age = jiff::SignedDuration::from_secs(process.running_seconds);
-        let command = reveal(&process.command).replace('\n', " ");
-        writeln!(out, "process {} in {}, running for {age:#}: {command}", process.id, process.conversation)?;
+        let (id, age) = (process.id, SignedDuration::from_secs(process.running_seconds));
+        let line =
+            format!("process {id} in {}, running for {age:#}: {}", process.conversation, process.command);
+        lines.push((PLAIN, line));
     }
-    Ok(writeln!(out, "busy conversations: {}", status.busy_conversations)?)
+    lines
 }

@@ -70,3 +70,8 @@ pub(crate) fn log_settings() -> LogSettings {
         journal_stream: text("JOURNAL_STREAM"),
     }
 }
+
+/// Whether output on a terminal may be coloured.
+pub(crate) fn allows_colour() -> bool {
+    variable("NO_COLOR").is_none() && variable("TERM").is_none_or(|name| name != "dumb")
+}

@@ -68,10 +68,7 @@ impl Gate {
             _ => Arc::new(Semaphore::new(concurrency(&config).min(Semaphore::MAX_PERMITS))),
         };
         let workspaces = Workspaces::new(Arc::clone(&config), role, previous.map(|gate| &gate.workspaces));
-        // The owner allows an MCP server to start by listing it in the settings. Its calls are judged one by one.
-        let launcher = workspaces.server_launcher(Permit::new(Effect::RunsProgram));
-        let servers =
-            McpServers::new(&config, launcher, tools::built_in().count(), previous.map(|gate| &gate.servers));
+        let servers = mcp_servers(&config, &workspaces, previous.map(|gate| &gate.servers));
         let gate = Arc::new(Self { workspaces, config, store, servers, slots, successor: OnceLock::new() });
         if let Some(previous) = previous {
             let _ = previous.successor.set(Arc::clone(&gate));
@@ -243,6 +240,16 @@ impl AsRef<Workspaces> for Gate {
     fn as_ref(&self) -> &Workspaces {
         &self.workspaces
     }
+}
+
+/// The owner allows an MCP server to start by listing it in the settings. Its calls are judged one by one.
+pub(crate) fn mcp_servers(
+    config: &Config,
+    workspaces: &Workspaces,
+    previous: Option<&McpServers>,
+) -> McpServers {
+    let launcher = workspaces.server_launcher(Permit::new(Effect::RunsProgram));
+    McpServers::new(config, launcher, tools::built_in().count(), previous)
 }
 
 fn refuse(plan: &Plan, record: &mut AuditRecord, why: String) -> Outcome {

@@ -22,6 +22,11 @@ pub(crate) struct UnjudgedReader<'a> {
 }
 
 impl UnjudgedReader<'_> {
+    /// Reads another workspace on this machine instead.
+    pub(crate) fn in_workspace(self, id: WorkspaceId) -> Self {
+        Self { id, worker: None, ..self }
+    }
+
     /// Memory is read only for a direct chat, with `partner`.
     pub(crate) async fn instructions(&self, partner: Option<&Person>) -> Result<Instructions, Failure> {
         let (memory, person) = (partner.is_some(), partner.map(super::person_file));

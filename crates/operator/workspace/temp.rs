@@ -28,7 +28,7 @@ impl PrivateTmp {
     }
 
     /// The error says why there is none.
-    pub(super) fn find(config: &Config, can_mount: bool, is_only_workspace: bool) -> Result<Self, String> {
+    pub(crate) fn find(config: &Config, can_mount: bool, is_only_workspace: bool) -> Result<Self, String> {
         let mut read_only = config.exec.read_only_paths.iter().chain(&config.exec.toolchains);
         if let Some(folder) = read_only.find(|folder| folder.starts_with("/tmp")) {
             return Err(format!("{} may only be read, and would become writable", folder.display()));

@@ -5,24 +5,28 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use operator_guard::Preset;
-use operator_sandbox::{Command, Sandbox, toolchain_folders};
+use operator_sandbox::{Command, Output, Sandbox, toolchain_folders};
 
 use super::{Check, Finding};
-use crate::config::Config;
+use crate::config::{Config, Role};
 use crate::workspace::{PrivateTmp, profile_of};
 
 /// One program from each toolchain that is often installed outside the system's folders.
 const PROGRAMS: &str = "cargo go node deno bun python3 uv conda ruby java dotnet php ghc zig swift";
 /// Prints the path of each argument that a command finds and may read.
 const FIND: &str = r#"for name; do path=$(command -v "$name") && true <"$path" && echo "$path"; done"#;
-const TIME_TO_FIND: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(20);
 
-pub(super) fn tmp(config: &Config, sandbox: &Sandbox) -> Finding {
+pub(super) fn tmp(config: &Config, sandbox: &Sandbox, role: Role) -> Finding {
     let check = Check("tmp");
     if config.policy.preset != Some(Preset::Confined) {
         return check.ok("commands use $TMPDIR; only the preset confined gives them a private /tmp");
     }
-    match PrivateTmp::of_gateway(config, sandbox) {
+    let found = match role {
+        Role::Worker => PrivateTmp::find(config, sandbox.can_replace_tmp(), false),
+        _ => PrivateTmp::of_gateway(config, sandbox),
+    };
+    match found {
         Ok(_) => check.ok("commands have a /tmp of their workspace's own"),
         Err(why) => check.warning(
             format!("commands have no /tmp: {why}"),
@@ -33,8 +37,8 @@ pub(super) fn tmp(config: &Config, sandbox: &Sandbox) -> Finding {
 
 pub(super) async fn toolchains(config: &Config, sandbox: &Sandbox) -> Vec<Finding> {
     let check = Check("toolchain");
-    let usable = match usable_programs(config, sandbox).await {
-        Ok(usable) => usable,
+    let usable = match run_script(config, sandbox, FIND, PROGRAMS.split(' ')).await {
+        Ok(output) => output.stdout.lines().map(PathBuf::from).collect::<Vec<_>>(),
         Err(error) => {
             return vec![
                 check.warning(format!("they could not be tried: {error}"), "check that TMPDIR is writable"),
@@ -61,15 +65,21 @@ pub(super) async fn toolchains(config: &Config, sandbox: &Sandbox) -> Vec<Findin
         .collect()
 }
 
-async fn usable_programs(config: &Config, sandbox: &Sandbox) -> io::Result<Vec<PathBuf>> {
+/// Runs it as the agent's commands are run, but in a temporary workspace.
+pub(super) async fn run_script<'a>(
+    config: &Config,
+    sandbox: &Sandbox,
+    script: &'a str,
+    arguments: impl IntoIterator<Item = &'a str>,
+) -> io::Result<Output> {
     let folder = tempfile::tempdir()?;
-    let words = ["sh", "-c", FIND, "sh"].into_iter().chain(PROGRAMS.split(' ')).map(String::from).collect();
+    let words = ["sh", "-c", script, "sh"].into_iter().chain(arguments).map(String::from).collect();
     let command = Command::program(words, folder.path(), profile_of(config, "exec"))
         .toolchains(&config.exec.toolchains)
         .allowed_paths(&config.exec.allowed_paths);
     let command = config.exec.read_only_paths.iter().fold(command, |command, path| command.readable(path));
     let command = config.exec.env.iter().fold(command, |command, (name, value)| command.env(name, value));
-    Ok(sandbox.run(command, TIME_TO_FIND).await?.stdout.lines().map(PathBuf::from).collect())
+    sandbox.run(command, PATIENCE).await
 }
 
 fn on_owners_path(name: &str) -> Option<PathBuf> {

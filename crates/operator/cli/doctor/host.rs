@@ -7,8 +7,8 @@ use std::path::Path;
 use operator_sandbox::Sandbox;
 use rustix::fs::{Access, access};
 
-use super::{Check, Finding, commands};
-use crate::config::Config;
+use super::{Check, Finding, commands, paths};
+use crate::config::{Config, Role};
 use crate::daemon::{self, Request};
 use crate::workspace::{LIST_NOT_ENFORCED, profile_of};
 use crate::{service, store};
@@ -22,19 +22,18 @@ pub(in crate::cli) fn check_writable(folder: &Path) -> io::Result<()> {
     Ok(access(nearest, Access::WRITE_OK | Access::EXEC_OK)?)
 }
 
-pub(super) fn files(config: &Config) -> Vec<Finding> {
-    let mut findings: Vec<_> = config.policy.protected_paths.iter().filter_map(|path| mode(path)).collect();
-    let workspace = &config.agent.workspace;
-    if config.worker.url.is_none() {
-        findings.push(match check_writable(workspace) {
-            Ok(()) => Check("workspace").ok(format!("{} is writable", workspace.display())),
-            Err(error) => Check("workspace").failure(
-                format!("cannot write in {}: {error}", workspace.display()),
-                "give it to the user that operator runs as, or set agents.defaults.workspace",
-            ),
-        });
+pub(super) fn workspace(folder: &Path, key: &str) -> Finding {
+    match check_writable(folder) {
+        Ok(()) => Check("workspace").ok(format!("{} is writable", folder.display())),
+        Err(error) => Check("workspace").failure(
+            format!("cannot write in {}: {error}", folder.display()),
+            format!("give it to the user that operator runs as, or set {key}"),
+        ),
     }
-    findings
+}
+
+pub(super) fn modes(config: &Config) -> Vec<Finding> {
+    config.policy.protected_paths.iter().filter_map(|path| mode(path)).collect()
 }
 
 /// A group may read: that is how a service gets at a file that root owns.
@@ -73,12 +72,12 @@ pub(super) fn store(config: &Config) -> Finding {
     }
 }
 
-pub(super) async fn sandbox(config: &Config) -> Vec<Finding> {
+pub(super) async fn sandbox(config: &Config, role: Role) -> Vec<Finding> {
     let check = Check("sandbox");
     let Some(backend) = config.sandbox.backend else {
-        return vec![
-            check.warning("it is off, so only the guard limits commands", "set sandbox.enabled to true"),
-        ];
+        let off =
+            check.warning("it is off, so only the guard limits commands", "set sandbox.enabled to true");
+        return [off].into_iter().chain(paths::run(config, &Sandbox::bare()).await).collect();
     };
     match Sandbox::probe(backend).await {
         Ok(sandbox) => {
@@ -88,7 +87,8 @@ pub(super) async fn sandbox(config: &Config) -> Vec<Finding> {
                 .into_iter()
                 .chain(gaps)
                 .chain(allowed_hosts(config, &sandbox))
-                .chain([commands::tmp(config, &sandbox)])
+                .chain([commands::tmp(config, &sandbox, role)])
+                .chain(paths::run(config, &sandbox).await)
                 .chain(commands::toolchains(config, &sandbox).await)
                 .collect()
         }

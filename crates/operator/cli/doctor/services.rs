@@ -2,18 +2,14 @@
 
 use std::time::Duration;
 
-use reqwest::StatusCode;
-use serde_json::{Value, json};
-
 use super::{Check, Finding};
 use crate::chat::setup::Bot;
 use crate::chat::webhook_url;
-use crate::config::{ChannelSettings, Config, ModelEntry, SearchService, Secret};
+use crate::config::{ChannelSettings, Config, ModelEntry, SearchService};
 use crate::models::{self, FaultKind, SmallWindow, Tool};
-use crate::{client, text, tools};
+use crate::tools;
 
 const PATIENCE: Duration = Duration::from_secs(60);
-const MAX_WORKER_ANSWER_BYTES: usize = 16 << 10;
 
 pub(super) async fn channel(settings: &ChannelSettings) -> Vec<Finding> {
     let name = settings.connection.platform.name();
@@ -110,37 +106,4 @@ pub(super) async fn search(services: &[SearchService]) -> Vec<Finding> {
         });
     }
     findings
-}
-
-/// Runs `true` there, which proves the address, the token and the worker's sandbox.
-pub(super) async fn worker(url: &str, token: Option<&Secret>) -> Finding {
-    let (check, route) = (Check("worker"), client::Route::to_worker(url));
-    let exchange = async {
-        let request =
-            route.builder().timeout(PATIENCE).build()?.post(format!("{url}/workspaces/default/exec"));
-        let request = request.header("X-Internal-Token", token.map_or("", Secret::expose));
-        let response = request.json(&json!({"command": "true"})).send().await?;
-        let status = response.status();
-        let (body, _) = client::read_capped(response, MAX_WORKER_ANSWER_BYTES).await?;
-        Ok((status, serde_json::from_slice::<Value>(&body).unwrap_or_default()))
-    };
-    match exchange.await.map_err(|error| route.describe(error)) {
-        Ok((StatusCode::OK, answer)) if answer["exit_code"] == 0 => check.ok(format!("{url} ran a command")),
-        Ok((StatusCode::UNAUTHORIZED, _)) => {
-            check.failure(format!("{url} does not accept the token"), "give both sides the same worker.token")
-        }
-        Ok((StatusCode::TOO_MANY_REQUESTS, _)) => {
-            check.warning(format!("{url} is too busy to run a command"), "raise its worker.concurrency")
-        }
-        Ok((status, answer)) => {
-            let why = answer["error"].as_str().or(answer["stderr"].as_str()).unwrap_or_default();
-            check.failure(
-                format!("{url} did not run `true` (HTTP {status}) {}", text::clip(why, 300)),
-                "check worker.url, and read the worker's log",
-            )
-        }
-        Err(why) => {
-            check.failure(format!("cannot reach {url}: {why}"), "start the worker, or correct worker.url")
-        }
-    }
 }

@@ -1,13 +1,12 @@
 //! Questions and answers, a line each, on a terminal or through pipes.
 
-use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::io::{self, BufRead, IsTerminal, Read};
 
 use anyhow::{Result, bail, ensure};
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
 use tokio::sync::oneshot;
 
-use crate::config::redact;
-use crate::text::reveal;
+use crate::cli::output::{self, Layout};
 
 const MAX_ANSWER_BYTES: u64 = 4096;
 
@@ -18,7 +17,7 @@ pub(super) struct Skipped;
 
 /// Services' words pass through here, so they are made harmless.
 pub(super) fn say(text: impl AsRef<str>) {
-    let _ = writeln!(io::stdout(), "{}", reveal(&redact(text.as_ref())));
+    let _ = output::print(&Layout::stdout().prose(text.as_ref()));
 }
 
 #[derive(Default)]
@@ -96,7 +95,7 @@ impl Dialogue {
 }
 
 fn prompt(text: &str) {
-    let _ = write!(io::stdout(), "{} ", redact(text)).and_then(|()| io::stdout().flush());
+    let _ = output::print(&format!("{} ", Layout::stdout().prose(text).trim_end()));
 }
 
 /// The runtime would wait for a `spawn_blocking` read at exit; nothing waits for a plain thread.

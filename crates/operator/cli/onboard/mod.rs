@@ -93,11 +93,11 @@ impl Onboarding {
 
     async fn preset(&mut self) -> Result<()> {
         say("\nCommands");
-        say("The agent's commands run in a sandbox, and a guard also refuses everyday ones such as rm -rf,");
         say(
-            "chmod, kill and $(...). The `confined` preset allows those and relies on the sandbox; it asks you",
+            "The agent's commands run in a sandbox, and a guard also refuses everyday ones such as rm -rf, chmod, \
+             kill and $(...). The `confined` preset allows those and relies on the sandbox; it asks you before git \
+             push, ssh and the like, and still refuses sudo and system commands.",
         );
-        say("before git push, ssh and the like, and still refuses sudo and system commands.");
         let was_confined = self.draft.get("tools.exec.preset") == "confined";
         // Pressing Enter through an existing file changes nothing.
         let is_new = self.draft.backup().is_none();

@@ -85,9 +85,15 @@ impl Server {
             Err(_) => ("starting", None),
             Ok(Ok(session)) if session.is_open() => ("running", None),
             Ok(Ok(_)) => ("down", Some("has stopped".into())),
-            Ok(Err(why)) => ("down", Some(clip(&redact(&why), MAX_ERROR_BYTES).into_owned())),
+            Ok(Err(why)) => ("down", Some(shortened(&why))),
         };
         ServerStatus { name: self.name.clone(), state: state.into(), tools: self.tools.borrow().len(), error }
+    }
+
+    /// Starts it, counts its tools and stops it again.
+    pub(super) async fn try_once(&self, launcher: &ServerLauncher) -> Result<usize, String> {
+        let _session = self.connect(launcher).await.map_err(|why| shortened(&why))?;
+        Ok(self.tools.borrow().len())
     }
 
     /// A server's tools share one process, so a tool whose own profile forbids what the server can do is refused.
@@ -218,5 +224,9 @@ fn with_refusals(result: Result<String, Failure>, session: &Session) -> Result<O
 }
 
 fn error_message(server: &str, why: &str) -> String {
-    format!("the MCP server {server} {}", clip(&redact(why), MAX_ERROR_BYTES))
+    format!("the MCP server {server} {}", shortened(why))
+}
+
+fn shortened(why: &str) -> String {
+    clip(&redact(why), MAX_ERROR_BYTES).into_owned()
 }

@@ -53,6 +53,12 @@ impl McpServers {
         self.servers.iter().map(|server| server.status()).collect()
     }
 
+    /// Starts each server once, and gives its name with the number of its tools or why it did not start.
+    pub(crate) async fn try_each(&self) -> Vec<(&str, Result<usize, String>)> {
+        let tried = join_all(self.servers.iter().map(|server| server.try_once(&self.launcher))).await;
+        self.servers.iter().map(|server| server.name.as_str()).zip(tried).collect()
+    }
+
     pub(super) async fn call(
         &self,
         workspace: &Workspace<'_>,
