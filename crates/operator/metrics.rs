@@ -37,5 +37,6 @@ counters! {
     TOOL_CALLS "tool_calls_total" "Tool calls that were carried out.",
     TOOL_REFUSALS "tool_refusals_total" "Tool calls that the gate refused.",
     DAMAGED_ROWS "damaged_rows_total" "Rows of the store that could not be read and were set aside.",
+    STORE_STATEMENTS "store_statements_total" "Round trips to PostgreSQL, each with one statement or a few that begin or end a transaction.",
     STORE_FAILURES "store_failures_total" "Commits that failed.",
 }

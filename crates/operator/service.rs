@@ -9,7 +9,7 @@ use sd_notify::NotifyState;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{self, SignalKind};
 
-use crate::store::Store;
+use crate::store::{MemberKind, Profile, Store};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
 const PRUNE_INTERVAL: Duration = Duration::from_secs(6 * 3600);
@@ -43,6 +43,12 @@ impl Signals {
             _ = self.hang_up.recv() => Signal::Reload,
         }
     }
+}
+
+/// How this process is shown to the others that share its store. `detail` tells it from those on the same machine.
+pub(crate) fn profile(kind: MemberKind, detail: impl std::fmt::Display) -> Profile {
+    let name = format!("{}:{detail}", rustix::system::uname().nodename().to_string_lossy());
+    Profile { kind, name, ..Profile::default() }
 }
 
 pub(crate) async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {

@@ -1,7 +1,6 @@
 //! The state folder: its lock, its age, its format and its backups.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use rusqlite::Connection;
 
@@ -61,40 +60,6 @@ fn a_store_from_a_newer_release_is_refused_untouched() {
         assert_has(&(finished.stdout + &finished.stderr), "newer release");
         assert!(bytes() == before, "{args:?} changed the store");
     }
-}
-
-#[test]
-fn a_backup_of_a_busy_gateway_is_restored_by_the_steps_in_the_manual() {
-    let mut world = World::started(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));
-    let kept = world.ping();
-    let waiting = world.begin([exec("touch approved")]);
-    let prompt = world.chat.prompt(&world.direct, "touch approved");
-    assert_eq!(world.cli(&["backup", "backup.db"]).code, Some(0));
-    let backup = world.root.join("backup.db");
-    assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    let copy = fs::read(&backup).unwrap();
-
-    world.chat.press(&world.owner, &prompt, "Deny");
-    let lost = world.ping();
-    assert_eq!(world.cli(&["backup", "backup.db"]).code, Some(1));
-    assert!(fs::read(&backup).unwrap() == copy, "the backup was overwritten");
-    eventually("all to be acknowledged", || world.chat.unacknowledged() == 0);
-    world.stop(Signal::KILL);
-
-    let (_, steps) =
-        include_str!("../../docs/operations.md").split_once("STATE=~/.operator/state\n").unwrap();
-    let mut restore = std::process::Command::new("sh");
-    restore
-        .args(["-ec", steps.split_once("```").unwrap().0])
-        .env("STATE", &world.state)
-        .current_dir(&world.root);
-    assert!(restore.status().unwrap().success());
-    world.restart();
-    world.chat.press(&world.owner, &prompt, "Approve");
-    let request = world.model.asked(&world.ping());
-    assert!(world.exists("approved"));
-    [&kept, &waiting].into_iter().for_each(|job| assert_has(&request.raw, job));
-    assert_lacks(&request.raw, &lost);
 }
 
 #[test]

@@ -55,6 +55,14 @@ impl Authority {
         self.0.pem()
     }
 
+    /// A certificate for `host` and its key, in PEM form.
+    pub(crate) fn issue(&self, host: &str) -> (String, String) {
+        let key = KeyPair::generate().unwrap();
+        let certificate =
+            CertificateParams::new([host.to_owned()]).unwrap().signed_by(&key, &self.0).unwrap();
+        (certificate.pem(), key.serialize_pem())
+    }
+
     /// Puts TLS, with a certificate for `host`, in front of the plain server at `url`.
     pub(crate) fn front(&self, host: &str, url: &str) -> Listener {
         let key = KeyPair::generate().unwrap();

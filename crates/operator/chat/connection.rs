@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use dashmap::DashMap;
 use operator_channels::{Channel, Error, Identity};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -30,6 +30,8 @@ pub(crate) struct Connection {
     pub(super) renderer: Renderer,
     /// What it was opened with. None for the terminal.
     pub(super) opened_with: Option<config::Connection>,
+    /// Whether this gateway holds the bot. None until it has asked the store.
+    held: watch::Sender<Option<bool>>,
     state: Mutex<State>,
     health_changed: Arc<Notify>,
 }
@@ -39,6 +41,7 @@ struct State {
     health: Health,
     bot: Option<Identity>,
     connected_at: Option<Instant>,
+    has_connected: bool,
     /// The end of a rate limit that covers all chats.
     paused_until: Option<Instant>,
     listener: Option<AbortHandle>,
@@ -51,15 +54,22 @@ pub(crate) enum Health {
     #[default]
     Connecting,
     Connected,
+    /// Another gateway holds the bot's socket or poll.
+    StandingBy,
     Reconnecting(String),
     TokenRejected(String),
 }
 
 impl Health {
+    pub(crate) fn is_ready(&self) -> bool {
+        matches!(self, Self::Connected | Self::StandingBy)
+    }
+
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::Connecting => "connecting",
             Self::Connected => "connected",
+            Self::StandingBy => "standing_by",
             Self::Reconnecting(_) => "reconnecting",
             Self::TokenRejected(_) => "token_rejected",
         }
@@ -95,6 +105,40 @@ impl Connection {
         self.opened_with.is_none()
     }
 
+    /// Webhooks may arrive at any gateway, but a socket or a poll belongs to one.
+    pub(super) fn has_one_listener(&self) -> bool {
+        self.opened_with.as_ref().is_some_and(|settings| settings.webhook_address.is_none())
+    }
+
+    pub(super) fn wants_to_be_held(&self) -> bool {
+        self.has_one_listener() && self.state().listener.is_some()
+    }
+
+    pub(super) fn set_held(&self, is_held: bool) {
+        self.held.send_if_modified(|known| known.replace(is_held) != Some(is_held));
+    }
+
+    pub(super) async fn until_held_is(&self, is_held: bool) {
+        let _ = self.held.subscribe().wait_for(|&known| known == Some(is_held)).await;
+    }
+
+    pub(super) fn sends_over_socket(&self) -> bool {
+        self.name == "onebot"
+    }
+
+    pub(super) fn can_send(&self) -> bool {
+        !self.is_rejected()
+            && self.bot().is_some()
+            && (!self.sends_over_socket() || *self.held.borrow() == Some(true))
+    }
+
+    /// A gateway that stands by still works on the bot's conversations, and so has to know who the bot is.
+    pub(super) fn mark_standing_by(&self, bot: Option<Identity>) {
+        self.set_health(Health::StandingBy);
+        let mut state = self.state();
+        state.bot = bot.or(state.bot.take());
+    }
+
     pub(super) fn set_listener(&self, task: AbortHandle) {
         self.state().listener = Some(task);
     }
@@ -103,8 +147,8 @@ impl Connection {
     pub(super) fn mark_connected(&self, bot: &Identity) -> bool {
         self.set_health(Health::Connected);
         let mut state = self.state();
-        state.connected_at = Some(Instant::now());
-        state.bot.replace(bot.clone()).is_none()
+        (state.connected_at, state.bot) = (Some(Instant::now()), Some(bot.clone()));
+        !std::mem::replace(&mut state.has_connected, true)
     }
 
     /// Returns how long it had been connected.
@@ -226,6 +270,7 @@ impl Connections {
             channel: channel.into(),
             renderer,
             opened_with,
+            held: watch::Sender::default(),
             state: Mutex::default(),
             health_changed,
         };

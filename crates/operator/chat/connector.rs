@@ -63,9 +63,13 @@ impl Connector {
         for (settings, channel) in opened.0 {
             let connection = self.connections.add(settings.platform.name(), channel, Some(settings));
             let span = tracing::info_span!("connection", channel = connection.name);
-            let listener =
-                stay_connected(Arc::clone(&connection), self.intake(&connection), Arc::clone(&self.webhooks));
-            connection.set_listener(tokio::spawn(listener.instrument(span)).abort_handle());
+            let (intake, webhooks) = (self.intake(&connection), Arc::clone(&self.webhooks));
+            let task = if self.agent.get().store.is_shared() && connection.has_one_listener() {
+                tokio::spawn(listen_while_held(Arc::clone(&connection), intake, webhooks).instrument(span))
+            } else {
+                tokio::spawn(stay_connected(Arc::clone(&connection), intake, webhooks).instrument(span))
+            };
+            connection.set_listener(task.abort_handle());
         }
     }
 
@@ -94,6 +98,40 @@ impl Connector {
     fn intake(&self, connection: &Arc<Connection>) -> Arc<Intake> {
         Arc::new(Intake::new(self.agent.clone(), Arc::clone(connection), Arc::clone(&self.scheduler)))
     }
+}
+
+async fn listen_while_held(connection: Arc<Connection>, intake: Arc<Intake>, webhooks: Arc<Webhooks>) {
+    loop {
+        tokio::select! {
+            () = connection.until_held_is(true) => {}
+            () = stand_by(&connection) => return,
+        }
+        tokio::select! {
+            biased;
+            () = connection.until_held_is(false) => {}
+            () = stay_connected(Arc::clone(&connection), Arc::clone(&intake), Arc::clone(&webhooks)) => return,
+        }
+    }
+}
+
+/// Returns only if the token is rejected.
+async fn stand_by(connection: &Connection) {
+    connection.until_held_is(false).await;
+    tracing::info!("{}: standing by, since this gateway does not hold the bot", connection.name);
+    let mut backoff = Backoff::up_to(LONGEST_BACKOFF);
+    let bot = loop {
+        if connection.sends_over_socket() || connection.bot().is_some() {
+            break None;
+        }
+        match connection.channel.identify().await {
+            Ok(bot) => break Some(bot),
+            Err(Error::TokenRejected(why)) => return connection.mark_rejected(&why),
+            Err(error) => drop(connection.mark_lost(&error)),
+        }
+        tokio::time::sleep(backoff.next()).await;
+    };
+    connection.mark_standing_by(bot);
+    std::future::pending().await
 }
 
 async fn stay_connected(connection: Arc<Connection>, intake: Arc<Intake>, webhooks: Arc<Webhooks>) {

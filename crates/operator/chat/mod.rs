@@ -3,6 +3,7 @@
 mod connection;
 mod connector;
 mod delivery;
+mod holding;
 mod input;
 mod intake;
 mod open;
@@ -13,4 +14,5 @@ mod webhook;
 pub(crate) use self::connection::{Connections, Health};
 pub(crate) use self::connector::Connector;
 pub(crate) use self::delivery::Delivery;
+pub(crate) use self::holding::keep_holding_bots;
 pub(crate) use self::webhook::webhook_url;

@@ -16,7 +16,7 @@ use tokio::time::sleep;
 use super::open::open_channel;
 use super::webhook::Webhooks;
 use crate::backoff::Backoff;
-use crate::config::Connection;
+use crate::config::{Connection, GatewaySettings};
 use crate::store::{Person, Store};
 use crate::text::random_id;
 
@@ -62,7 +62,7 @@ impl Bot {
     pub(crate) async fn await_owner(
         &self,
         code: &str,
-        state_dir: &Path,
+        gateway: &GatewaySettings,
         show: impl Fn(),
         complain: impl Fn(&str),
     ) -> anyhow::Result<Person> {
@@ -73,7 +73,7 @@ impl Bot {
             show();
             let Message { id, chat, sender, .. } = inbox.heard.wait().await.clone();
             // Some platforms read a known chat back, so the gateway could get the code again.
-            if let Some(store) = Store::open_existing(state_dir)? {
+            if let Some(store) = Store::open_existing(&gateway.state_dir, gateway.database.as_ref())? {
                 store.mark_seen(self.name, &self.identity.id, chat.id.clone(), id).await?;
             }
             if let Err(error) = self.welcome(&chat).await {
@@ -90,7 +90,7 @@ impl Bot {
         };
         tokio::select! {
             owner = welcome => owner,
-            error = self.keep_listening(Arc::clone(&inbox), state_dir, &complain) => Err(error.into()),
+            error = self.keep_listening(Arc::clone(&inbox), &gateway.state_dir, &complain) => Err(error.into()),
         }
     }
 

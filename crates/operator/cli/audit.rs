@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::output::{self, BOLD, DIM, GREEN, Layout, PLAIN, RED, YELLOW, one_line};
 use super::time::{local_time, parse_time, utc_time};
-use crate::config::redact;
+use crate::config::{StoreLocation, redact};
 use crate::store::{AuditFilter, AuditId, AuditRecord, Store};
 use crate::text::reveal;
 
@@ -32,8 +32,10 @@ pub(super) struct Audit {
     verdict: Option<String>,
 }
 
-pub(super) async fn run(options: Audit, state_dir: &std::path::Path) -> Result<()> {
-    let Some(store) = Store::open_existing(state_dir)? else { return Ok(()) };
+pub(super) async fn run(options: Audit, location: &StoreLocation) -> Result<()> {
+    let Some(store) = Store::open_existing(&location.state_dir, location.database.as_ref())? else {
+        return Ok(());
+    };
     let Audit { json, since, sender, conversation, tool, verdict } = options;
     let filter =
         AuditFilter { since: since.map(Timestamp::as_millisecond), sender, conversation, tool, verdict };

@@ -19,7 +19,7 @@ pub(super) enum CronCommand {
 }
 
 pub(super) async fn run(command: CronCommand, location: &StoreLocation) -> anyhow::Result<()> {
-    let store = Store::open_existing(&location.state_dir)?;
+    let store = Store::open_existing(&location.state_dir, location.database.as_ref())?;
     match command {
         CronCommand::List => {
             let jobs = if let Some(store) = store { store.jobs(None).await? } else { Vec::new() };

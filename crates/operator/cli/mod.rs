@@ -2,6 +2,7 @@
 
 mod agent;
 mod audit;
+mod backup;
 mod config;
 mod cron;
 mod doctor;
@@ -27,7 +28,7 @@ use tracing::level_filters::LevelFilter;
 
 use crate::config::{Config, ConfigError, Role, Source, StoreLocation};
 use crate::daemon::{self, Request};
-use crate::{store, tools, worker};
+use crate::{tools, worker};
 
 const EXIT_CONFIG: u8 = 78;
 
@@ -83,6 +84,11 @@ enum Command {
     /// Write a consistent copy of the store, also while the gateway runs
     Backup {
         /// The copy; it must not exist yet
+        file: PathBuf,
+    },
+    /// Put a backup in place of the store, and keep what it replaces; no gateway may be running
+    Restore {
+        /// A file that `operator backup` wrote
         file: PathBuf,
     },
     /// Print a shell's completions
@@ -151,10 +157,11 @@ async fn run(command: Option<Command>, file: Option<PathBuf>) -> Result<ExitCode
             output::note_for_scripts_too("Reloaded.")?;
         }
         Command::Config(command) => config::run(command, source)?,
-        Command::Audit(options) => audit::run(options, &locate_store(source)?.state_dir).await?,
+        Command::Audit(options) => audit::run(options, &locate_store(source)?).await?,
         Command::Usage(options) => usage::run(options, &locate_store(source)?).await?,
         Command::Cron(command) => cron::run(command, &locate_store(source)?).await?,
-        Command::Backup { file: copy } => store::back_up(&locate_store(source)?.state_dir, &copy)?,
+        Command::Backup { file: copy } => backup::back_up(&locate_store(source)?, &copy)?,
+        Command::Restore { file } => backup::restore(&locate_store(source)?, &file)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "operator", &mut script);

@@ -5,6 +5,7 @@ use jiff::SignedDuration;
 
 use super::output::{self, BOLD, Layout, PLAIN, RED, YELLOW};
 use crate::daemon::Status;
+use crate::store::GatewayStatus;
 
 pub(super) fn print(status: &Status, json: bool) -> anyhow::Result<()> {
     let layout = Layout::stdout();
@@ -38,6 +39,7 @@ fn lines(status: &Status) -> Vec<(Style, String)> {
     lines.push((PLAIN, format!("sandbox: {}", status.sandbox)));
     let (style, store) = if status.store_writable { (PLAIN, "writable") } else { (RED, "failing") };
     lines.push((style, format!("store: {store}")));
+    lines.extend(status.gateways.iter().map(gateway_line));
     for server in &status.mcp_servers {
         let (style, detail) = match (&server.error, server.tools) {
             (Some(why), _) => (RED, format!("it {why}")),
@@ -54,4 +56,22 @@ fn lines(status: &Status) -> Vec<(Style, String)> {
         lines.push((PLAIN, line));
     }
     lines
+}
+
+fn gateway_line(gateway: &GatewayStatus) -> (Style, String) {
+    let this_one = if gateway.is_this_one { ", this one" } else { "" };
+    let mut holds: Vec<_> = gateway.bots.iter().map(|bot| format!("the {bot} bot")).collect();
+    holds.push(output::count(gateway.conversations, "busy conversation"));
+    let (style, trouble) = match gateway.silent_seconds {
+        _ if gateway.is_stopping => (YELLOW, "; it is stopping".into()),
+        seconds @ 3.. => (RED, format!("; it has been silent for {seconds} s")),
+        _ => (PLAIN, String::new()),
+    };
+    let line = format!(
+        "gateway {} ({}{this_one}) holds {}{trouble}",
+        gateway.name,
+        gateway.version,
+        holds.join(", ")
+    );
+    (style, line)
 }

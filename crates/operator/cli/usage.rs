@@ -23,7 +23,7 @@ pub(super) struct Usage {
 pub(super) async fn run(options: Usage, location: &StoreLocation) -> anyhow::Result<()> {
     // A date was read in this machine's zone, so it is turned back into a date in the same zone.
     let first_day = options.since.map(|since| since.to_zoned_datetime(TimeZone::system()).date().to_string());
-    let rows = match Store::open_existing(&location.state_dir)? {
+    let rows = match Store::open_existing(&location.state_dir, location.database.as_ref())? {
         Some(store) => store.spending_since(first_day.unwrap_or_default()).await?,
         None => Vec::new(),
     };

@@ -9,6 +9,7 @@ use std::time::Duration;
 use reqwest::{ClientBuilder, Proxy};
 
 pub(crate) use self::proxy::{Route, host_proxy};
+pub(crate) use self::tls::postgres_tls;
 
 /// A client that takes the environment's proxy.
 pub(crate) fn builder() -> ClientBuilder {

@@ -23,19 +23,40 @@ const SYSTEM_FOLDER: &str = "/etc/ssl/certs";
 static ROOTS: LazyLock<Roots> = LazyLock::new(Roots::load);
 
 pub(super) fn config() -> ClientConfig {
+    config_for("http/1.1", None)
+}
+
+/// With `root_certificate`, only the authorities in that file are trusted.
+pub(crate) fn postgres_tls(root_certificate: Option<&Path>) -> Result<ClientConfig, String> {
+    let own = root_certificate.map(|file| {
+        let mut roots = Roots { store: RootCertStore::empty(), problems: Vec::new() };
+        roots.add("sslrootcert", file, read_file);
+        match roots.problems.pop() {
+            Some(problem) => Err(problem),
+            None => Ok(Roots {
+                problems: vec!["the authority that sslrootcert names did not sign it".into()],
+                ..roots
+            }),
+        }
+    });
+    Ok(config_for("postgresql", own.transpose()?))
+}
+
+fn config_for(protocol: &str, own_roots: Option<Roots>) -> ClientConfig {
     #[expect(deprecated, reason = "ring is the only crypto provider that is built")]
     let provider = Arc::new(ring::default_provider());
-    let verifier = Arc::new(Verifier(provider.signature_verification_algorithms));
+    let verifier = Arc::new(Verifier { algorithms: provider.signature_verification_algorithms, own_roots });
     let mut config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions")
         .dangerous()
         .with_custom_certificate_verifier(verifier)
         .with_no_client_auth();
-    config.alpn_protocols = vec![b"http/1.1".into()];
+    config.alpn_protocols = vec![protocol.into()];
     config
 }
 
+#[derive(Debug)]
 struct Roots {
     store: RootCertStore,
     /// What is wrong with the files that the variables name.
@@ -118,7 +139,11 @@ fn read_folder(path: &Path) -> anyhow::Result<Certificates> {
 
 /// Makes the same checks as rustls's own verifier, which would need its roots before any connection is made.
 #[derive(Debug)]
-struct Verifier(WebPkiSupportedAlgorithms);
+struct Verifier {
+    algorithms: WebPkiSupportedAlgorithms,
+    /// They take the place of the system's.
+    own_roots: Option<Roots>,
+}
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
@@ -130,10 +155,17 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let certificate = ParsedCertificate::try_from(certificate)?;
-        verify_server_cert_signed_by_trust_anchor(&certificate, &ROOTS.store, intermediates, now, self.0.all)
-            .and_then(|()| verify_server_name(&certificate, name))
-            .map(|()| ServerCertVerified::assertion())
-            .map_err(|error| ROOTS.explain(error))
+        let roots = self.own_roots.as_ref().unwrap_or_else(|| &ROOTS);
+        verify_server_cert_signed_by_trust_anchor(
+            &certificate,
+            &roots.store,
+            intermediates,
+            now,
+            self.algorithms.all,
+        )
+        .and_then(|()| verify_server_name(&certificate, name))
+        .map(|()| ServerCertVerified::assertion())
+        .map_err(|error| roots.explain(error))
     }
 
     fn verify_tls12_signature(
@@ -142,7 +174,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, certificate, signature, &self.0)
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -151,10 +183,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, certificate, signature, &self.0)
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
+        self.algorithms.supported_schemes()
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::chat::{Connections, Connector, Delivery, Health};
+use crate::chat::{self, Connections, Connector, Delivery};
 use crate::config::{Config, ConfigError, Role, Source};
 use crate::scheduler::Scheduler;
-use crate::store::Store;
+use crate::store::{MemberKind, Profile, Store};
 use crate::turn::{Agent, CurrentAgent};
-use crate::workspace;
+use crate::{service, workspace};
 
 /// How long running turns get after SIGTERM.
 const GRACE: Duration = Duration::from_secs(10);
@@ -23,7 +23,7 @@ pub(super) struct Gateway {
 
 impl Gateway {
     pub(super) fn new(config: Config, role: Role) -> anyhow::Result<Self> {
-        let store = Store::open(&config.gateway.state_dir)?;
+        let store = Store::open(&config.gateway.state_dir, config.gateway.database.as_ref())?;
         let agent = CurrentAgent::new(Agent::new(config, role, store.clone(), None));
         let connections = Arc::<Connections>::default();
         let delivery = Delivery::new(agent.clone(), Arc::clone(&connections));
@@ -32,14 +32,16 @@ impl Gateway {
         Ok(Self { agent, store, connections, scheduler, connector })
     }
 
-    pub(super) async fn start(&self) -> Result<(), ConfigError> {
+    pub(super) async fn start(&self) -> anyhow::Result<()> {
         let config = &self.agent.get().config;
         let opened = self.connector.open_changed(config)?;
-        for channel in &config.channels {
-            // If the disk is full, the store has said so, and work resumes when there is room.
-            let _ = self.store.count_recovery(channel.connection.platform.name().into(), 1).await;
-        }
+        let profile = service::profile(MemberKind::Gateway, config.gateway.address.port());
+        self.store.join(Profile { has_worker: has_worker(config), ..profile }).await?;
         self.connector.connect(opened);
+        if self.store.is_shared() {
+            tokio::spawn(chat::keep_holding_bots(self.store.clone(), Arc::clone(&self.connections)));
+        }
+        self.scheduler.follow_other_gateways();
         self.warm_up();
         Ok(())
     }
@@ -54,7 +56,7 @@ impl Gateway {
         !self.scheduler.is_closing()
             && self.store.is_writable()
             && !connections.is_empty()
-            && connections.iter().all(|connection| connection.health() == Health::Connected)
+            && connections.iter().all(|connection| connection.health().is_ready())
     }
 
     pub(super) fn reload(&self, source: &Source) -> Result<(), ConfigError> {
@@ -63,12 +65,10 @@ impl Gateway {
     }
 
     pub(super) async fn close(&self) {
-        let connections = self.connections.all();
-        connections.iter().for_each(|connection| connection.disconnect());
+        self.connections.all().iter().for_each(|connection| connection.disconnect());
+        self.store.update_profile(|profile| profile.is_closing = true);
         self.scheduler.close(GRACE).await;
-        for connection in connections {
-            let _ = self.store.count_recovery(connection.name.clone(), -1).await;
-        }
+        self.store.leave().await;
     }
 
     fn apply(&self, config: Config) -> Result<(), ConfigError> {
@@ -80,6 +80,13 @@ impl Gateway {
         if (before.address, &before.state_dir) != (after.address, &after.state_dir) {
             return Err(ConfigError::new(
                 "gateway.host, gateway.port and gateway.state_dir change only with a restart",
+            ));
+        }
+        if before.database != after.database
+            || after.database.is_some() && has_worker(&old.config) != has_worker(&config)
+        {
+            return Err(ConfigError::new(
+                "gateway.database_url changes only with a restart, and so does using workers or not while it is set",
             ));
         }
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -94,4 +101,8 @@ impl Gateway {
         let gate = Arc::clone(&self.agent.get().gate);
         tokio::spawn(async move { gate.warm_up().await });
     }
+}
+
+fn has_worker(config: &Config) -> bool {
+    config.worker.url.is_some()
 }

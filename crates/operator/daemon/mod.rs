@@ -31,7 +31,6 @@ pub(crate) async fn serve(config: Config, source: Source) -> anyhow::Result<()> 
     let control =
         control::bind(&state_dir).context("cannot create the control socket in the state folder")?;
 
-    gateway.store.close_abandoned_calls(&state_dir).await;
     gateway.keep_maintaining_undo();
     gateway.start().await?;
     tracing::info!("operator {} is listening on {}", env!("CARGO_PKG_VERSION"), port.local_addr()?);
@@ -68,7 +67,7 @@ fn tell_systemd(connections: &Connections, was_ready: &mut bool) -> Result<(), C
     let states: Vec<_> = connections.iter().map(|connection| connection.health()).collect();
     let status: Vec<_> =
         connections.iter().map(|each| format!("{}: {}", each.name, each.health().name())).collect();
-    if !*was_ready && states.contains(&Health::Connected) && !states.contains(&Health::Connecting) {
+    if !*was_ready && states.iter().any(Health::is_ready) && !states.contains(&Health::Connecting) {
         *was_ready = true;
         service::notify_ready(&status.join(", "));
     } else {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gateway::Gateway;
 use crate::chat::Health;
-use crate::store::ProcessId;
+use crate::store::{GatewayStatus, ProcessId};
 use crate::tools::mcp::ServerStatus;
 
 #[derive(Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub(crate) struct Status {
     pub(crate) processes: Vec<ProcessStatus>,
     #[serde(default)]
     pub(crate) mcp_servers: Vec<ServerStatus>,
+    /// All that share the store. It is empty on SQLite.
+    #[serde(default)]
+    pub(crate) gateways: Vec<GatewayStatus>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,7 +63,7 @@ impl Status {
                 .is_some_and(|it| it.allow_from.admits_everyone()),
             error: match connection.health() {
                 Health::Reconnecting(why) | Health::TokenRejected(why) => Some(why),
-                Health::Connecting | Health::Connected => None,
+                Health::Connecting | Health::Connected | Health::StandingBy => None,
             },
         });
         // A store that fails shows in `store_writable`.
@@ -74,6 +77,7 @@ impl Status {
         Self {
             mcp_servers: agent.gate.servers.statuses(),
             processes: processes.collect(),
+            gateways: gateway.store.gateways().await.unwrap_or_default(),
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
             uptime_seconds: started.elapsed().as_secs(),

@@ -1,5 +1,6 @@
 //! Decides which conversations are worked on, and when. The store is the queue; a wake-up only says where to look.
 
+mod sharing;
 mod tasks;
 mod timers;
 
@@ -52,7 +53,7 @@ impl Scheduler {
         let conversations = loop {
             let store = self.agent.get().store.clone();
             let with_work = async {
-                store.end_abandoned_processes(channel.clone()).await?;
+                store.end_abandoned_processes(vec![channel.clone()]).await?;
                 store.conversations_with_work(channel.clone()).await
             };
             match with_work.await {
@@ -81,6 +82,14 @@ impl Scheduler {
         }
     }
 
+    /// Starts to follow what other gateways do, if the store is shared.
+    pub(crate) fn follow_other_gateways(self: &Arc<Self>) {
+        let store = self.agent.get().store.clone();
+        if store.is_shared() {
+            tokio::spawn(sharing::follow(Arc::clone(self), store));
+        }
+    }
+
     pub(crate) fn busy_conversations(&self) -> usize {
         self.tasks.busy_conversations()
     }
@@ -97,7 +106,7 @@ impl Scheduler {
     pub(crate) async fn close(&self, grace: Duration) {
         self.closing.store(true, Ordering::Relaxed);
         if tokio::time::timeout(grace, self.all_idle()).await.is_err() {
-            tracing::warn!("stopping with work under way; it resumes at the next start");
+            tracing::warn!("stopping with work under way; another gateway or the next start resumes it");
         }
     }
 

@@ -1,5 +1,6 @@
 //! Keeps at most one task for each kind of work in a conversation. An idle conversation has no entry here.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use dashmap::{DashMap, Entry};
@@ -42,6 +43,10 @@ pub(super) struct Tasks {
 impl Tasks {
     pub(super) fn busy_conversations(&self) -> usize {
         self.conversations.len()
+    }
+
+    pub(super) fn conversations(&self) -> HashMap<ConversationId, Arc<Conversation>> {
+        self.conversations.iter().map(|entry| (*entry.key(), Arc::clone(&entry.0))).collect()
     }
 
     pub(super) async fn all_idle(&self) {

@@ -27,7 +27,7 @@ pub(super) async fn fire_due(
         let due_at = next_due(&job, now, zone).unwrap_or(same_delay);
         tracing::warn!("job {} was scheduled while the clock was ahead, and is rescheduled", job.id);
         soonest = soonest.into_iter().chain([due_at]).min();
-        agent.store.reschedule_job(job.id, due_at).await?;
+        agent.store.reschedule_job(job, due_at).await?;
     }
     for job in due.jobs {
         let (conversation, channel) = (job.conversation, job.address.channel.clone());
@@ -40,5 +40,7 @@ pub(super) async fn fire_due(
         wake(conversation, &channel, Queue::Urgent);
     }
     let until = |at: i64| Duration::from_millis((at - store::now()).max(0).unsigned_abs() + 1);
-    Ok(soonest.map_or(LONGEST_SLEEP, until).min(LONGEST_SLEEP))
+    // Other gateways add jobs and approvals too.
+    let longest = if agent.store.is_shared() { store::renewal_interval() } else { LONGEST_SLEEP };
+    Ok(soonest.map_or(longest, until).min(longest))
 }

@@ -1,13 +1,13 @@
 //! Taking messages in.
 
-use rusqlite::{Connection, params};
-
+use super::sql::{Db, Json, params};
 use super::{
-    Address, Command, ConversationId, Damaged, Holder, Input, Json, Origin, Person, Place, Queue, Result,
-    Store, TurnId, all, first, json, now, run, scalar,
+    Address, Command, ConversationId, Damaged, Holder, Input, Origin, Person, Place, Queue, Result, Store,
+    TurnId, lease, now,
 };
 
 const MAX_WAITING: i64 = 100;
+const MARK_SEEN: &str = "INSERT INTO seen VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
 
 #[derive(Clone)]
 pub(crate) struct Arrival {
@@ -51,8 +51,8 @@ impl Store {
 
     /// Keeps a message that was dealt with elsewhere from ever being admitted.
     pub(crate) async fn mark_seen(&self, channel: &str, bot: &str, chat: String, id: String) -> Result<()> {
-        let (sql, bot) = ("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", format!("{channel}:{bot}"));
-        self.write(move |db| run(db, sql, params![bot, chat, id, now()]).map(drop)).await
+        let bot = format!("{channel}:{bot}");
+        self.write(move |db| db.run(MARK_SEEN, params![bot, chat, id, now()]).map(drop)).await
     }
 
     /// Those of a chat's messages that were admitted.
@@ -65,7 +65,7 @@ impl Store {
         let sql = "SELECT message FROM seen
                    WHERE bot = ? AND chat = ? AND message IN (SELECT value FROM json_each(?))";
         let (bot, chat) = (format!("{}:{bot}", address.channel), address.chat.clone());
-        self.read(move |db| all(db, sql, params![bot, chat, Json(ids)], |row| row.get(0))).await
+        self.read(move |db| db.all(sql, params![bot, chat, Json(ids)], |row| row.get(0))).await
     }
 
     /// The chats that have a cursor, the most recently active first.
@@ -73,9 +73,9 @@ impl Store {
         let sql = "SELECT chat, place, cursor, id FROM conversations
                    WHERE channel = ? AND cursor IS NOT NULL ORDER BY active_at DESC";
         self.read_past_damage(move |db| {
-            all(db, sql, [channel], |row| {
+            db.all(sql, params![channel], |row| {
                 Damaged::Conversation(row.get("id")?)
-                    .unless(|| Ok((row.get(0)?, json(row, "place")?, row.get(2)?)))
+                    .unless(|| Ok((row.get(0)?, row.json("place")?, row.get(2)?)))
             })
         })
         .await
@@ -83,47 +83,45 @@ impl Store {
 
     /// Carries a chat's conversations over to its new id, unless they have begun again there.
     pub(crate) async fn move_chat(&self, channel: String, from: String, to: String) -> Result<()> {
-        let sql = "UPDATE OR IGNORE conversations SET chat = ?3 WHERE channel = ?1 AND chat = ?2";
-        self.write(move |db| run(db, sql, [channel, from, to]).map(drop)).await
+        let sql = "UPDATE conversations SET chat = ?3 WHERE channel = ?1 AND chat = ?2
+                   AND thread NOT IN (SELECT thread FROM conversations WHERE channel = ?1 AND chat = ?3)";
+        self.write(move |db| db.run(sql, params![channel, from, to]).map(drop)).await
     }
 }
 
-fn admit(db: &Connection, holder: Holder, arrival: Arrival) -> rusqlite::Result<Option<Admitted>> {
+fn admit(db: &Db, holder: Holder, arrival: Arrival) -> Result<Option<Admitted>> {
     let Address { channel, chat, thread } = &arrival.address;
     let thread = thread.as_deref().unwrap_or_default();
-    let find = "SELECT id FROM conversations WHERE channel = ? AND chat = ? AND thread = ?";
-    let known = first(db, find, params![channel, chat, thread], |row| row.get::<_, ConversationId>(0))?;
+    let find = "SELECT id, lease_holder FROM conversations WHERE channel = ? AND chat = ? AND thread = ?";
+    let known = db.first(find, params![channel, chat, thread], |row| {
+        Ok((row.get::<ConversationId>(0)?, lease::holder(row)?))
+    })?;
     if arrival.unaddressed && known.is_none() {
         return Ok(None);
     }
     let bot = format!("{channel}:{}", arrival.bot);
-    if run(
-        db,
-        "INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)",
-        params![bot, chat, arrival.message_id, now()],
-    )? == 0
-    {
+    if db.run(MARK_SEEN, params![bot, chat, arrival.message_id, now()])? == 0 {
         return Ok(None);
     }
-    let conversation = if let Some(id) = known {
+    let conversation = if let Some((id, _)) = known {
         let touch =
             "UPDATE conversations SET active_at = ?, place = ?, cursor = coalesce(?, cursor) WHERE id = ?";
-        run(db, touch, params![now(), Json(arrival.place), arrival.cursor, id])?;
+        db.run(touch, params![now(), Json(arrival.place), arrival.cursor, id])?;
         id
     } else {
         let create = "INSERT INTO conversations (channel, chat, thread, place, cursor, active_at)
                       VALUES (?, ?, ?, ?, ?, ?)";
-        run(db, create, params![channel, chat, thread, Json(arrival.place), arrival.cursor, now()])?;
-        ConversationId(db.last_insert_rowid())
+        ConversationId(
+            db.insert(create, params![channel, chat, thread, Json(arrival.place), arrival.cursor, now()])?,
+        )
     };
     if let Some(token) = &arrival.reply_token {
-        let sql = "UPDATE conversations SET reply_token = ? WHERE id = ? AND (NOT ? OR reply_token IS NULL)";
-        run(db, sql, params![token, conversation, arrival.is_late])?;
+        let sql = "UPDATE conversations SET reply_token = ? WHERE id = ? AND (? = 0 OR reply_token IS NULL)";
+        db.run(sql, params![token, conversation, arrival.is_late])?;
     }
-    // Taking the lease here spares the turn a commit.
-    holder.take(db, conversation)?;
+    lease::assign(db, holder, (conversation, channel), known.and_then(|(_, holder)| holder))?;
     let count = "SELECT count(*) FROM turns WHERE conversation = ? AND urgent = 0";
-    let ahead: i64 = scalar(db, count, [conversation])?;
+    let ahead: i64 = db.scalar(count, params![conversation])?;
     // The first turn is running, not waiting.
     let busy = arrival.queue == Queue::Ordinary && ahead > MAX_WAITING;
     let (input, mut queue) = if busy {
@@ -133,15 +131,17 @@ fn admit(db: &Connection, holder: Holder, arrival: Arrival) -> rusqlite::Result<
     } else {
         (arrival.input, arrival.queue)
     };
-    enqueue(db, conversation, queue, &arrival.sender, &input)?;
-    let mut turn = TurnId(db.last_insert_rowid());
+    let mut turn = enqueue(db, conversation, queue, &arrival.sender, &input)?;
     arrival.origin.save(db, turn)?;
     let pending = "SELECT EXISTS (SELECT 1 FROM approvals a JOIN turns t ON t.id = a.turn
-                   WHERE t.conversation = ? AND a.decision IS NULL AND NOT t.stopped)";
-    if queue == Queue::Ordinary && !arrival.unaddressed && scalar(db, pending, [conversation])? {
+                   WHERE t.conversation = ? AND a.decision IS NULL AND t.stopped = 0)";
+    if queue == Queue::Ordinary
+        && ahead > 0
+        && !arrival.unaddressed
+        && db.scalar(pending, params![conversation])?
+    {
         queue = Queue::Urgent;
-        enqueue(db, conversation, queue, &arrival.sender, &Input::Command(Command::RemindOfApproval))?;
-        turn = TurnId(db.last_insert_rowid());
+        turn = enqueue(db, conversation, queue, &arrival.sender, &Input::Command(Command::RemindOfApproval))?;
         arrival.origin.save(db, turn)?;
     }
     let (waits, has_reply_token) = (queue == Queue::Ordinary && ahead > 0, arrival.reply_token.is_some());
@@ -150,19 +150,19 @@ fn admit(db: &Connection, holder: Holder, arrival: Arrival) -> rusqlite::Result<
 
 /// Adds a turn. Unless a job began it, it keeps the reply token of the message that was just admitted.
 pub(super) fn enqueue(
-    db: &Connection,
+    db: &Db,
     conversation: ConversationId,
     queue: Queue,
     sender: &Person,
     input: &Input,
-) -> rusqlite::Result<()> {
+) -> Result<TurnId> {
     let sql = "INSERT INTO turns (conversation, urgent, at, sender, input, is_command, job, reply_token)
-               SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, CASE WHEN NOT ?8 THEN reply_token END
+               SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, CASE WHEN ?8 = 0 THEN reply_token END
                FROM conversations WHERE id = ?1";
     let (is_urgent, is_command) = (queue == Queue::Urgent, matches!(input, Input::Command(_)));
     let job = if let Input::Scheduled { job, .. } = input { Some(job) } else { None };
-    run(
-        db,
+    db.notify_others();
+    db.insert(
         sql,
         params![
             conversation,
@@ -175,5 +175,5 @@ pub(super) fn enqueue(
             input.is_automatic()
         ],
     )
-    .map(drop)
+    .map(TurnId)
 }

@@ -1,22 +1,16 @@
 //! The audit trail: one row for each tool call, written before its effect.
 
-use std::fs::File;
-use std::path::Path;
-use std::sync::OnceLock;
-
-use rusqlite::{Connection, params};
-
-use super::lease::Outdated;
-use super::{AuditId, AuditRecord, CallState, Millis, Result, Store, Turn, TurnId, all, lock, run, waiting};
+use super::lease::Fence;
+use super::members::Members;
+use super::sql::{Db, params};
+use super::{
+    AuditId, AuditRecord, CallState, Holder, Millis, Result, Store, StoreError, Turn, TurnId, lock, waiting,
+};
 
 /// What the trail shows as the outcome of a call from its intent until its result.
 const STARTED: &str = "started";
 
 const ABANDONED: &str = "interrupted: the daemon was killed, so the outcome is unknown";
-
-/// Several daemons may share a store, so each takes a negative number and holds a lock of that name while it
-/// lives. Its calls outside any turn carry the number in `open_turn` until they have a result.
-static DAEMON: OnceLock<(i64, File)> = OnceLock::new();
 
 #[derive(Clone, Default)]
 pub(crate) struct AuditFilter {
@@ -40,7 +34,7 @@ impl Store {
             return Ok(self.record_intents(vec![record], turn).await?[0]);
         }
         record.outcome = STARTED.into();
-        let open = DAEMON.get().map(|daemon| (daemon.0, CallState::Started));
+        let open = self.shared.membership.call_owner.get().map(|daemon| (daemon.0, CallState::Started));
         self.milestone(move |db| put(db, &record, None, open)).await
     }
 
@@ -52,23 +46,22 @@ impl Store {
     ) -> Result<Vec<AuditId>> {
         records.iter_mut().for_each(|record| record.outcome = STARTED.into());
         let steered_by = turn.can_be_steered.then(|| turn.sender.id.clone());
-        let (fence, conversation, turn) = (self.shared.holder.fence(turn), turn.conversation, turn.id);
-        let change = move |db: &Connection| {
+        let (fence, conversation, turn) = (Fence::new(self.shared.holder, turn), turn.conversation, turn.id);
+        let change = move |db: &Db| {
             // A message can come while a call is judged, or waits for other commands to end.
             if let Some(sender) = steered_by
                 && !waiting::follow_ups(db, conversation, turn, &sender)?.is_empty()
             {
-                return Ok(Err(Outdated));
+                return Err(StoreError::outdated());
             }
-            fence.guard(db, || {
-                spend_approval(db, turn)?;
-                records
-                    .iter()
-                    .map(|record| put(db, record, Some(turn), Some((turn.0, CallState::Started))))
-                    .collect()
-            })
+            fence.check(db)?;
+            spend_approval(db, turn)?;
+            records
+                .iter()
+                .map(|record| put(db, record, Some(turn), Some((turn.0, CallState::Started))))
+                .collect()
         };
-        Ok(self.milestone(change).await??)
+        self.milestone(change).await
     }
 
     /// For a call outside any turn; a turn's step carries its own record.
@@ -77,21 +70,30 @@ impl Store {
     }
 
     /// Closes the rows that dead daemons left open outside any turn, and marks this daemon's rows from now on.
+    /// Such rows carry a negative number in `open_turn`. On SQLite the daemon holds a lock of that name while it lives.
     /// A failure is only logged, since a daemon starts even on a full disk.
-    pub(crate) async fn close_abandoned_calls(&self, state_dir: &Path) {
-        let lock = |daemon: i64| lock(state_dir, &format!("calls{daemon}"));
+    pub(super) async fn close_abandoned_calls(&self) {
+        let (holder, call_owner) = (self.shared.holder, &self.shared.membership.call_owner);
+        let lock = |daemon: i64| lock(&self.shared.location.state_dir, &format!("calls{daemon}"));
         let closed = async {
+            if self.is_shared() {
+                call_owner.get_or_init(|| (-holder.0, None));
+            }
             let sql = "SELECT DISTINCT open_turn FROM audit WHERE open_turn < 0";
-            for daemon in self.read(move |db| all(db, sql, [], |row| row.get::<_, i64>(0))).await? {
-                if let Some(_dead) = lock(daemon)? {
+            let open = self.read(move |db| {
+                Ok((db.all(sql, params![], |row| row.get::<i64>(0))?, Members::alive(db, holder)?))
+            });
+            let (daemons, members) = open.await?;
+            for daemon in daemons {
+                let dead_daemons_lock = if self.is_shared() { None } else { lock(daemon)? };
+                if dead_daemons_lock.is_some() || self.is_shared() && !members.contains(Holder(-daemon)) {
                     let sql = "UPDATE audit SET outcome = ?, open_turn = NULL WHERE open_turn = ?";
-                    self.write(move |db| run(db, sql, params![ABANDONED, daemon])).await?;
+                    self.write(move |db| db.run(sql, params![ABANDONED, daemon])).await?;
                 }
             }
-            for daemon in (i64::MIN..0).rev() {
+            for daemon in (i64::MIN..0).rev().take_while(|_| call_owner.get().is_none()) {
                 if let Some(file) = lock(daemon)? {
-                    DAEMON.get_or_init(|| (daemon, file));
-                    break;
+                    call_owner.get_or_init(|| (daemon, Some(file)));
                 }
             }
             anyhow::Ok(())
@@ -109,13 +111,9 @@ impl Store {
                    AND (?5 IS NULL OR tool = ?5) AND (?6 IS NULL OR verdict = ?6) ORDER BY id LIMIT 500";
         let AuditFilter { since, sender, conversation, tool, verdict } = filter;
         self.read(move |db| {
-            all(db, sql, params![after, since, sender, conversation, tool, verdict], |row| {
+            db.all(sql, params![after, since, sender, conversation, tool, verdict], |row| {
                 // One damaged row must not hide the trail.
-                let text = |column| {
-                    row.get_ref(column).map(|value| {
-                        String::from_utf8_lossy(value.as_bytes().unwrap_or_default()).into_owned()
-                    })
-                };
+                let text = |column| row.lossy_text(column);
                 Ok(AuditRecord {
                     id: row.get("id")?,
                     at: row.get("at")?,
@@ -135,17 +133,17 @@ impl Store {
     }
 }
 
-pub(super) fn spend_approval(db: &Connection, turn: TurnId) -> rusqlite::Result<usize> {
-    run(db, "DELETE FROM approvals WHERE turn = ?", [turn])
+pub(super) fn spend_approval(db: &Db, turn: TurnId) -> Result<usize> {
+    db.run("DELETE FROM approvals WHERE turn = ?", params![turn])
 }
 
 /// A call with no result yet is `open`, under the number of its turn or its daemon.
 pub(super) fn put(
-    db: &Connection,
+    db: &Db,
     record: &AuditRecord,
     turn: Option<TurnId>,
     open: Option<(i64, CallState)>,
-) -> rusqlite::Result<AuditId> {
+) -> Result<AuditId> {
     let (open_turn, state) = open.unzip();
     let AuditRecord {
         id,
@@ -160,25 +158,31 @@ pub(super) fn put(
         profile,
         outcome,
     } = record;
-    run(
-        db,
-        "INSERT OR REPLACE INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        params![
-            id,
-            at,
-            sender,
-            conversation,
-            tool,
-            arguments,
-            verdict,
-            rule,
-            approver,
-            profile,
-            outcome,
-            open_turn,
-            turn,
-            state == Some(CallState::Started)
-        ],
-    )?;
-    Ok(AuditId(db.last_insert_rowid()))
+    let started = state == Some(CallState::Started);
+    let params = params![
+        at,
+        sender,
+        conversation,
+        tool,
+        arguments,
+        verdict,
+        rule,
+        approver,
+        profile,
+        outcome,
+        open_turn,
+        turn,
+        started,
+        id
+    ];
+    let columns = "at, sender, conversation, tool, arguments, verdict, rule, approver, profile, outcome, open_turn, turn, started";
+    let values = "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?";
+    match id {
+        Some(id) => {
+            db.run(&format!("UPDATE audit SET ({columns}) = ({values}) WHERE id = ?"), params).map(|_| *id)
+        }
+        None => {
+            db.insert(&format!("INSERT INTO audit ({columns}) VALUES ({values})"), &params[..13]).map(AuditId)
+        }
+    }
 }

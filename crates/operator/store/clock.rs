@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use rusqlite::Connection;
-
-use super::Millis;
 use super::facts::Fact;
+use super::sql::Db;
+use super::{Millis, Result};
 
 pub(super) const DAY: Millis = 24 * 3600 * 1000;
 /// A clock that is further than this from the trusted time has jumped, or we were not running for that long.
@@ -14,7 +13,7 @@ pub(super) const MAX_DRIFT: Millis = 2 * DAY;
 const PROBATION: Range<Millis> = DAY..60 * DAY;
 
 /// Records what the clock shows, and returns the latest time that is believed.
-pub(super) fn observe(db: &Connection, now: Millis) -> rusqlite::Result<Millis> {
+pub(super) fn observe(db: &Db, now: Millis) -> Result<Millis> {
     let trusted = Fact::TrustedTime.get(db)?.unwrap_or(now);
     let since_jump =
         now.saturating_sub(Fact::DoubtedTime.get(db)?.filter(|&at| at != 0).unwrap_or(Millis::MAX));
@@ -39,8 +38,8 @@ mod tests {
 
     #[test]
     fn a_jump_is_believed_only_after_it_has_held_for_a_day() {
-        let db = Connection::open_in_memory().unwrap();
-        db.execute_batch("CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER)").unwrap();
+        let db = Db::Sqlite(rusqlite::Connection::open_in_memory().unwrap());
+        db.batch(&["CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER)"]).unwrap();
         // The day that the clock shows, and the day that is believed.
         for (shown, believed) in [(100, 100), (465, 100), (101, 101), (466, 101), (900, 101), (901, 901)] {
             assert_eq!(observe(&db, shown * DAY).unwrap(), believed * DAY, "day {shown}");

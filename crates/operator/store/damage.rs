@@ -1,54 +1,22 @@
 //! Rows that cannot be read. Each is copied to `damaged_rows`, reported, and taken out of the way of other work.
 
-use rusqlite::types::{Type, ValueRef};
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::types::ValueRef;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::sql::{Db, Json, Param, Row, params};
 use super::{
-    Content, ConversationId, Decision, Ending, Input, JobId, Json, OutboxId, Outgoing, Person, Place,
-    ProcessId, Repeat, Result, Store, StoreError, Tone, TurnId, all, json, now, outbox, run, scalar,
+    Content, ConversationId, Damaged, Decision, Ending, Input, Outgoing, Person, Place, Repeat, Result,
+    Store, StoreError, Tone, now, outbox, sqlite,
 };
 use crate::history::{self, Entry};
 use crate::metrics;
-
-/// Where a damaged row is.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(super) enum Damaged {
-    #[error("conversation {0} is damaged")]
-    Conversation(ConversationId),
-    #[error("the history of conversation {0} is damaged")]
-    History(ConversationId),
-    #[error("turn {0} is damaged")]
-    Turn(TurnId),
-    #[error("outbox entry {0} is damaged")]
-    OutboxEntry(OutboxId),
-    #[error("job {0} is damaged")]
-    Job(JobId),
-    #[error("the record of process {0} is damaged")]
-    Process(ProcessId),
-}
-
-impl Damaged {
-    /// Blames this row for a failure to decode it, unless another row has been blamed already.
-    pub(super) fn unless<T>(self, decode: impl FnOnce() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
-        decode().map_err(|error| match Self::behind(&error) {
-            Some(_) => error,
-            None => rusqlite::Error::FromSqlConversionFailure(0, Type::Text, self.into()),
-        })
-    }
-
-    pub(super) fn behind(error: &rusqlite::Error) -> Option<Self> {
-        let rusqlite::Error::FromSqlConversionFailure(.., cause) = error else { return None };
-        cause.downcast_ref().copied()
-    }
-}
 
 impl Store {
     /// Runs a query, and runs it again after setting aside each damaged row that it meets.
     pub(super) async fn read_past_damage<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Clone + Send + 'static,
+        query: impl FnOnce(&Db) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
         loop {
             match self.read(query.clone()).await {
@@ -58,8 +26,8 @@ impl Store {
                         "{row}; a copy is in the store's table damaged_rows, and the rest goes on"
                     );
                     metrics::DAMAGED_ROWS.add(1);
-                    self.shared.damage_reported.notify_one();
-                    self.shared.process_closed.notify_waiters();
+                    self.shared.changes.damage_reported.notify_one();
+                    self.shared.changes.process_closed.notify_waiters();
                 }
                 result => return result,
             }
@@ -68,32 +36,32 @@ impl Store {
 
     /// Returns once this process has put a notice of a damaged row in an outbox.
     pub(crate) async fn damage_reported(&self) {
-        self.shared.damage_reported.notified().await;
+        self.shared.changes.damage_reported.notified().await;
     }
 }
 
 /// Also checks the conversation's other columns that can be reset, so that no turn is blamed for them.
-pub(super) fn place(row: &Row<'_>, conversation: ConversationId) -> rusqlite::Result<Place> {
+pub(super) fn place(row: &Row<'_>, conversation: ConversationId) -> Result<Place> {
     Damaged::Conversation(conversation).unless(|| {
-        for column in row.as_ref().column_names().filter(|name| matches!(*name, "model" | "cursor")) {
-            row.get::<_, Option<String>>(column)?;
+        for column in row.column_names().into_iter().filter(|name| matches!(*name, "model" | "cursor")) {
+            row.get::<Option<String>>(column)?;
         }
-        json(row, "place")
+        row.json("place")
     })
 }
 
-fn set_aside(db: &Connection, row: Damaged) -> rusqlite::Result<()> {
+fn set_aside(db: &Db, row: Damaged) -> Result<()> {
     let remove = |table: &str, id: i64, notice: &str| {
-        keep_copy(db, row, &format!("SELECT * FROM {table} WHERE id = ?"), [id])?;
+        keep_copy(db, row, &format!("SELECT * FROM {table} WHERE id = ?"), params![id])?;
         let sql = format!("DELETE FROM {table} WHERE id = ? RETURNING conversation");
-        all(db, &sql, [id], |row| row.get(0))?.into_iter().try_for_each(|chat| tell(db, chat, notice))
+        db.all(&sql, params![id], |row| row.get(0))?.into_iter().try_for_each(|chat| tell(db, chat, notice))
     };
     match row {
         Damaged::Conversation(id) => {
-            keep_copy(db, row, "SELECT * FROM conversations WHERE id = ?", [id])?;
+            keep_copy(db, row, "SELECT * FROM conversations WHERE id = ?", params![id])?;
             // A group is shown the least. The next message corrects it.
             let sql = "UPDATE conversations SET place = ?, model = NULL, cursor = NULL WHERE id = ?";
-            run(db, sql, params![Json(Place::Group), id]).map(drop)
+            db.run(sql, params![Json(Place::Group), id]).map(drop)
         }
         Damaged::History(conversation) => {
             repair_history(db, conversation)?;
@@ -105,7 +73,7 @@ fn set_aside(db: &Connection, row: Damaged) -> rusqlite::Result<()> {
         }
         Damaged::Turn(id) => {
             let sql = "UPDATE audit SET outcome = 'unknown: its turn was damaged', open_turn = NULL WHERE open_turn = ?";
-            run(db, sql, [id])?;
+            db.run(sql, params![id])?;
             remove(
                 "turns",
                 id.0,
@@ -127,10 +95,10 @@ fn set_aside(db: &Connection, row: Damaged) -> rusqlite::Result<()> {
 }
 
 /// Puts a placeholder in the place of each damaged entry, since a gap could part a call from its result.
-fn repair_history(db: &Connection, conversation: ConversationId) -> rusqlite::Result<()> {
+fn repair_history(db: &Db, conversation: ConversationId) -> Result<()> {
     let sql = "SELECT position, entry FROM history WHERE conversation = ? ORDER BY position";
     let rows =
-        all(db, sql, [conversation], |row| Ok((row.get::<_, i64>(0)?, json::<Entry>(row, "entry").ok())))?;
+        db.all(sql, params![conversation], |row| Ok((row.get::<i64>(0)?, row.json::<Entry>("entry").ok())))?;
     let (positions, mut entries): (Vec<i64>, Vec<_>) = rows.into_iter().unzip();
     for (at, position) in positions.into_iter().enumerate() {
         if entries[at].is_none() {
@@ -138,45 +106,41 @@ fn repair_history(db: &Connection, conversation: ConversationId) -> rusqlite::Re
             keep_copy(db, Damaged::History(conversation), sql, params![conversation, position])?;
             let placeholder = history::placeholder(&entries[..at], &entries[at + 1..]);
             let sql = "UPDATE history SET entry = ? WHERE conversation = ? AND position = ?";
-            run(db, sql, params![Json(&placeholder), conversation, position])?;
+            db.run(sql, params![Json(&placeholder), conversation, position])?;
             entries[at] = Some(placeholder);
         }
     }
     Ok(())
 }
 
-fn keep_copy(db: &Connection, row: Damaged, select: &str, params: impl Params) -> rusqlite::Result<()> {
-    all(db, select, params, |row| Ok(columns(row)))?
+fn keep_copy(db: &Db, row: Damaged, select: &str, params: &[Param<'_>]) -> Result<()> {
+    db.all(select, params, |row| Ok(columns(row)))?
         .iter()
         .try_for_each(|copy| record(db, &row.to_string(), copy))
 }
 
-pub(super) fn record(
-    db: &Connection,
-    description: &str,
-    content: &Map<String, Value>,
-) -> rusqlite::Result<()> {
+pub(super) fn record(db: &Db, description: &str, content: &Map<String, Value>) -> Result<()> {
     let sql = "INSERT INTO damaged_rows (at, description, content) VALUES (?, ?, ?)";
-    run(db, sql, params![now(), description, Json(content)]).map(drop)
+    db.run(sql, params![now(), description, Json(content)]).map(drop)
 }
 
 fn columns(row: &Row<'_>) -> Map<String, Value> {
-    let value = |name| match row.get_ref(name) {
+    let value = |name| match row.value(name) {
         Ok(ValueRef::Integer(number)) => number.into(),
         Ok(ValueRef::Text(bytes)) => String::from_utf8_lossy(bytes).into(),
         _ => Value::Null,
     };
-    row.as_ref().column_names().map(|name| (name.to_owned(), value(name))).collect()
+    row.column_names().into_iter().map(|name| (name.to_owned(), value(name))).collect()
 }
 
 /// `notice` has no character that any platform's markup would escape.
-fn tell(db: &Connection, conversation: ConversationId, notice: &str) -> rusqlite::Result<()> {
+fn tell(db: &Db, conversation: ConversationId, notice: &str) -> Result<()> {
     let content = Content::Text { markup: notice.into(), plain: notice.into(), tone: Tone::Notice };
     outbox::put(db, conversation, &Outgoing { slot: None, content })
 }
 
 /// Describes the damaged rows, both those that were set aside and those that no query has met yet.
-pub(super) fn survey(db: &Connection) -> rusqlite::Result<Vec<String>> {
+pub(super) fn survey(db: &Db) -> anyhow::Result<Vec<String>> {
     let mut found = Vec::new();
     let mut note =
         |table: &str, count: usize| found.extend((count > 0).then(|| format!("{count} in {table}")));
@@ -186,20 +150,25 @@ pub(super) fn survey(db: &Connection) -> rusqlite::Result<Vec<String>> {
     note("approvals", unreadable::<Decision>(db, "decision", "approvals")?);
     note("outbox", unreadable::<Content>(db, "content", "outbox")?);
     note("jobs", unreadable::<Repeat>(db, "repeat", "jobs")? + unreadable::<Person>(db, "creator", "jobs")?);
-    if db.table_exists(None, "processes")? {
+    // Format 1 has none of the other tables.
+    if db.is_shared() || sqlite::format_of(db)? > 1 {
         let creators = unreadable::<Person>(db, "creator", "processes")?;
         note("processes", creators + unreadable::<Ending>(db, "ending", "processes")?);
-    }
-    if db.table_exists(None, "damaged_rows")? {
         let latest = "SELECT coalesce(max(description), '') FROM damaged_rows WHERE id = (SELECT max(id) FROM damaged_rows)";
-        let count: u32 = scalar(db, "SELECT count(*) FROM damaged_rows", [])?;
-        note(&format!("damaged_rows (the latest: {})", scalar::<String>(db, latest, [])?), count as usize);
+        let count: u32 = db.scalar("SELECT count(*) FROM damaged_rows", params![])?;
+        note(
+            &format!("damaged_rows (the latest: {})", db.scalar::<String>(latest, params![])?),
+            count as usize,
+        );
     }
     Ok(found)
 }
 
-fn unreadable<T: DeserializeOwned>(db: &Connection, column: &str, table: &str) -> rusqlite::Result<usize> {
-    let mut statement = db.prepare(&format!("SELECT {column} FROM {table} WHERE {column} IS NOT NULL"))?;
-    let mut rows = statement.query_map([], |row| Ok(usize::from(json::<T>(row, column).is_err())))?;
-    rows.try_fold(0, |sum, count| Ok(sum + count?))
+fn unreadable<T: DeserializeOwned>(db: &Db, column: &str, table: &str) -> Result<usize> {
+    let (sql, mut count) = (format!("SELECT {column} FROM {table} WHERE {column} IS NOT NULL"), 0);
+    db.each(&sql, params![], &mut |row| {
+        count += usize::from(row.json::<T>(column).is_err());
+        Ok(())
+    })?;
+    Ok(count)
 }

@@ -1,8 +1,7 @@
 //! The single values that the store keeps about itself.
 
-use rusqlite::{Connection, params};
-
-use super::{first, run};
+use super::Result;
+use super::sql::{Db, params};
 
 #[derive(Clone, Copy)]
 pub(super) enum Fact {
@@ -15,13 +14,13 @@ pub(super) enum Fact {
 }
 
 impl Fact {
-    pub(super) fn get(self, db: &Connection) -> rusqlite::Result<Option<i64>> {
-        first(db, "SELECT value FROM facts WHERE name = ?", [self.name()], |row| row.get(0))
+    pub(super) fn get(self, db: &Db) -> Result<Option<i64>> {
+        db.first("SELECT value FROM facts WHERE name = ?", params![self.name()], |row| row.get(0))
     }
 
-    pub(super) fn set(self, db: &Connection, value: i64) -> rusqlite::Result<()> {
+    pub(super) fn set(self, db: &Db, value: i64) -> Result<()> {
         let sql = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
-        run(db, sql, params![self.name(), value]).map(drop)
+        db.run(sql, params![self.name(), value]).map(drop)
     }
 
     fn name(self) -> &'static str {

@@ -3,10 +3,10 @@
 use std::fs::File;
 
 use futures_util::{Stream, stream};
-use rusqlite::{Connection, params};
 use tokio::io::AsyncReadExt;
 
-use super::{Result, Store, StoreError, StoredFile, first, now, run, scalar};
+use super::sql::{Db, params};
+use super::{Result, Store, StoreError, StoredFile, now};
 use crate::text::random_id;
 
 const CHUNK_BYTES: u64 = 512 << 10;
@@ -18,9 +18,11 @@ impl Store {
     pub(crate) async fn keep_file(&self, file: File, size: u64) -> Result<StoredFile> {
         // One at a time, so that the check of the free space holds.
         let _copying = self.shared.copying.lock().await;
-        let disk = rustix::fs::statvfs(&self.shared.folder).map_err(StoreError::new)?;
-        if disk.f_bavail.saturating_mul(disk.f_frsize) < size + RESERVED_BYTES.min(4 * size) {
-            return Err(StoreError::new(format!("its disk has no room for a file of {size} bytes")));
+        if !self.is_shared() {
+            let disk = rustix::fs::statvfs(&self.shared.location.state_dir).map_err(StoreError::new)?;
+            if disk.f_bavail.saturating_mul(disk.f_frsize) < size + RESERVED_BYTES.min(4 * size) {
+                return Err(StoreError::new(format!("its disk has no room for a file of {size} bytes")));
+            }
         }
         let key = random_id(20);
         let copied = self.copy_chunks(&key, tokio::fs::File::from_std(file).take(size)).await;
@@ -52,7 +54,7 @@ impl Store {
             async move {
                 let sql = "SELECT bytes FROM file_chunks WHERE key = ? AND position = ?";
                 let chunk =
-                    store.read(move |db| first(db, sql, params![key, position], |row| row.get(0))).await?;
+                    store.read(move |db| db.first(sql, params![key, position], |row| row.get(0))).await?;
                 let chunk = chunk.filter(|chunk: &Vec<u8>| !chunk.is_empty());
                 Ok(chunk
                     .map(|chunk| (position + chunk.len() as i64, chunk))
@@ -63,17 +65,17 @@ impl Store {
 }
 
 /// `position` is the chunk's offset in the file.
-pub(super) fn put_chunk(db: &Connection, key: &str, position: u64, bytes: &[u8]) -> rusqlite::Result<()> {
+pub(super) fn put_chunk(db: &Db, key: &str, position: u64, bytes: &[u8]) -> Result<()> {
     let sql = "INSERT INTO file_chunks VALUES (?, ?, ?, ?)";
-    run(db, sql, params![key, position.cast_signed(), now(), bytes]).map(drop)
+    db.run(sql, params![key, position.cast_signed(), now(), bytes]).map(drop)
 }
 
-pub(super) fn find(db: &Connection, key: &str) -> rusqlite::Result<StoredFile> {
+pub(super) fn find(db: &Db, key: &str) -> Result<StoredFile> {
     let size: i64 =
-        scalar(db, "SELECT coalesce(sum(length(bytes)), 0) FROM file_chunks WHERE key = ?", [key])?;
+        db.scalar("SELECT coalesce(sum(length(bytes)), 0) FROM file_chunks WHERE key = ?", params![key])?;
     Ok(StoredFile { key: key.into(), size: size.unsigned_abs() })
 }
 
-pub(super) fn remove(db: &Connection, key: &str) -> rusqlite::Result<()> {
-    run(db, "DELETE FROM file_chunks WHERE key = ?", [key]).map(drop)
+pub(super) fn remove(db: &Db, key: &str) -> Result<()> {
+    db.run("DELETE FROM file_chunks WHERE key = ?", params![key]).map(drop)
 }

@@ -1,8 +1,9 @@
 //! A type for each kind of row id, so that one cannot be passed for another.
 
-use rusqlite::ToSql;
-use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::types::{FromSql, FromSqlResult, ValueRef};
 use serde::{Deserialize, Serialize};
+
+use super::sql::{Param, ToParam};
 
 macro_rules! ids {
     ($($name:ident),+) => {$(
@@ -24,9 +25,9 @@ macro_rules! ids {
             }
         }
 
-        impl ToSql for $name {
-            fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
-                self.0.to_sql(column)
+        impl ToParam for $name {
+            fn to_param(id: Option<&Self>) -> Param<'_> {
+                Param::Integer(id.map(|id| id.0))
             }
         }
 

@@ -1,21 +1,33 @@
-//! Everything that must survive a crash, in SQLite. Each method is one transaction; SQL stays in here.
+//! Everything that must survive a crash, in SQLite or PostgreSQL. Each method is one transaction; SQL stays in here.
 
 mod admission;
 mod audit;
+mod backup;
+mod bots;
 mod clock;
 mod damage;
+mod error;
 mod facts;
 mod files;
+mod format;
+mod holder;
 mod ids;
 mod jobs;
 mod lease;
-mod open;
+mod location;
+mod locks;
+mod members;
+mod membership;
 mod origin;
 mod outbox;
+mod postgres;
 mod processes;
 mod records;
+mod restore;
 mod sql;
+mod sqlite;
 mod steps;
+mod tables;
 mod transcript;
 mod turns;
 mod upkeep;
@@ -23,69 +35,39 @@ mod usage;
 mod waiting;
 mod writer;
 
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-
 use std::time::Duration;
 
 use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::admission::{Admitted, Arrival};
 pub(crate) use self::audit::AuditFilter;
-use self::damage::{Damaged, place};
-
+pub(crate) use self::backup::back_up;
+pub(crate) use self::error::StoreError;
+use self::error::{Damaged, Result};
+use self::holder::Holder;
+pub(crate) use self::holder::renewal_interval;
 pub(crate) use self::ids::*;
-use self::lease::Holder;
-pub(crate) use self::open::{Condition, back_up, check, lock};
+pub(crate) use self::lease::LeaseVersion;
+pub(crate) use self::location::{Condition, check};
+use self::location::{Location, on_own_thread};
+pub(crate) use self::locks::lock;
+pub(crate) use self::members::{GatewayStatus, MemberKind, Profile};
+use self::membership::Membership;
 pub(crate) use self::origin::Origin;
 pub(crate) use self::outbox::OutboxEntry;
 pub(crate) use self::processes::{Ending, ProcessEnd, ProcessRecord};
 pub(crate) use self::records::*;
-use self::sql::{Json, address, all, first, json, run, scalar};
+pub(crate) use self::restore::restore;
 pub(crate) use self::transcript::Collector;
 pub(crate) use self::usage::{Totals, Used};
 pub(crate) use self::waiting::WaitingTurn;
+use crate::config::Database;
 
 /// The pause before work that the store failed is tried again.
 pub(crate) const RETRY_INTERVAL: Duration = Duration::from_secs(1);
-
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("the store failed: {cause}")]
-pub(crate) struct StoreError {
-    cause: String,
-    damaged: Option<Damaged>,
-    is_outdated: bool,
-}
-
-impl StoreError {
-    fn new(cause: impl Display) -> Self {
-        Self { cause: cause.to_string(), damaged: None, is_outdated: false }
-    }
-
-    /// Whether the store works, and only the turn in memory has to be loaded again.
-    pub(crate) fn is_outdated(&self) -> bool {
-        self.is_outdated
-    }
-}
-
-impl From<lease::Outdated> for StoreError {
-    fn from(_: lease::Outdated) -> Self {
-        Self { is_outdated: true, ..Self::new("the turn has moved on, or another process has taken it over") }
-    }
-}
-
-impl From<rusqlite::Error> for StoreError {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::SystemIoFailure) => Self::new(format!("{error}; the disk may be full")),
-            _ => Self { damaged: Damaged::behind(&error), ..Self::new(error) },
-        }
-    }
-}
-
-type Result<T> = std::result::Result<T, StoreError>;
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -94,39 +76,57 @@ pub(crate) struct Store {
 }
 
 /// What the clones of a store and its thread share.
-#[derive(Default)]
 struct Shared {
-    folder: PathBuf,
+    location: Location,
     holder: Holder,
+    membership: Membership,
     writable: AtomicBool,
-    timers_changed: Notify,
+    changes: Changes,
+    copying: Mutex<()>,
+    aside: Arc<Mutex<Option<sql::Db>>>,
+}
+
+/// What this process has changed, for its own tasks that wait for it.
+#[derive(Default)]
+struct Changes {
+    timers: Notify,
     damage_reported: Notify,
     process_closed: Notify,
     process_reported: Notify,
-    copying: Mutex<()>,
 }
 
 impl Store {
-    /// Creates or migrates the store in `state_dir`. Several processes may have it open.
-    pub(crate) fn open(state_dir: &Path) -> anyhow::Result<Self> {
-        let shared =
-            Arc::new(Shared { folder: state_dir.into(), writable: true.into(), ..Shared::default() });
-        Ok(Self { work: writer::start(open::connect(state_dir)?, Arc::clone(&shared))?, shared })
+    /// Creates or migrates the store, in `database` or else in `state_dir`. Several processes may have it open.
+    pub(crate) fn open(state_dir: &Path, database: Option<&Database>) -> anyhow::Result<Self> {
+        let (holder, membership, changes, copying, aside) = Default::default();
+        let (location, writable) = (Location::new(state_dir, database), true.into());
+        let shared = Arc::new(Shared { location, holder, membership, writable, changes, copying, aside });
+        Ok(Self { work: writer::start(Arc::clone(&shared))?, shared })
     }
 
     /// For commands that only look: run as another user, they must not create files that the daemon cannot use.
-    pub(crate) fn open_existing(state_dir: &Path) -> anyhow::Result<Option<Self>> {
-        open::exists(state_dir)?.then(|| Self::open(state_dir)).transpose()
+    pub(crate) fn open_existing(
+        state_dir: &Path,
+        database: Option<&Database>,
+    ) -> anyhow::Result<Option<Self>> {
+        let location = Location::new(state_dir, database);
+        let exists = on_own_thread(|| location.connect_if_created().map(|db| db.is_some()))?;
+        exists.then(|| Self::open(state_dir, database)).transpose()
     }
 
-    /// Whether the last commit worked.
+    /// Whether other gateways may be using the store.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.shared.location.database.is_some()
+    }
+
+    /// Whether the last commit and the last renewal of leases worked.
     pub(crate) fn is_writable(&self) -> bool {
-        self.shared.writable.load(Ordering::Relaxed)
+        self.shared.writable.load(Ordering::Relaxed) && !self.shared.membership.is_failing()
     }
 
     /// Returns once this process has added a job or an approval.
     pub(crate) async fn timers_changed(&self) {
-        self.shared.timers_changed.notified().await;
+        self.shared.changes.timers.notified().await;
     }
 }
 

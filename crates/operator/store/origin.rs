@@ -1,8 +1,7 @@
 //! The chat message that began a turn, and what follows from the way in which it was sent.
 
-use rusqlite::{Connection, Row, params};
-
-use super::{Place, Turn, TurnId, run};
+use super::sql::{Db, Row, params};
+use super::{Place, Result, Turn, TurnId};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Origin {
@@ -22,7 +21,7 @@ impl Origin {
         self.reads_thread |= later.reads_thread;
     }
 
-    pub(super) fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
+    pub(super) fn from_row(row: &Row<'_>) -> Result<Self> {
         Ok(Self {
             message: row.get("message")?,
             may_be_silent: row.get("may_be_silent")?,
@@ -30,9 +29,9 @@ impl Origin {
         })
     }
 
-    pub(super) fn save(&self, db: &Connection, turn: TurnId) -> rusqlite::Result<usize> {
+    pub(super) fn save(&self, db: &Db, turn: TurnId) -> Result<usize> {
         let sql = "UPDATE turns SET message = ?, may_be_silent = ?, reads_thread = ? WHERE id = ?";
-        run(db, sql, params![self.message, self.may_be_silent, self.reads_thread, turn])
+        db.run(sql, params![self.message, self.may_be_silent, self.reads_thread, turn])
     }
 }
 

@@ -1,10 +1,8 @@
 //! Replies that are committed and not yet sent, and the slots that name sent messages which will be edited.
 
-use rusqlite::{Connection, params};
-
+use super::sql::{Db, Json, params};
 use super::{
-    Address, Content, ConversationId, Damaged, FileBody, Json, OutboxId, Outgoing, Result, Store, TurnId,
-    address, all, files, first, json, run,
+    Address, Content, ConversationId, Damaged, FileBody, OutboxId, Outgoing, Result, Store, TurnId, files,
 };
 use crate::text::random_id;
 
@@ -47,26 +45,27 @@ impl Store {
                    LEFT JOIN slots s ON s.conversation = o.conversation AND s.name = o.slot
                    WHERE o.conversation = ? ORDER BY o.id LIMIT ?";
         self.read_past_damage(move |db| {
-            all(db, sql, params![conversation, limit as i64], |row| {
+            let mut entries = db.all(sql, params![conversation, limit as i64], |row| {
                 Damaged::OutboxEntry(row.get("id")?).unless(|| {
-                    let (id, key, slot): (_, String, _) = (row.get("id")?, row.get("key")?, row.get("slot")?);
-                    let mut content = json(row, "content")?;
-                    if let Content::File { body, .. } = &mut content {
-                        *body = FileBody::Stored(files::find(db, &key)?);
-                    }
                     Ok(OutboxEntry {
-                        id,
-                        address: address(row)?,
+                        id: row.get("id")?,
+                        address: Address::from_row(row)?,
                         reply_token: row.get("token")?,
                         reply_to: row.get("reply_to")?,
-                        key,
-                        slot,
+                        key: row.get("key")?,
+                        slot: row.get("slot")?,
                         conversation,
                         message_in_slot: row.get("message")?,
-                        content,
+                        content: row.json("content")?,
                     })
                 })
-            })
+            })?;
+            for entry in &mut entries {
+                if let Content::File { body, .. } = &mut entry.content {
+                    *body = FileBody::Stored(files::find(db, &entry.key)?);
+                }
+            }
+            Ok(entries)
         })
         .await
     }
@@ -74,7 +73,7 @@ impl Store {
     pub(crate) async fn latest_reply_token(&self, conversation: ConversationId) -> Result<Option<String>> {
         let sql = "SELECT reply_token FROM conversations WHERE id = ?";
         self.read(move |db| {
-            Ok(first(db, sql, [conversation], |row| row.get::<_, Option<String>>(0))?.flatten())
+            Ok(db.first(sql, params![conversation], |row| row.get::<Option<String>>(0))?.flatten())
         })
         .await
     }
@@ -87,7 +86,7 @@ impl Store {
             .collect();
         self.milestone(move |db| {
             entries.into_iter().try_for_each(|(id, conversation, key, slot)| {
-                run(db, "DELETE FROM outbox WHERE id = ?", [id])?;
+                db.run("DELETE FROM outbox WHERE id = ?", params![id])?;
                 files::remove(db, &key)?;
                 slot.map_or(Ok(()), |slot| set_slot(db, conversation, &slot, message.clone()))
             })
@@ -97,7 +96,7 @@ impl Store {
 
     pub(crate) async fn slot(&self, conversation: ConversationId, name: String) -> Result<Option<String>> {
         let sql = "SELECT message FROM slots WHERE conversation = ? AND name = ?";
-        self.read(move |db| first(db, sql, params![conversation, name], |row| row.get(0))).await
+        self.read(move |db| db.first(sql, params![conversation, name], |row| row.get(0))).await
     }
 
     pub(crate) async fn fill_slot(
@@ -110,33 +109,30 @@ impl Store {
     }
 }
 
-fn set_slot(
-    db: &Connection,
-    conversation: ConversationId,
-    name: &str,
-    message: Option<String>,
-) -> rusqlite::Result<()> {
+fn set_slot(db: &Db, conversation: ConversationId, name: &str, message: Option<String>) -> Result<()> {
     match message {
         Some(message) => {
-            run(db, "INSERT OR REPLACE INTO slots VALUES (?, ?, ?)", params![conversation, name, message])
+            let sql = "INSERT INTO slots VALUES (?, ?, ?)
+                       ON CONFLICT (conversation, name) DO UPDATE SET message = excluded.message";
+            db.run(sql, params![conversation, name, message])
         }
-        None => run(db, "DELETE FROM slots WHERE conversation = ? AND name = ?", params![conversation, name]),
+        None => db.run("DELETE FROM slots WHERE conversation = ? AND name = ?", params![conversation, name]),
     }
     .map(drop)
 }
 
-pub(super) fn put(db: &Connection, conversation: ConversationId, reply: &Outgoing) -> rusqlite::Result<()> {
+pub(super) fn put(db: &Db, conversation: ConversationId, reply: &Outgoing) -> Result<()> {
     put_for_turn(db, conversation, None, reply, None)
 }
 
 /// The entry keeps the reply token of `turn`.
 pub(super) fn put_for_turn(
-    db: &Connection,
+    db: &Db,
     conversation: ConversationId,
     turn: Option<TurnId>,
     reply: &Outgoing,
     reply_to: Option<&str>,
-) -> rusqlite::Result<()> {
+) -> Result<()> {
     let key = match &reply.content {
         Content::File { body: FileBody::Stored(file), .. } => file.key.clone(),
         _ => random_id(20),
@@ -146,5 +142,5 @@ pub(super) fn put_for_turn(
     }
     let sql = "INSERT INTO outbox (conversation, key, slot, content, reply_to, reply_token)
                VALUES (?, ?, ?, ?, ?, (SELECT reply_token FROM turns WHERE id = ?))";
-    run(db, sql, params![conversation, key, reply.slot, Json(&reply.content), reply_to, turn]).map(drop)
+    db.run(sql, params![conversation, key, reply.slot, Json(&reply.content), reply_to, turn]).map(drop)
 }

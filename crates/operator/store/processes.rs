@@ -1,13 +1,15 @@
 //! Background processes. A row is committed before its process starts, so that no crash can hide one from its chat.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
+use super::members::Members;
+use super::sql::{Db, Json, Row, params};
 use super::{
-    Address, ConversationId, Damaged, Input, Json, Millis, Person, ProcessId, Queue, Result, Store, Turn,
-    address, admission, all, first, json, now, run, scalar,
+    Address, ConversationId, Damaged, Holder, Input, Millis, Person, ProcessId, Queue, Result, Store, Turn,
+    admission, now, renewal_interval,
 };
 use crate::config::redact;
 use crate::text::{clip, code_block, code_span};
@@ -24,6 +26,7 @@ pub(crate) struct ProcessRecord {
     pub(crate) key: String,
     pub(crate) command: String,
     pub(crate) working_dir: Option<String>,
+    holder: Holder,
     chain: u32,
     started_at: Millis,
     /// `None` while it runs.
@@ -115,12 +118,11 @@ impl Store {
         let sql = "INSERT INTO processes (conversation, creator, holder, key, command, working_dir, chain, started_at)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         self.milestone(move |db| {
-            run(
-                db,
+            db.insert(
                 sql,
                 params![conversation, Json(creator), holder, key, command, working_dir, chain, now()],
-            )?;
-            Ok(ProcessId(db.last_insert_rowid()))
+            )
+            .map(ProcessId)
         })
         .await
     }
@@ -132,19 +134,22 @@ impl Store {
         id: ProcessId,
     ) -> Result<Option<ProcessRecord>> {
         let sql = format!("{PROCESSES} WHERE p.conversation = ? AND p.id = ?");
-        self.read_past_damage(move |db| first(db, &sql, params![conversation, id], read_process)).await
+        self.read_past_damage(move |db| db.first(&sql, params![conversation, id], read_process)).await
     }
 
-    /// The processes that this daemon is running, for one conversation or for all.
+    /// The processes that a living daemon is running, for one conversation or for all.
     pub(crate) async fn running_processes(
         &self,
         conversation: Option<ConversationId>,
     ) -> Result<Vec<ProcessRecord>> {
         let sql = format!(
-            "{PROCESSES} WHERE p.ending IS NULL AND p.holder = ?1 AND (?2 IS NULL OR p.conversation = ?2) ORDER BY p.id"
+            "{PROCESSES} WHERE p.ending IS NULL AND (?1 IS NULL OR p.conversation = ?1) ORDER BY p.id"
         );
-        let holder = self.shared.holder.0;
-        self.read_past_damage(move |db| all(db, &sql, params![holder, conversation], read_process)).await
+        let own = self.shared.holder;
+        self.read_past_damage(move |db| {
+            Ok(by_life(db, own, db.all(&sql, params![conversation], read_process)?)?.0)
+        })
+        .await
     }
 
     /// Records the first ending of a process, together with the turn that reports it. Recording that it was stopped
@@ -154,25 +159,27 @@ impl Store {
             (format!("{PROCESSES} WHERE p.key = ? AND p.ending IS NULL"), Arc::clone(&self.shared));
         self.milestone(move |db| {
             // A damaged row is left for a listing or the next start to set aside.
-            let Some(Ok(process)) = first(db, &sql, [key], |row| Ok(read_process(row)))? else {
+            let Some(Ok(process)) = db.first(&sql, params![key], |row| Ok(read_process(row)))? else {
                 return Ok(false);
             };
             end(db, process, ending, last_output)?;
             // The caller may not wait for the commit. Those who are woken read the store, and so do wait for it.
-            shared.process_closed.notify_waiters();
-            shared.process_reported.notify_one();
+            shared.changes.process_closed.notify_waiters();
+            shared.changes.process_reported.notify_one();
             Ok(true)
         })
         .await
     }
 
-    /// Reports the processes that an earlier daemon left in a channel. They ended with it.
-    pub(crate) async fn end_abandoned_processes(&self, channel: String) -> Result<()> {
-        let sql =
-            format!("{PROCESSES} WHERE p.ending IS NULL AND p.holder != ? AND c.channel = ? ORDER BY p.id");
-        let holder = self.shared.holder.0;
-        let abandoned =
-            self.read_past_damage(move |db| all(db, &sql, params![holder, channel], read_process));
+    /// Reports the processes that dead daemons left in these channels. They ended with them.
+    pub(crate) async fn end_abandoned_processes(&self, channels: Vec<String>) -> Result<()> {
+        let sql = format!(
+            "{PROCESSES} WHERE p.ending IS NULL AND c.channel IN (SELECT value FROM json_each(?)) ORDER BY p.id"
+        );
+        let own = self.shared.holder;
+        let abandoned = self.read_past_damage(move |db| {
+            Ok(by_life(db, own, db.all(&sql, params![Json(channels)], read_process)?)?.1)
+        });
         for process in abandoned.await? {
             self.end_process(process.key, Ending::Restart, String::new()).await?;
         }
@@ -183,44 +190,60 @@ impl Store {
     pub(crate) async fn process_closed(&self, id: ProcessId) {
         let sql = "SELECT EXISTS (SELECT 1 FROM processes WHERE id = ? AND ending IS NULL)";
         loop {
-            let changed = self.shared.process_closed.notified();
-            if let Ok(false) = self.read(move |db| scalar(db, sql, [id])).await {
+            let changed = self.shared.changes.process_closed.notified();
+            if let Ok(false) = self.read(move |db| db.scalar(sql, params![id])).await {
                 return;
             }
-            changed.await;
+            // Another gateway may close it.
+            let interval = if self.is_shared() { renewal_interval() } else { Duration::MAX };
+            let _ = tokio::time::timeout(interval, changed).await;
         }
     }
 
     /// Returns once this daemon may have queued the turn that follows a process.
     pub(crate) async fn process_reported(&self) {
-        self.shared.process_reported.notified().await;
+        self.shared.changes.process_reported.notified().await;
     }
 }
 
-fn end(db: &Connection, process: ProcessRecord, ending: Ending, last_output: String) -> rusqlite::Result<()> {
+fn end(db: &Db, process: ProcessRecord, ending: Ending, last_output: String) -> Result<()> {
     let ProcessRecord { id, conversation, creator, command, chain, .. } = process;
-    run(db, "UPDATE processes SET ending = ?, ended_at = ? WHERE id = ?", params![Json(&ending), now(), id])?;
+    db.run("UPDATE processes SET ending = ?, ended_at = ? WHERE id = ?", params![Json(&ending), now(), id])?;
     if ending == Ending::Stopped {
         // Whoever stopped it gets an answer of their own.
         return Ok(());
     }
     let input = Input::ProcessEnded(ProcessEnd { id, command, ending, last_output, chain });
-    admission::enqueue(db, conversation, Queue::Ordinary, &creator, &input)
+    admission::enqueue(db, conversation, Queue::Ordinary, &creator, &input).map(drop)
 }
 
-fn read_process(row: &Row<'_>) -> rusqlite::Result<ProcessRecord> {
+/// Those whose daemon is alive, and those whose daemon has died.
+fn by_life(
+    db: &Db,
+    own: Holder,
+    processes: Vec<ProcessRecord>,
+) -> Result<(Vec<ProcessRecord>, Vec<ProcessRecord>)> {
+    if processes.iter().all(|process| process.holder == own) {
+        return Ok((processes, Vec::new()));
+    }
+    let members = Members::alive(db, own)?;
+    Ok(processes.into_iter().partition(|process| process.holder == own || members.contains(process.holder)))
+}
+
+fn read_process(row: &Row<'_>) -> Result<ProcessRecord> {
     Damaged::Process(row.get("id")?).unless(|| {
         Ok(ProcessRecord {
             id: row.get("id")?,
             conversation: row.get("conversation")?,
-            address: address(row)?,
-            creator: json(row, "creator")?,
+            address: Address::from_row(row)?,
+            creator: row.json("creator")?,
             key: row.get("key")?,
             command: row.get("command")?,
             working_dir: row.get("working_dir")?,
+            holder: Holder(row.get("holder")?),
             chain: row.get("chain")?,
             started_at: row.get("started_at")?,
-            ending: row.get::<_, Option<Json<_>>>("ending")?.map(|json| json.0),
+            ending: row.get::<Option<Json<_>>>("ending")?.map(|json| json.0),
         })
     })
 }

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::ids::{AuditId, ConversationId, JobId, ProcessId, TurnId};
-use super::{Origin, ProcessEnd};
+use super::sql::Row;
+use super::{Origin, ProcessEnd, Result};
 use crate::history::Entry;
 
 /// Unix time in milliseconds.
@@ -14,6 +15,13 @@ pub(crate) struct Address {
     pub(crate) channel: String,
     pub(crate) chat: String,
     pub(crate) thread: Option<String>,
+}
+
+impl Address {
+    pub(super) fn from_row(row: &Row<'_>) -> Result<Self> {
+        let thread = Some(row.get::<String>("thread")?).filter(|thread| !thread.is_empty());
+        Ok(Self { channel: row.get("channel")?, chat: row.get("chat")?, thread })
+    }
 }
 
 impl std::fmt::Display for Address {
@@ -210,11 +218,15 @@ pub(crate) struct Turn {
     pub(crate) origin: Origin,
     /// The message up to which the conversation's thread has been read.
     pub(crate) thread_read_to: Option<String>,
+    /// The number of the lease under which it was loaded.
+    pub(crate) lease: i64,
     /// How many steps it has committed.
     pub(super) step: u32,
     pub(crate) progress: Progress,
     pub(crate) stopped: bool,
     pub(crate) recoveries: i64,
+    /// It came from a backup.
+    pub(crate) is_restored: bool,
     /// Not stored. While it is set, no call of the turn starts if its sender has written again.
     pub(crate) can_be_steered: bool,
     pub(crate) open_call: Option<OpenCall>,

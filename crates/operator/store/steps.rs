@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use rusqlite::{Connection, params};
-
+use super::lease::Fence;
+use super::sql::{Db, Json, params};
 use super::{
-    Approval, CallState, Change, Content, ConversationId, Json, Progress, RETRY_INTERVAL, Result, Step,
-    Store, Turn, TurnId, audit, now, outbox, run, transcript, usage,
+    Approval, CallState, Change, Content, ConversationId, Progress, RETRY_INTERVAL, Result, Step, Store,
+    Turn, TurnId, audit, now, outbox, transcript, usage,
 };
 
 impl Store {
@@ -14,15 +14,17 @@ impl Store {
     /// was paid for, or an effect's result. An error means that the turn has to be loaded again.
     pub(crate) async fn commit_step(&self, turn: &mut Turn, step: Step) -> Result<()> {
         let (fence, conversation, progress) =
-            (self.shared.holder.fence(turn), turn.conversation, turn.progress);
+            (Fence::new(self.shared.holder, turn), turn.conversation, turn.progress);
         let step = Arc::new(step);
         loop {
             let (step, reply_to) = (Arc::clone(&step), turn.reply_to());
-            let change = move |db: &Connection| {
-                fence.guard(db, || commit(db, fence.turn, conversation, progress, &step, reply_to.as_deref()))
+            let change = move |db: &Db| {
+                fence.check(db)?;
+                commit(db, fence.turn, conversation, progress, &step, reply_to.as_deref())
             };
             match self.milestone(change).await {
-                Ok(committed) => break committed?,
+                Ok(()) => break,
+                Err(error) if error.is_outdated() => return Err(error),
                 Err(error) => tracing::warn!("{error}; trying again"),
             }
             tokio::time::sleep(RETRY_INTERVAL).await;
@@ -32,27 +34,26 @@ impl Store {
             self.erase_log().await;
         }
         if step.changes.iter().any(|change| matches!(change, Change::CallWaits(..))) {
-            self.shared.timers_changed.notify_one();
+            self.shared.changes.timers.notify_one();
         }
         Ok(())
     }
 }
 
 fn commit(
-    db: &Connection,
+    db: &Db,
     turn: TurnId,
     conversation: ConversationId,
     progress: Progress,
     step: &Step,
     mut reply_to: Option<&str>,
-) -> rusqlite::Result<()> {
+) -> Result<()> {
     for (position, entry) in &step.history {
-        let put =
-            "INSERT INTO history VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET entry = excluded.entry";
+        let put = "INSERT INTO history VALUES (?, ?, ?, ?, ?)
+                   ON CONFLICT (conversation, position) DO UPDATE SET entry = excluded.entry";
         match entry {
-            Some(entry) => run(db, put, params![conversation, position, now(), Json(entry), turn])?,
-            None => run(
-                db,
+            Some(entry) => db.run(put, params![conversation, position, now(), Json(entry), turn])?,
+            None => db.run(
                 "DELETE FROM history WHERE conversation = ? AND position = ?",
                 params![conversation, position],
             )?,
@@ -67,30 +68,24 @@ fn commit(
         outbox::put_for_turn(db, conversation, Some(turn), reply, reply_to.take_if(|_| is_text))?;
     }
     if step.ends_turn {
-        let keep = "INSERT INTO finished_turns SELECT id, conversation, at, ?, sender FROM turns WHERE id = ? AND NOT is_command";
-        run(db, keep, params![now(), turn])?;
-        return run(db, "DELETE FROM turns WHERE id = ?", [turn]).map(drop);
+        let keep = "INSERT INTO finished_turns SELECT id, conversation, at, ?, sender FROM turns WHERE id = ? AND is_command = 0";
+        db.run(keep, params![now(), turn])?;
+        return db.run("DELETE FROM turns WHERE id = ?", params![turn]).map(drop);
     }
     let Progress { rounds, replies, in_doubt, tool_ms } = progress;
     let sql =
         "UPDATE turns SET step = step + 1, rounds = ?, replies = ?, in_doubt = ?, tool_ms = ? WHERE id = ?";
-    run(db, sql, params![rounds, replies, in_doubt, tool_ms, turn]).map(drop)
+    db.run(sql, params![rounds, replies, in_doubt, tool_ms, turn]).map(drop)
 }
 
-fn apply(
-    db: &Connection,
-    turn: TurnId,
-    conversation: ConversationId,
-    change: &Change,
-) -> rusqlite::Result<usize> {
+fn apply(db: &Db, turn: TurnId, conversation: ConversationId, change: &Change) -> Result<usize> {
     match change {
         Change::CallSettled(record) => {
             audit::put(db, record, Some(turn), None)?;
             audit::spend_approval(db, turn)
         }
         Change::CallAbandoned(outcome) => {
-            run(
-                db,
+            db.run(
                 "UPDATE audit SET outcome = ?, open_turn = NULL WHERE open_turn = ?",
                 params![outcome, turn],
             )?;
@@ -99,35 +94,34 @@ fn apply(
         Change::CallWaits(record, approval) => {
             let Approval { token, plan, prompt, asked_at, expires_at, .. } = &**approval;
             audit::put(db, record, Some(turn), Some((turn.0, CallState::AwaitsApproval)))?;
-            let sql = "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?, ?, NULL)";
-            run(db, sql, params![turn, token, plan, prompt, asked_at, expires_at])
+            audit::spend_approval(db, turn)?;
+            let sql = "INSERT INTO approvals VALUES (?, ?, ?, ?, ?, ?, NULL)";
+            db.run(sql, params![turn, token, plan, prompt, asked_at, expires_at])
         }
         Change::Spent(spending) => usage::add(db, turn, spending),
         Change::Input(input, at) => {
-            run(db, "UPDATE turns SET input = ?, at = ? WHERE id = ?", params![Json(input), at, turn])
+            db.run("UPDATE turns SET input = ?, at = ? WHERE id = ?", params![Json(input), at, turn])
         }
         Change::Origin(origin) => origin.save(db, turn),
-        Change::ThreadReadTo(message) => run(
-            db,
-            "UPDATE conversations SET thread_read_to = ? WHERE id = ?",
-            params![message, conversation],
-        ),
+        Change::ThreadReadTo(message) => {
+            db.run("UPDATE conversations SET thread_read_to = ? WHERE id = ?", params![message, conversation])
+        }
         Change::Warned { day, subject } => usage::note_warning(db, day, subject),
         Change::Said(utterance) => transcript::add(db, conversation, turn, utterance),
         Change::Forget => transcript::forget(db, conversation),
-        Change::ClearHistory => run(db, "DELETE FROM history WHERE conversation = ?", [conversation]),
+        Change::ClearHistory => db.run("DELETE FROM history WHERE conversation = ?", params![conversation]),
         Change::Model(name) => {
-            run(db, "UPDATE conversations SET model = ? WHERE id = ?", params![name, conversation])
+            db.run("UPDATE conversations SET model = ? WHERE id = ?", params![name, conversation])
         }
-        Change::Stop(other) => run(db, "UPDATE turns SET stopped = 1 WHERE id = ?", [other]),
+        Change::Stop(other) => db.run("UPDATE turns SET stopped = 1 WHERE id = ?", params![other]),
         Change::DropTurn(other) => {
             let sql = "DELETE FROM turns WHERE id = ?1 AND step = 0 AND NOT EXISTS (SELECT 1 FROM audit WHERE open_turn = ?1)";
-            run(db, sql, [other])?;
+            db.run(sql, params![other])?;
             apply(db, turn, conversation, &Change::Stop(*other))
         }
         Change::Decide { token, decision } => {
             let sql = "UPDATE approvals SET decision = ? WHERE token = ? AND decision IS NULL";
-            run(db, sql, params![Json(decision), token])
+            db.run(sql, params![Json(decision), token])
         }
     }
 }

@@ -1,11 +1,10 @@
 //! What people and the bot said. Unlike the history, it is never compacted, and `new` leaves it alone.
 
-use rusqlite::{Connection, params};
-
-use super::{Address, ConversationId, Millis, Result, Store, TurnId, Utterance, run};
+use super::sql::{Db, params};
+use super::{Address, ConversationId, Millis, Result, Store, TurnId, Utterance, sqlite};
 
 /// Rows in one read, so that a long search lets other work use the store in between.
-const PAGE_ROWS: usize = 2000;
+const PAGE_ROWS: u32 = 2000;
 
 /// Is shown each utterance of a search, on the store's thread.
 pub(crate) trait Collector: Send + 'static {
@@ -25,27 +24,25 @@ impl Store {
                    FROM conversations c CROSS JOIN transcript t ON t.conversation = c.id
                    WHERE c.channel = ?1 AND c.chat = ?2 AND c.thread >= ?3
                        AND t.id > CASE WHEN c.thread = ?3 THEN ?4 ELSE 0 END AND t.at >= ?5 AND t.turn != ?6
-                   ORDER BY c.thread, t.id";
-        let mut position = Some((String::new(), 0));
+                   ORDER BY c.thread, t.id LIMIT ?7";
+        let mut position = Some((String::new(), 0_i64));
         while let Some((thread, id)) = position {
             let (channel, chat) = (address.channel.clone(), address.chat.clone());
             let page = self.read(move |db| {
-                let mut statement = db.prepare_cached(sql)?;
-                let mut rows = statement.query(params![channel, chat, thread, id, since, except])?;
-                let mut count = 0;
-                while let Some(row) = rows.next()? {
+                let (mut count, mut next) = (0, None);
+                db.each(sql, params![channel, chat, thread, id, since, except, PAGE_ROWS], &mut |row| {
                     // A damaged row is passed over.
-                    if let (Ok(speaker), Ok(text)) =
-                        (row.get_ref(3)?.as_str_or_null(), row.get_ref(4)?.as_str())
+                    if let (Ok(speaker), Ok(text)) = (row.value(3)?.as_str_or_null(), row.value(4)?.as_str())
                     {
                         collector.consider(row.get(2)?, speaker, text);
                     }
                     count += 1;
                     if count == PAGE_ROWS {
-                        return Ok((collector, Some((row.get(0)?, row.get::<_, i64>(1)?))));
+                        next = Some((row.get(0)?, row.get::<i64>(1)?));
                     }
-                }
-                Ok((collector, None))
+                    Ok(())
+                })?;
+                Ok((collector, next))
             });
             (collector, position) = page.await?;
         }
@@ -54,24 +51,20 @@ impl Store {
 
     /// Empties the write-ahead log, which may still hold what was just deleted. Another reader can prevent that.
     pub(super) async fn erase_log(&self) {
-        let _ = self.read(|db| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")).await;
+        let _ = self.read(|db| sqlite::execute(db, "PRAGMA wal_checkpoint(TRUNCATE)")).await;
     }
 }
 
-pub(super) fn add(
-    db: &Connection,
-    conversation: ConversationId,
-    turn: TurnId,
-    said: &Utterance,
-) -> rusqlite::Result<usize> {
+pub(super) fn add(db: &Db, conversation: ConversationId, turn: TurnId, said: &Utterance) -> Result<usize> {
     let sql = "INSERT INTO transcript (conversation, turn, at, speaker, text) VALUES (?, ?, ?, ?, ?)";
-    run(db, sql, params![conversation, turn, said.at, said.speaker, said.text])
+    db.run(sql, params![conversation, turn, said.at, said.speaker, said.text])
 }
 
-pub(super) fn forget(db: &Connection, conversation: ConversationId) -> rusqlite::Result<usize> {
+pub(super) fn forget(db: &Db, conversation: ConversationId) -> Result<usize> {
     // Overwriting freed pages holds a copy of each in memory, so other deletions, such as of a file, go without it.
-    db.execute_batch("PRAGMA secure_delete = ON")?;
-    let deleted = run(db, "DELETE FROM history WHERE conversation = ?", [conversation])
-        .and_then(|_| run(db, "DELETE FROM transcript WHERE conversation = ?", [conversation]));
-    db.execute_batch("PRAGMA secure_delete = FAST").and(deleted)
+    sqlite::execute(db, "PRAGMA secure_delete = ON")?;
+    let deleted = db
+        .run("DELETE FROM history WHERE conversation = ?", params![conversation])
+        .and_then(|_| db.run("DELETE FROM transcript WHERE conversation = ?", params![conversation]));
+    sqlite::execute(db, "PRAGMA secure_delete = FAST").and(deleted)
 }

@@ -1,19 +1,14 @@
 //! Loading turns, and finding those that have work left.
 
-use rusqlite::{Connection, Row, params};
-
+use super::damage::place;
+use super::sql::{Db, Json, Row, params};
 use super::{
-    Approval, CallState, ConversationId, Damaged, Input, Json, OpenCall, Origin, Progress, Queue, Result,
-    Store, Turn, address, all, first, json, place,
+    Address, Approval, CallState, ConversationId, Damaged, Input, OpenCall, Origin, Progress, Queue, Result,
+    Store, Turn, lease,
 };
 use crate::history::Entry;
 
-/// The turns that a channel's process is working on: first in their queue, and waiting for no one.
-const RUNNING: &str = "id IN (SELECT min(t.id) FROM turns t JOIN conversations c ON c.id = t.conversation
-                              WHERE c.channel = ?1 GROUP BY t.conversation, t.urgent)
-                       AND id NOT IN (SELECT turn FROM approvals WHERE decision IS NULL)";
-
-const FIRST_TURN: &str = "SELECT t.*, c.channel, c.chat, c.thread, c.place, c.model, c.lease_holder,
+const FIRST_TURN: &str = "SELECT t.*, c.channel, c.chat, c.thread, c.place, c.model, c.lease_holder, c.lease_number,
         c.thread_read_to, a.token, a.plan, a.prompt, a.asked_at, a.expires_at, a.decision, u.id AS audit_id, u.started,
         (SELECT count(*) FROM audit WHERE open_turn = t.id) AS open_calls
     FROM turns t JOIN conversations c ON c.id = t.conversation
@@ -22,13 +17,12 @@ const FIRST_TURN: &str = "SELECT t.*, c.channel, c.chat, c.thread, c.place, c.mo
 
 impl Store {
     /// Loads the first turn in a queue to work on it, and takes the conversation's lease if this process lacks it.
+    /// None if the queue is empty, or if another gateway holds the lease.
     pub(crate) async fn next_turn(&self, conversation: ConversationId, queue: Queue) -> Result<Option<Turn>> {
         let holder = self.shared.holder;
-        let load = move |db: &Connection| {
-            let read = |row: &Row<'_>| {
-                Ok((read_turn(row)?, row.get::<_, Option<i64>>("lease_holder")? == Some(holder.0)))
-            };
-            let mut found = first(db, FIRST_TURN, params![conversation, queue == Queue::Urgent], read)?;
+        let load = move |db: &Db| {
+            let read = |row: &Row<'_>| Ok((read_turn(row)?, lease::holder(row)? == Some(holder)));
+            let mut found = db.first(FIRST_TURN, params![conversation, queue == Queue::Urgent], read)?;
             if let Some((turn, true)) = &mut found
                 && !matches!(turn.input, Input::Command(_))
             {
@@ -38,7 +32,8 @@ impl Store {
         };
         loop {
             match self.read_past_damage(load).await? {
-                Some((_, false)) => self.write(move |db| holder.take(db, conversation)).await?,
+                Some((_, false)) if self.take_lease(conversation).await? => {}
+                Some((_, false)) => return Ok(None),
                 found => return Ok(found.map(|(turn, _)| turn)),
             }
         }
@@ -48,7 +43,7 @@ impl Store {
     pub(crate) async fn turn_before(&self, command: &Turn) -> Result<Option<Turn>> {
         let conversation = command.conversation;
         let turn =
-            self.read_past_damage(move |db| first(db, FIRST_TURN, params![conversation, false], read_turn));
+            self.read_past_damage(move |db| db.first(FIRST_TURN, params![conversation, false], read_turn));
         Ok(turn.await?.filter(|turn| turn.id < command.id))
     }
 
@@ -56,41 +51,36 @@ impl Store {
         self.read_past_damage(move |db| history(db, conversation)).await
     }
 
-    /// Counts a recovery against each running turn at a start, or takes it back in advance at a clean stop.
-    pub(crate) async fn count_recovery(&self, channel: String, amount: i64) -> Result<()> {
-        let sql = format!("UPDATE turns SET recoveries = recoveries + ?2 WHERE {RUNNING}");
-        self.write(move |db| db.execute(&sql, params![channel, amount]).map(drop)).await
-    }
-
     /// Stops what an earlier terminal left behind, since its reader is gone.
     pub(crate) async fn abandon(&self, channel: String) -> Result<()> {
         self.write(move |db| {
             let own = "conversation IN (SELECT id FROM conversations WHERE channel = ?)";
-            db.execute(&format!("UPDATE turns SET stopped = 1 WHERE {own}"), [&channel])?;
-            db.execute(&format!("DELETE FROM outbox WHERE {own}"), [&channel]).map(drop)
+            db.run(&format!("UPDATE turns SET stopped = 1 WHERE {own}"), params![&channel])?;
+            db.run(&format!("DELETE FROM outbox WHERE {own}"), params![&channel]).map(drop)
         })
         .await
     }
 
     /// A channel's conversations that have a turn to run or a reply to send.
     pub(crate) async fn conversations_with_work(&self, channel: String) -> Result<Vec<ConversationId>> {
-        let sql = "SELECT id FROM (SELECT conversation FROM turns UNION SELECT conversation FROM outbox)
+        let sql =
+            "SELECT id FROM (SELECT conversation FROM turns UNION SELECT conversation FROM outbox) AS busy
                    CROSS JOIN conversations ON id = conversation WHERE channel = ?";
-        self.read(move |db| all(db, sql, [channel], |row| row.get(0))).await
+        self.read(move |db| db.all(sql, params![channel], |row| row.get(0))).await
     }
 }
 
-fn history(db: &Connection, conversation: ConversationId) -> rusqlite::Result<Vec<(i64, Entry)>> {
+fn history(db: &Db, conversation: ConversationId) -> Result<Vec<(i64, Entry)>> {
     let sql = "SELECT position, entry FROM history WHERE conversation = ? ORDER BY position";
-    let entry = |row: &Row<'_>| Damaged::History(conversation).unless(|| json(row, "entry"));
-    all(db, sql, [conversation], |row| Ok((row.get(0)?, entry(row)?)))
+    let entry = |row: &Row<'_>| Damaged::History(conversation).unless(|| row.json("entry"));
+    db.all(sql, params![conversation], |row| Ok((row.get(0)?, entry(row)?)))
 }
 
-fn read_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
+fn read_turn(row: &Row<'_>) -> Result<Turn> {
     Damaged::Turn(row.get("id")?).unless(|| decode_turn(row))
 }
 
-fn decode_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
+fn decode_turn(row: &Row<'_>) -> Result<Turn> {
     let approval = match row.get("token")? {
         Some(token) => Some(Approval {
             token,
@@ -98,24 +88,25 @@ fn decode_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
             prompt: row.get("prompt")?,
             asked_at: row.get("asked_at")?,
             expires_at: row.get("expires_at")?,
-            decision: row.get::<_, Option<Json<_>>>("decision")?.map(|json| json.0),
+            decision: row.get::<Option<Json<_>>>("decision")?.map(|json| json.0),
         }),
         None => None,
     };
     let count = row.get("open_calls")?;
-    let is_started = row.get::<_, Option<bool>>("started")? == Some(true);
+    let is_started = row.get::<Option<bool>>("started")? == Some(true);
     let state = if is_started { CallState::Started } else { CallState::AwaitsApproval };
     Ok(Turn {
         id: row.get("id")?,
         conversation: row.get("conversation")?,
-        address: address(row)?,
+        address: Address::from_row(row)?,
         place: place(row, row.get("conversation")?)?,
         model: row.get("model")?,
         at: row.get("at")?,
-        sender: json(row, "sender")?,
-        input: json(row, "input")?,
+        sender: row.json("sender")?,
+        input: row.json("input")?,
         origin: Origin::from_row(row)?,
         thread_read_to: row.get("thread_read_to")?,
+        lease: row.get("lease_number")?,
         step: row.get("step")?,
         progress: Progress {
             rounds: row.get("rounds")?,
@@ -125,7 +116,8 @@ fn decode_turn(row: &Row<'_>) -> rusqlite::Result<Turn> {
         },
         stopped: row.get("stopped")?,
         recoveries: row.get("recoveries")?,
-        open_call: row.get::<_, Option<_>>("audit_id")?.map(|audit_id| OpenCall { audit_id, state, count }),
+        is_restored: row.get("is_restored")?,
+        open_call: row.get::<Option<_>>("audit_id")?.map(|audit_id| OpenCall { audit_id, state, count }),
         approval,
         can_be_steered: false,
         history: Vec::new(),

@@ -1,10 +1,11 @@
 //! Housekeeping.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use rusqlite::params;
-
-use super::{Millis, Result, Store, clock, now, run, scalar};
+use super::postgres::dialect::NOW;
+use super::sql::{Db, params};
+use super::{Millis, Result, Store, clock, now};
 
 /// Conversations or audit rows in one sweep, so that messages get their turn in between.
 const SWEEP: i64 = 500;
@@ -16,11 +17,11 @@ const IDLE: &str = "NOT IN (SELECT conversation FROM turns UNION SELECT conversa
 impl Store {
     /// Shows that the store's thread answers. After a failed commit it also tries a write.
     pub(crate) async fn probe(&self) -> Result<()> {
-        if self.is_writable() {
-            return self.read(|db| scalar::<i64>(db, "SELECT 1", []).map(drop)).await;
+        if self.shared.writable.load(Ordering::Relaxed) {
+            return self.read(|db| db.scalar::<i64>("SELECT 1", params![]).map(drop)).await;
         }
-        let sql = "INSERT INTO seen VALUES ('', '', '', ?) ON CONFLICT DO UPDATE SET at = excluded.at";
-        self.write(move |db| run(db, sql, [now()]).map(drop)).await
+        let sql = "INSERT INTO seen VALUES ('', '', '', ?) ON CONFLICT (bot, chat, message) DO UPDATE SET at = excluded.at";
+        self.write(move |db| db.run(sql, params![now()]).map(drop)).await
     }
 
     /// Removes rows older than `retention`. Unfinished work and scheduled jobs stay.
@@ -28,33 +29,47 @@ impl Store {
         let now = self.write(|db| clock::observe(db, now())).await?;
         // A stop or a crash can come between copying a file and committing its outbox entry.
         let unsent = "DELETE FROM file_chunks WHERE at < ? AND key NOT IN (SELECT key FROM outbox)";
-        self.write(move |db| db.execute(unsent, [now - clock::DAY / 24])).await?;
-        self.write(move |db| db.execute("DELETE FROM processes WHERE ended_at < ?", [now - clock::DAY]))
+        self.write(move |db| db.run(unsent, params![now - clock::DAY / 24])).await?;
+        self.write(move |db| db.run("DELETE FROM processes WHERE ended_at < ?", params![now - clock::DAY]))
             .await?;
+        if self.is_shared() {
+            self.close_abandoned_calls().await;
+            self.write(|db| {
+                db.run(
+                    &format!("DELETE FROM members WHERE renewed_at < {NOW} - ?"),
+                    params![clock::DAY / 24],
+                )?;
+                db.run(&format!("DELETE FROM commits WHERE at < {NOW} - ?"), params![clock::DAY])
+            })
+            .await?;
+        }
         let Some(retention) = retention else { return Ok(()) };
         let cutoff = now.saturating_sub(Millis::try_from(retention.as_millis()).unwrap_or(Millis::MAX));
-        let last = self.read(|db| scalar(db, "SELECT coalesce(max(id), 0) FROM conversations", [])).await?;
+        let last =
+            self.read(|db| db.scalar("SELECT coalesce(max(id), 0) FROM conversations", params![])).await?;
         for from in (1..=last).step_by(SWEEP as usize) {
             self.write(move |db| prune_conversations(db, from, cutoff)).await?;
         }
         let audit = "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE open_turn IS NULL AND at < ?1 ORDER BY id LIMIT ?2)";
-        while self.write(move |db| db.execute(audit, [cutoff, SWEEP])).await? > 0 {}
+        while self.write(move |db| db.run(audit, params![cutoff, SWEEP])).await? > 0 {}
         self.write(move |db| {
-            db.execute("DELETE FROM seen WHERE at < ?", [cutoff.min(now - MIN_SEEN_AGE)])?;
-            db.execute("DELETE FROM cap_warnings WHERE day < date(? / 1000, 'unixepoch', '-1 day')", [now])?;
-            db.execute("DELETE FROM damaged_rows WHERE at < ?", [cutoff])?;
-            db.execute(
-                "DELETE FROM model_requests WHERE day < date(? / 1000, 'unixepoch', '-1 day')",
-                [cutoff],
-            )?;
-            db.execute("DELETE FROM usage WHERE day < date(? / 1000, 'unixepoch', '-1 day')", [cutoff])
-                .map(drop)
+            db.run("DELETE FROM seen WHERE at < ?", params![cutoff.min(now - MIN_SEEN_AGE)])?;
+            db.run("DELETE FROM cap_warnings WHERE day < ?", params![day_before(now)])?;
+            db.run("DELETE FROM damaged_rows WHERE at < ?", params![cutoff])?;
+            db.run("DELETE FROM model_requests WHERE day < ?", params![day_before(cutoff)])?;
+            db.run("DELETE FROM usage WHERE day < ?", params![day_before(cutoff)]).map(drop)
         })
         .await
     }
 }
 
-fn prune_conversations(db: &rusqlite::Connection, from: i64, cutoff: Millis) -> rusqlite::Result<()> {
+/// Days are stored in the agent's time zone, which is less than a day behind UTC.
+fn day_before(time: Millis) -> String {
+    let time = jiff::Timestamp::from_millisecond((time - clock::DAY).max(0)).unwrap_or_default();
+    time.strftime("%F").to_string()
+}
+
+fn prune_conversations(db: &Db, from: i64, cutoff: Millis) -> Result<()> {
     let history = format!(
         "DELETE FROM history WHERE conversation BETWEEN ?1 AND ?2 AND at < ?3 AND conversation {IDLE}"
     );
@@ -69,5 +84,5 @@ fn prune_conversations(db: &rusqlite::Connection, from: i64, cutoff: Millis) -> 
     let transcript = "DELETE FROM transcript WHERE conversation BETWEEN ?1 AND ?2 AND at < ?3".to_owned();
     [history, transcript, turns, conversations]
         .iter()
-        .try_for_each(|sql| db.execute(sql, params![from, from + SWEEP - 1, cutoff]).map(drop))
+        .try_for_each(|sql| db.run(sql, params![from, from + SWEEP - 1, cutoff]).map(drop))
 }

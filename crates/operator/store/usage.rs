@@ -1,8 +1,7 @@
 //! The tokens that requests to models have used, and what they cost.
 
-use rusqlite::{Connection, Row, params};
-
-use super::{Result, Spending, Store, TurnId, all, run, scalar};
+use super::sql::{Db, Row, params};
+use super::{Result, Spending, Store, TurnId};
 
 /// How many cached tokens count as one towards a cap.
 const CACHED_PER_TOKEN: u64 = 10;
@@ -29,18 +28,19 @@ pub(crate) struct Totals {
 impl Store {
     /// From the first day to the last, both included.
     pub(crate) async fn totals(&self, (first, last): (String, String), sender: String) -> Result<Totals> {
-        let sql = "SELECT coalesce(sum(tokens), 0), coalesce(sum(cost), 0.0) FROM usage
+        let sql = "SELECT CAST(coalesce(sum(tokens), 0) AS BIGINT), coalesce(sum(cost), 0.0) FROM usage
                    WHERE sender = ? AND day BETWEEN ? AND ?";
-        let used = move |db: &Connection, who: &str| {
+        let used = move |db: &Db, who: &str| {
             let read = |row: &Row<'_>| Ok(Used { tokens: count(row, 0)?, cost: row.get(1)? });
-            db.prepare_cached(sql)?.query_row([who, &first, &last], read)
+            db.first(sql, params![who, first, last], read).map(Option::unwrap_or_default)
         };
         self.read(move |db| Ok(Totals { by_all: used(db, "")?, by_sender: used(db, &sender)? })).await
     }
 
     /// A row for each day, model and sender, in that order.
     pub(crate) async fn spending_since(&self, day: String) -> Result<Vec<Spending>> {
-        let sql = "SELECT day, model, sender, sum(input_tokens), sum(cached_tokens), sum(output_tokens), sum(cost)
+        let sql = "SELECT day, model, sender, CAST(sum(input_tokens) AS BIGINT), CAST(sum(cached_tokens) AS BIGINT),
+                   CAST(sum(output_tokens) AS BIGINT), sum(cost)
                    FROM model_requests WHERE day >= ? GROUP BY day, model, sender ORDER BY day, model, sender";
         let read = |row: &Row<'_>| {
             let (day, model, sender, cost) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(6)?);
@@ -54,21 +54,21 @@ impl Store {
                 cost,
             })
         };
-        self.read(move |db| all(db, sql, [day], read)).await
+        self.read(move |db| db.all(sql, params![day], read)).await
     }
 
     /// `subject` names a cap and a chat.
     pub(crate) async fn was_warned(&self, day: String, subject: String) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT 1 FROM cap_warnings WHERE day = ? AND subject = ?)";
-        self.read(move |db| scalar(db, sql, [day, subject])).await
+        self.read(move |db| db.scalar(sql, params![day, subject])).await
     }
 }
 
-fn count(row: &Row<'_>, column: usize) -> rusqlite::Result<u64> {
+fn count(row: &Row<'_>, column: usize) -> Result<u64> {
     row.get(column).map(i64::unsigned_abs)
 }
 
-pub(super) fn add(db: &Connection, turn: TurnId, spending: &Spending) -> rusqlite::Result<usize> {
+pub(super) fn add(db: &Db, turn: TurnId, spending: &Spending) -> Result<usize> {
     let Spending { day, sender, model, cost, .. } = spending;
     // A server may report any number, and the sums must not overflow.
     let [input, cached, output, counted] =
@@ -76,12 +76,12 @@ pub(super) fn add(db: &Connection, turn: TurnId, spending: &Spending) -> rusqlit
             .map(|tokens| tokens.min(u32::MAX.into()).cast_signed());
     let sql = "INSERT INTO model_requests (turn, day, sender, model, input_tokens, cached_tokens, output_tokens, cost)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-    run(db, sql, params![turn, day, sender, model, input, cached, output, cost])?;
+    db.run(sql, params![turn, day, sender, model, input, cached, output, cost])?;
     let sql = "INSERT INTO usage VALUES (?1, '', ?3, ?4), (?1, ?2, ?3, ?4) ON CONFLICT (day, sender)
                DO UPDATE SET tokens = usage.tokens + excluded.tokens, cost = usage.cost + excluded.cost";
-    run(db, sql, params![day, sender, counted, cost.unwrap_or(0.0)])
+    db.run(sql, params![day, sender, counted, cost.unwrap_or(0.0)])
 }
 
-pub(super) fn note_warning(db: &Connection, day: &str, subject: &str) -> rusqlite::Result<usize> {
-    run(db, "INSERT INTO cap_warnings VALUES (?, ?) ON CONFLICT DO NOTHING", [day, subject])
+pub(super) fn note_warning(db: &Db, day: &str, subject: &str) -> Result<usize> {
+    db.run("INSERT INTO cap_warnings VALUES (?, ?) ON CONFLICT DO NOTHING", params![day, subject])
 }

@@ -1,11 +1,7 @@
 //! The turns that wait behind a running one.
 
-use rusqlite::{Connection, Row, params};
-
-use super::{
-    Command, ConversationId, Input, Json, Millis, Origin, Person, Result, Store, Turn, TurnId, all, json,
-    scalar,
-};
+use super::sql::{Db, Json, Row, params};
+use super::{Command, ConversationId, Input, Millis, Origin, Person, Result, Store, Turn, TurnId};
 
 pub(crate) struct WaitingTurn {
     pub(crate) id: TurnId,
@@ -29,16 +25,16 @@ impl Store {
 
 /// The messages that `sender` wrote after `turn`, up to their next chat command, which was meant to come before the rest.
 pub(super) fn follow_ups(
-    db: &Connection,
+    db: &Db,
     conversation: ConversationId,
     turn: TurnId,
     sender: &str,
-) -> rusqlite::Result<Vec<WaitingTurn>> {
+) -> Result<Vec<WaitingTurn>> {
     // `stop` is in the other queue. A message that came after it would be stopped together with the turn.
     let sql = "SELECT min(id) FROM turns
-               WHERE conversation = ?1 AND ((id = ?2 AND stopped) OR (id > ?2 AND input = ?3))";
+               WHERE conversation = ?1 AND ((id = ?2 AND stopped = 1) OR (id > ?2 AND input = ?3))";
     let stop: Option<TurnId> =
-        scalar(db, sql, params![conversation, turn, Json(Input::Command(Command::Stop))])?;
+        db.scalar(sql, params![conversation, turn, Json(Input::Command(Command::Stop))])?;
     let own = queued_after(db, conversation, turn)?.into_iter().filter(|waiting| waiting.was_sent_by(sender));
     let joins = |waiting: &WaitingTurn| {
         matches!(waiting.input, Input::Message { .. }) && stop.is_none_or(|stop| waiting.id < stop)
@@ -53,24 +49,17 @@ impl WaitingTurn {
 }
 
 /// A damaged row is passed over here. It is set aside when it comes first in its queue.
-fn queued_after(
-    db: &Connection,
-    conversation: ConversationId,
-    after: TurnId,
-) -> rusqlite::Result<Vec<WaitingTurn>> {
+fn queued_after(db: &Db, conversation: ConversationId, after: TurnId) -> Result<Vec<WaitingTurn>> {
     let sql = "SELECT id, at, sender, input, message, may_be_silent, reads_thread FROM turns
-               WHERE conversation = ? AND urgent = 0 AND id > ? AND NOT stopped ORDER BY id";
-    let decode = |row: &Row<'_>| -> rusqlite::Result<_> {
+               WHERE conversation = ? AND urgent = 0 AND id > ? AND stopped = 0 ORDER BY id";
+    let decode = |row: &Row<'_>| -> Result<_> {
         Ok(WaitingTurn {
             id: row.get("id")?,
             at: row.get("at")?,
-            sender: json(row, "sender")?,
-            input: json(row, "input")?,
+            sender: row.json("sender")?,
+            input: row.json("input")?,
             origin: Origin::from_row(row)?,
         })
     };
-    Ok(all(db, sql, params![conversation, after], |row| Ok(decode(row).ok()))?
-        .into_iter()
-        .flatten()
-        .collect())
+    Ok(db.all(sql, params![conversation, after], |row| Ok(decode(row).ok()))?.into_iter().flatten().collect())
 }

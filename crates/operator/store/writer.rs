@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
 
-use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::{Result, Shared, Store, StoreError, run};
+use super::sql::Db;
+use super::{Result, Shared, Store, StoreError};
 use crate::metrics;
 
 const MAX_BATCH: usize = 256;
 
 /// Hands the result to its caller once it is known whether the commit held.
 type Deliver = Box<dyn FnOnce(Result<()>)>;
-type Task = Box<dyn FnOnce(Result<&Connection>) -> (Result<()>, Deliver) + Send>;
+type Task = Box<dyn FnOnce(Result<&Db>) -> (Result<()>, Deliver) + Send>;
 
 pub(super) struct Work {
     writes: bool,
@@ -22,17 +22,32 @@ pub(super) struct Work {
 }
 
 impl Store {
+    /// It sees every write that this process has begun before it.
     pub(super) async fn read<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        query: impl FnOnce(&Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.submit(false, query).await
+    }
+
+    /// Reads over a second connection, so that a slow query delays no message. It is opened at first use.
+    pub(super) async fn read_aside<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (mut aside, shared) =
+            (Arc::clone(&self.shared.aside).lock_owned().await, Arc::clone(&self.shared));
+        let read = tokio::task::spawn_blocking(move || match &*aside {
+            Some(db) => query(db),
+            None => query(aside.insert(shared.location.connect().map_err(StoreError::new)?)),
+        });
+        read.await.map_err(StoreError::new)?
     }
 
     /// Returns once the change is on disk. It is made even if the caller stops waiting.
     pub(super) async fn write<T: Send + 'static>(
         &self,
-        change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        change: impl FnOnce(&Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.submit(true, change).await
     }
@@ -40,7 +55,7 @@ impl Store {
     /// A write that is a milestone on a message's way. Tests kill the daemon on each side of it.
     pub(super) async fn milestone<T: Send + 'static>(
         &self,
-        change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        change: impl FnOnce(&Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         #[cfg(debug_assertions)]
         let _kill_point = kill_point::Passing::start();
@@ -50,11 +65,11 @@ impl Store {
     async fn submit<T: Send + 'static>(
         &self,
         writes: bool,
-        body: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        body: impl FnOnce(&Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
         let task: Task = Box::new(move |db| {
-            let result = db.and_then(|db| Ok(body(db)?));
+            let result = db.and_then(body);
             let status = result.as_ref().map(drop).map_err(Clone::clone);
             (status, Box::new(move |committed| drop(reply.send(committed.and(result)))))
         });
@@ -63,48 +78,60 @@ impl Store {
     }
 }
 
-pub(super) fn start(db: Connection, shared: Arc<Shared>) -> std::io::Result<Sender<Work>> {
-    let (sender, queue) = channel::<Work>();
+/// Returns once the store is open.
+pub(super) fn start(shared: Arc<Shared>) -> anyhow::Result<Sender<Work>> {
+    let ((sender, queue), (tell, opened)) = (channel::<Work>(), channel());
     std::thread::Builder::new().name("store".into()).spawn(move || {
-        let mut batch = Batch { db: &db, writable: &shared.writable, waiting: Vec::new() };
+        let db = match shared.location.open(shared.holder) {
+            Ok(db) => db,
+            Err(error) => return drop(tell.send(Err(error))),
+        };
+        let _ = tell.send(Ok(()));
+        let mut batch = Batch { db: &db, writable: &shared.writable, writes: Vec::new(), reads: Vec::new() };
         while let Ok(work) = queue.recv() {
             std::iter::once(work).chain(queue.try_iter()).take(MAX_BATCH).for_each(|work| batch.add(work));
-            if !db.is_autocommit() {
-                batch.end(run(&db, "COMMIT", []).map(drop).map_err(Into::into));
+            if !batch.writes.is_empty() {
+                batch.end(db.commit());
             }
         }
     })?;
+    opened.recv()??;
     Ok(sender)
 }
 
 struct Batch<'a> {
-    db: &'a Connection,
+    db: &'a Db,
     writable: &'a AtomicBool,
-    waiting: Vec<Deliver>,
+    /// The writes of the open transaction.
+    writes: Vec<Deliver>,
+    /// They wait for the commit, so that they see nothing that is not on disk.
+    reads: Vec<Task>,
 }
 
 impl Batch<'_> {
-    fn add(&mut self, work: Work) {
-        let db = self.db;
-        if !work.writes {
-            let (_, deliver) = (work.task)(Ok(db));
-            // A read inside a transaction may have seen what is not on disk yet.
-            return if db.is_autocommit() { deliver(Ok(())) } else { self.waiting.push(deliver) };
+    fn add(&mut self, Work { writes, task }: Work) {
+        match (writes, self.writes.is_empty()) {
+            (false, true) => read(self.db, task),
+            (false, false) => self.reads.push(task),
+            (true, true) => self.write(self.db.begin(), task),
+            (true, false) => self.write(self.db.batch(&["RELEASE work", "SAVEPOINT work"]), task),
         }
-        let begun = if db.is_autocommit() { run(db, "BEGIN IMMEDIATE", []) } else { Ok(0) };
-        let begun = begun.and_then(|_| run(db, "SAVEPOINT work", []));
-        let (status, deliver) = (work.task)(begun.map(|_| db).map_err(Into::into));
-        self.waiting.push(deliver);
-        // One failed write spares the others, unless SQLite has given up the whole transaction.
-        let undone = if status.is_ok() { Ok(0) } else { run(db, "ROLLBACK TO work", []) };
-        if let Err(error) = undone.and_then(|_| run(db, "RELEASE work", [])) {
-            self.end(status.and(Err(error.into())));
+    }
+
+    fn write(&mut self, begun: Result<()>, task: Task) {
+        let has_begun = begun.is_ok();
+        let (status, deliver) = task(begun.map(|()| self.db));
+        self.writes.push(deliver);
+        // One failed write spares the others, unless the database has given up the whole transaction.
+        if status.is_err() && !(has_begun && self.db.batch(&["ROLLBACK TO work"]).is_ok()) {
+            // An outdated turn is no reason to load the others again.
+            self.end(status.map_err(|error| StoreError::new(error.cause)));
         }
     }
 
     fn end(&mut self, committed: Result<()>) {
-        if !self.db.is_autocommit() {
-            let _ = run(self.db, "ROLLBACK", []);
+        if committed.is_err() {
+            self.db.roll_back();
         }
         match (&committed, self.writable.swap(committed.is_ok(), Ordering::Relaxed)) {
             (Err(error), true) => {
@@ -114,8 +141,14 @@ impl Batch<'_> {
             _ => {}
         }
         metrics::STORE_FAILURES.add(committed.is_err().into());
-        self.waiting.drain(..).for_each(|deliver| deliver(committed.clone()));
+        self.writes.drain(..).for_each(|deliver| deliver(committed.clone()));
+        self.reads.drain(..).for_each(|task| read(self.db, task));
     }
+}
+
+fn read(db: &Db, task: Task) {
+    let (_, deliver) = task(Ok(db));
+    deliver(Ok(()));
 }
 
 /// `KILL_AT_COMMIT=before:N` or `after:N`, in debug builds only.

@@ -13,6 +13,8 @@ pub(crate) struct Conversation {
     pub(crate) activity: Activity,
     /// The latest turn that was stopped. Turns are stopped in order, so it stands for the earlier ones too.
     stopped: watch::Sender<Option<TurnId>>,
+    /// The latest number that its lease was seen to have.
+    lease: watch::Sender<i64>,
     /// How many of its queues are being worked through.
     busy_queues: AtomicUsize,
     outbox_changed: Notify,
@@ -21,8 +23,8 @@ pub(crate) struct Conversation {
 
 impl Conversation {
     pub(crate) fn new(id: ConversationId, channel: String) -> Self {
-        let (activity, stopped, busy_queues, outbox_changed, message_arrived) = Default::default();
-        Self { id, channel, activity, stopped, busy_queues, outbox_changed, message_arrived }
+        let (activity, stopped, lease, busy_queues, outbox_changed, message_arrived) = Default::default();
+        Self { id, channel, activity, stopped, lease, busy_queues, outbox_changed, message_arrived }
     }
 
     /// Marks the conversation as busy while `work` runs.
@@ -54,6 +56,15 @@ impl Conversation {
 
     pub(super) async fn message_arrived(&self) {
         self.message_arrived.notified().await;
+    }
+
+    pub(crate) fn note_lease(&self, number: i64) {
+        self.lease.send_if_modified(|known| std::mem::replace(known, number) != number);
+    }
+
+    /// Returns once the lease has changed hands since it had this number.
+    pub(super) async fn lease_moved(&self, number: i64) {
+        let _ = self.lease.subscribe().wait_for(|&latest| latest > number).await;
     }
 
     pub(super) fn stop(&self, turn: TurnId) {

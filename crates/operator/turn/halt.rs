@@ -13,6 +13,8 @@ const MAX_RECOVERIES: i64 = 3;
 pub(super) enum Halt {
     Stopped,
     CrashedTooOften,
+    /// It came from a backup, and may have gone on after that was made.
+    Restored,
     /// The sender left `allow_from` while the turn waited.
     SenderRemoved,
 }
@@ -26,6 +28,8 @@ impl Halt {
         });
         if turn.stopped {
             Some(Self::Stopped)
+        } else if turn.is_restored {
+            Some(Self::Restored)
         } else if !is_allowed {
             Some(Self::SenderRemoved)
         } else {
@@ -37,6 +41,9 @@ impl Halt {
         match self {
             Self::Stopped => "the turn was stopped",
             Self::CrashedTooOften => "the turn was interrupted too often",
+            Self::Restored => {
+                "the turn was interrupted by a restore from a backup, and may have gone on before that"
+            }
             Self::SenderRemoved => "its sender is no longer allowed",
         }
     }
@@ -51,6 +58,10 @@ pub(super) fn end_turn(agent: &Agent, state: &mut TurnState<'_>, halt: Halt) -> 
         Halt::CrashedTooOften => state.say_failure(&format!(
             "I gave up: I was interrupted {MAX_RECOVERIES} times while working on this. My log may say why."
         )),
+        Halt::Restored => state.say_failure(
+            "I was restored from a backup that was made while I worked on a request here, so that work counts as \
+             interrupted. It may have been done in whole or in part, and I have not run anything again.",
+        ),
         Halt::SenderRemoved => {
             tracing::warn!("dropping a turn of {}, who is no longer in allow_from", state.turn.sender.key());
             // A chat command has added nothing to the history.

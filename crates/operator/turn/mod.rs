@@ -54,7 +54,7 @@ pub(crate) async fn run_first(
     queue: Queue,
 ) -> Result<bool, StoreError> {
     let Some(turn) = agent.get().store.next_turn(conversation.id, queue).await? else { return Ok(false) };
-    let (id, was_stopped) = (turn.id, turn.stopped);
+    let (id, was_stopped, lease) = (turn.id, turn.stopped, turn.lease);
     let span = tracing::info_span!("turn", %id, conversation = %turn.address);
     let mut state = TurnState::new(turn, conversation, chat);
     if matches!(state.turn.input, Input::Command(_)) {
@@ -64,6 +64,7 @@ pub(crate) async fn run_first(
         biased;
         // Dropping the turn ends its request or its processes. When it is loaded again, it is marked as stopped.
         () = conversation.stopped(id), if !was_stopped => Ok(Next::End),
+        () = conversation.lease_moved(lease) => Err(StoreError::outdated()),
         next = run(agent, &mut state).instrument(span) => next,
     };
     conversation.activity.clear();

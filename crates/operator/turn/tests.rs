@@ -70,7 +70,7 @@ impl Fixture {
         let file = folder.path().join("config.json");
         std::fs::write(&file, settings.to_string()).unwrap();
         let config = Source { file: Some(file), tools: Vec::new() }.load(Role::Local).unwrap();
-        let store = Store::open(&config.gateway.state_dir).unwrap();
+        let store = Store::open(&config.gateway.state_dir, None).unwrap();
         let script = Script::default();
         script.answers.lock().unwrap().extend(answers);
         let models = Models::only(Box::new(script.clone()));

@@ -19,7 +19,7 @@ use crate::config::{Config, ConfigError, Role, Source};
 use crate::gate::Gate;
 use crate::http::Server;
 use crate::service::{self, Signal, Signals};
-use crate::store::Store;
+use crate::store::{MemberKind, Store};
 use crate::workspace::keep_maintaining_undo;
 
 /// The routes that a gateway serves to other programs.
@@ -44,8 +44,8 @@ fn worker_routes(api: Api) -> Router {
 pub(crate) async fn serve(config: Config, source: Source, no_token: bool) -> anyhow::Result<()> {
     access::check_token_setting(&config, no_token)?;
     let mut signals = Signals::new()?;
-    let store = Store::open(&config.gateway.state_dir)?;
-    store.close_abandoned_calls(&config.gateway.state_dir).await;
+    let store = Store::open(&config.gateway.state_dir, config.gateway.database.as_ref())?;
+    store.join(service::profile(MemberKind::Worker, config.worker.address.port())).await?;
     tokio::spawn(crate::workspace::keep_removing_unused_temp_folders(config.gateway.state_dir.clone()));
     let listener = service::listen(config.worker.address).await?;
     let status = format!("serving {} on {}", config.worker.root.display(), listener.local_addr()?);
@@ -77,7 +77,7 @@ pub(crate) async fn serve(config: Config, source: Source, no_token: bool) -> any
     service::notify_stopping();
     server.close().await;
     // This queues behind the records of the interrupted calls, so they are on disk when it returns.
-    let _ = store.probe().await;
+    store.leave().await;
     Ok(())
 }
 
@@ -95,9 +95,13 @@ fn reload(source: &Source, previous: &Config, no_token: bool) -> Result<Config, 
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     if config.worker.address != previous.worker.address
         || config.gateway.state_dir != previous.gateway.state_dir
+        || config.gateway.database != previous.gateway.database
     {
-        tracing::warn!("worker.host, worker.port and gateway.state_dir change only at a restart");
+        tracing::warn!(
+            "worker.host, worker.port, gateway.state_dir and gateway.database_url change only at a restart"
+        );
         config.worker.address = previous.worker.address;
+        config.gateway.database.clone_from(&previous.gateway.database);
         config.gateway.state_dir.clone_from(&previous.gateway.state_dir);
     }
     access::check_token_setting(&config, no_token)?;

@@ -61,7 +61,9 @@ impl Channels for Delivery {
             };
             let interval = connection.channel.abilities().edit_interval / 2;
             while timeout(interval, conversation.outbox_changed()).await.is_err() {
-                Box::pin(preview.show(&self.agent.get(), &connection, conversation)).await?;
+                if store.holds_lease(conversation.id).await? {
+                    Box::pin(preview.show(&self.agent.get(), &connection, conversation)).await?;
+                }
             }
         }
     }

@@ -16,8 +16,9 @@ use crate::turn::Renderer;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(24 * 3600);
 
-/// Returns whether the entry has left the outbox. It stays while its channel is gone, its token is rejected, or its
-/// reply window is closed. `is_last_round` says that no running turn will add to the outbox.
+/// Returns whether the entry has left the outbox. It stays while its channel is gone, its token is rejected, its
+/// reply window is closed, or another gateway holds the lease.
+/// `is_last_round` says that no running turn will add to the outbox.
 pub(super) async fn deliver(
     store: &Store,
     connections: &Connections,
@@ -38,6 +39,9 @@ pub(super) async fn deliver(
             return Ok(false);
         };
         connection.wait_while_paused().await;
+        if !store.holds_lease(entry.conversation).await? {
+            return Ok(false);
+        }
         let error = match send::entry(store, &*connection.channel, &entry, &packed, as_plain).await {
             Ok(message) => break message,
             Err(error) => error,

@@ -58,13 +58,16 @@ pub(super) fn store(config: &Config) -> Finding {
             "run this as the user that the gateway runs as, or set gateway.state_dir",
         );
     }
-    match store::check(folder) {
-        Ok(store::Condition::Sound) => check.ok(format!("the store in {} is sound", folder.display())),
+    let database = config.gateway.database.as_ref();
+    let place = database.map_or(folder.display().to_string(), ToString::to_string);
+    match store::check(folder, database) {
+        Ok(store::Condition::Sound) => check.ok(format!("the store in {place} is sound")),
         Ok(store::Condition::Damaged(how)) => check.warning(
-            format!("the store in {} works, but {how}", folder.display()),
+            format!("the store in {place} works, but {how}"),
             "the gateway goes on without what is damaged; check the disk, and restore a backup to get it back",
         ),
-        Ok(store::Condition::NotCreated) => check.ok(format!("the first start will create it in {}", folder.display())),
+        Ok(store::Condition::NotCreated) => check.ok(format!("the first start will create it in {place}")),
+        Err(error) if database.is_some() => check.failure(format!("{error:#}"), "check gateway.database_url, and that PostgreSQL is running"),
         Err(error) => check.failure(
             format!("{error:#}"),
             "check its owner and mode; if it is damaged, stop the gateway and restore a backup",

@@ -146,7 +146,7 @@ impl Onboarding {
     }
 
     async fn owner(&mut self, platform: Platform, bot: &Bot) -> Result<String> {
-        let state_dir = self.draft.load(Role::Local)?.gateway.state_dir;
+        let gateway = self.draft.load(Role::Local)?.gateway;
         loop {
             let code = one_time_code()?;
             let show = || {
@@ -159,7 +159,7 @@ impl Onboarding {
                     "Whoever sends it is the only one whom the bot will hear. Waiting ... (or type your user id)",
                 );
             };
-            let heard = bot.await_owner(&code, &state_dir, show, |trouble| say(trouble));
+            let heard = bot.await_owner(&code, &gateway, show, |trouble| say(trouble));
             tokio::select! {
                 owner = heard => {
                     let owner = owner.map_err(|error| ConfigError::new(format!("{error:#}")))?;

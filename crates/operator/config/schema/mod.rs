@@ -3,6 +3,7 @@
 mod access;
 mod channel_keys;
 mod channels;
+mod database;
 mod declared_tmp;
 mod mistakes;
 mod models;
@@ -20,6 +21,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::access::AccessList;
 pub(crate) use self::channel_keys::example_channel_variables;
+pub(crate) use self::database::Database;
 pub(crate) use self::resolved::*;
 pub(crate) use self::rules::ToolSignature;
 use self::settings::Settings;

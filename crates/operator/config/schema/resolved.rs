@@ -207,6 +207,8 @@ pub(crate) struct GitCredential {
 pub(crate) struct GatewaySettings {
     pub(crate) address: SocketAddr,
     pub(crate) state_dir: PathBuf,
+    /// None keeps the store in the state folder.
+    pub(crate) database: Option<super::Database>,
     /// None keeps everything.
     pub(crate) retention: Option<Duration>,
     pub(crate) api_token: Option<Secret>,

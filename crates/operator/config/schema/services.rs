@@ -8,7 +8,9 @@ use jiff::tz::TimeZone;
 use reqwest::header::{HeaderName, HeaderValue};
 
 use super::settings::{self, AgentDefaults, Tools};
-use super::{Agent, Exec, GatewaySettings, GitCredential, McpServer, Resolver, Role, WorkerSettings};
+use super::{
+    Agent, Database, Exec, GatewaySettings, GitCredential, McpServer, Resolver, Role, WorkerSettings,
+};
 use crate::config::load::places;
 use crate::config::load::secret::{self, Secret};
 
@@ -123,9 +125,11 @@ impl Resolver<'_> {
     }
 
     pub(super) fn gateway(&mut self, gateway: &settings::Gateway) -> Option<GatewaySettings> {
+        let database = gateway.database_url.as_deref().map(Database::parse);
         let days = u64::from(gateway.retention_days);
         Some(GatewaySettings {
             state_dir: self.base.path(&gateway.state_dir),
+            database: database.and_then(|parsed| self.report.accept("gateway.database_url", parsed)),
             retention: (days > 0).then(|| Duration::from_secs(days * 24 * 60 * 60)),
             api_token: self.access_token("gateway.api_token", gateway.api_token.as_deref()),
             address: self.address("gateway.host", &gateway.host, gateway.port)?,

@@ -386,6 +386,9 @@ sections! {
         /// Where history, the audit trail and the control socket are kept.
         #[schemars(with = "Path")]
         state_dir: String = "$OPERATOR_HOME/state".into(),
+        /// A PostgreSQL database to hold the store in place of the state folder, so that several gateways can share it.
+        #[schemars(with = "Option<Token>")]
+        database_url: Option<String>,
         /// Older rows are removed. `0` keeps everything.
         retention_days: u16 = 90,
         /// The bearer token that opens the gateway's exec route.

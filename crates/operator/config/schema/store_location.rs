@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use jiff::tz::TimeZone;
 
 use super::settings::Settings;
-use super::{Config, Role, services};
+use super::{Config, Database, Role, services};
 use crate::config::load::{Layer, Loader, Origin, document, spelling};
 
-const KEY: &str = "gateway.state_dir";
-const VARIABLE: &str = "OPERATOR_GATEWAY_STATE_DIR";
+/// The keys under `gateway` that say where the store is.
+const KEYS: [&str; 2] = ["state_dir", "database_url"];
 
 pub(crate) struct StoreLocation {
     pub(crate) state_dir: PathBuf,
+    pub(crate) database: Option<Database>,
     /// The zone in which to show the times of jobs.
     pub(crate) timezone: TimeZone,
     pub(crate) has_other_mistakes: bool,
@@ -22,6 +23,7 @@ impl From<Config> for StoreLocation {
     fn from(config: Config) -> Self {
         Self {
             state_dir: config.gateway.state_dir,
+            database: config.gateway.database,
             timezone: config.agent.timezone,
             has_other_mistakes: false,
         }
@@ -29,7 +31,7 @@ impl From<Config> for StoreLocation {
 }
 
 impl StoreLocation {
-    /// None where a mistake leaves the state folder in doubt, since a backup of the wrong store is worse than none.
+    /// None where a mistake leaves the store's place in doubt, since a backup of the wrong store is worse than none.
     pub(crate) fn despite_mistakes(file: Option<&Path>) -> Option<Self> {
         let schema = super::for_role(Role::Local);
         let mut loader = Loader::new(&schema, file);
@@ -41,14 +43,19 @@ impl StoreLocation {
             }
         }
         let settings: Settings = loader.merge(layer).ok()?;
-        let origin = loader.report.origin(KEY);
-        let was_missed = origin.is_none() && spelling::letters(&text).contains("statedir");
-        if origin != Some(VARIABLE) && (was_missed || loader.report.has_error_about("state_dir")) {
-            return None;
+        for key in KEYS {
+            let origin = loader.report.origin(&format!("gateway.{key}"));
+            let was_missed = origin.is_none() && spelling::letters(&text).contains(&key.replace('_', ""));
+            let is_from_variable = origin == Some(&format!("OPERATOR_GATEWAY_{}", key.to_uppercase()));
+            if !is_from_variable && (was_missed || loader.report.has_error_about(key)) {
+                return None;
+            }
         }
+        let database = settings.gateway.database_url.as_deref().map(Database::parse).transpose().ok()?;
         let timezone = settings.agents.defaults.timezone.and_then(|name| TimeZone::get(&name).ok());
         Some(Self {
             state_dir: loader.base.path(&settings.gateway.state_dir),
+            database,
             timezone: timezone.unwrap_or_else(services::host_time_zone),
             has_other_mistakes: true,
         })

@@ -42,7 +42,11 @@ ALTER TABLE outbox DROP COLUMN file;
 
 -- Every commit of a turn checks that its process holds the lease, and that the step is the next one.
 ALTER TABLE conversations ADD COLUMN lease_holder INTEGER;
+ALTER TABLE conversations ADD COLUMN lease_number INTEGER NOT NULL DEFAULT 0; -- counts the changes of holder
 ALTER TABLE turns ADD COLUMN step INTEGER NOT NULL DEFAULT 0;
+
+-- The turn came from a backup, so it may have gone on since, and must not be continued.
+ALTER TABLE turns ADD COLUMN is_restored INTEGER NOT NULL DEFAULT 0;
 
 -- The time that calls have taken since the turn last sent something.
 ALTER TABLE turns ADD COLUMN tool_ms INTEGER NOT NULL DEFAULT 0;

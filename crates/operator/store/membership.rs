@@ -1,0 +1,175 @@
+//! This process's part in a store that others use too: joining it, staying alive in it, and leaving it.
+
+use std::fs::File;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use anyhow::{Context, bail};
+use tokio::sync::{Notify, watch};
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::holder::{Holder, lease_time, renewal_interval};
+use super::members::{self, Member, MemberKind, Profile};
+use super::postgres::Heartbeat;
+use super::postgres::dialect::NOW;
+use super::sql::{Db, Json, params};
+use super::{Millis, Result, Store, lease};
+
+/// Names the last gateway that ran on this state folder.
+const PREDECESSOR_FILE: &str = "gateway.id";
+
+#[derive(Default)]
+pub(super) struct Membership {
+    profile: Mutex<Profile>,
+    published: watch::Sender<String>,
+    /// When the last renewal that worked began.
+    renewed: watch::Sender<Option<Instant>>,
+    is_failing: AtomicBool,
+    has_left: AtomicBool,
+    news: Arc<Notify>,
+    heartbeat: OnceLock<AbortHandle>,
+    /// The negative number that marks its calls outside any turn, and on SQLite the lock that shows it to be alive.
+    pub(super) call_owner: OnceLock<(i64, Option<File>)>,
+}
+
+impl Membership {
+    pub(super) fn is_failing(&self) -> bool {
+        self.is_failing.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn has_left(&self) -> bool {
+        self.has_left.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn profile(&self) -> Profile {
+        self.profile.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Store {
+    /// Makes this process known to the others. A gateway must hold its state folder's lock.
+    pub(crate) async fn join(&self, profile: Profile) -> anyhow::Result<()> {
+        let kind = profile.kind;
+        if let Some(database) = &self.shared.location.database {
+            self.update_profile(|own| {
+                *own = Profile { version: env!("CARGO_PKG_VERSION").into(), ..profile }
+            });
+            self.register().await?;
+            let (membership, shared) = (&self.shared.membership, Arc::clone(&self.shared));
+            membership.renewed.send_replace(Some(Instant::now()));
+            let report = Box::new(move |renewed: Option<Instant>| {
+                shared.membership.is_failing.store(renewed.is_none(), Ordering::Relaxed);
+                if renewed.is_some() {
+                    shared.membership.renewed.send_replace(renewed);
+                }
+            });
+            let (profile, news) = (membership.published.subscribe(), Arc::clone(&membership.news));
+            let heartbeat =
+                Heartbeat { database: database.clone(), holder: self.shared.holder, profile, report, news };
+            membership.heartbeat.get_or_init(|| tokio::spawn(heartbeat.keep_beating()).abort_handle());
+        }
+        if kind != MemberKind::Terminal {
+            self.close_abandoned_calls().await;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn update_profile(&self, change: impl FnOnce(&mut Profile)) {
+        let Membership { profile, published, .. } = &self.shared.membership;
+        let mut profile = profile.lock().unwrap_or_else(PoisonError::into_inner);
+        change(&mut profile);
+        let text = serde_json::to_string(&*profile).expect("a profile has only string keys");
+        published.send_if_modified(|old| std::mem::replace(old, text.clone()) != text);
+    }
+
+    /// Gives up every lease, so that the work goes on at once elsewhere or at the next start, and counts as no crash.
+    pub(crate) async fn leave(&self) {
+        let (membership, holder) = (&self.shared.membership, self.shared.holder);
+        membership.has_left.store(true, Ordering::Relaxed);
+        membership.heartbeat.get().inspect(|heartbeat| heartbeat.abort());
+        let left = self.write(move |db| {
+            lease::release_all(db, holder)?;
+            if db.is_shared() { remove(db, holder) } else { Ok(()) }
+        });
+        // If it fails, the leases run out by themselves.
+        let _ = tokio::time::timeout(lease_time() / 2, left).await;
+    }
+
+    /// Returns once another process has changed something that this one may have to act on. Notifications can be lost.
+    pub(crate) async fn news(&self) {
+        self.shared.membership.news.notified().await;
+    }
+
+    /// Returns shortly before the others may take what this process holds, since it could not renew its leases.
+    pub(crate) async fn leases_lapsed(&self) {
+        let mut renewed = self.shared.membership.renewed.subscribe();
+        loop {
+            let last = renewed.borrow_and_update().unwrap_or_else(Instant::now);
+            if timeout_at(last + lease_time() - 2 * renewal_interval(), renewed.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    pub(crate) async fn leases_renewed(&self) {
+        let _ = self.shared.membership.renewed.subscribe().changed().await;
+    }
+
+    /// A gateway that may have died a moment ago is waited for, until it either renews its leases or loses them.
+    async fn register(&self) -> anyhow::Result<()> {
+        let (holder, profile) = (self.shared.holder, self.shared.membership.profile());
+        let predecessor =
+            if profile.kind == MemberKind::Gateway { self.replace_predecessor()? } else { None };
+        let mut first_seen: Option<(Holder, Millis)> = None;
+        loop {
+            let own = profile.clone();
+            let registered = self.write(move |db| {
+                predecessor.map_or(Ok(()), |dead| remove(db, dead))?;
+                insert_unless_in_conflict(db, holder, &own)
+            });
+            let Some(other) = registered.await? else { return Ok(()) };
+            if first_seen.is_some_and(|(seen, at)| seen == other.holder && at != other.renewed_at) {
+                let which =
+                    if profile.has_worker { "that one has no worker" } else { "this one has no worker" };
+                bail!(
+                    "the gateway {} is using this database too, and {which}. A workspace must be in one place, so \
+                     set worker.url or worker.urls on every gateway",
+                    other.profile.name
+                );
+            }
+            first_seen = Some((other.holder, other.renewed_at));
+            sleep(renewal_interval() / 4).await;
+        }
+    }
+
+    /// The last gateway on this state folder has ended, so its leases need not run out first.
+    fn replace_predecessor(&self) -> anyhow::Result<Option<Holder>> {
+        let path = self.shared.location.state_dir.join(PREDECESSOR_FILE);
+        let predecessor = std::fs::read_to_string(&path).ok().and_then(|id| id.parse().ok());
+        std::fs::write(&path, self.shared.holder.0.to_string())
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(predecessor.map(Holder))
+    }
+}
+
+/// Returns the gateway that this one cannot run beside, if there is one.
+fn insert_unless_in_conflict(db: &Db, holder: Holder, own: &Profile) -> Result<Option<Member>> {
+    let conflicts = |other: &Member| {
+        [own.kind, other.profile.kind] == [MemberKind::Gateway; 2]
+            && !other.has_expired()
+            && !other.profile.is_closing
+            && !(own.has_worker && other.profile.has_worker)
+    };
+    let conflict = members::all(db)?.into_iter().find(conflicts);
+    if conflict.is_none() {
+        db.run(&format!("INSERT INTO members VALUES (?, ?, {NOW}, {NOW}, 0)"), params![holder.0, Json(own)])?;
+    }
+    Ok(conflict)
+}
+
+fn remove(db: &Db, holder: Holder) -> Result<()> {
+    db.notify_others();
+    db.run("DELETE FROM bots WHERE holder = ?", params![holder.0])?;
+    db.run("DELETE FROM members WHERE id = ?", params![holder.0]).map(drop)
+}
