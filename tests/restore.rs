@@ -57,7 +57,7 @@ fn a_backup_of_a_busy_gateway_is_restored_and_no_call_runs_twice(mut world: Worl
     assert!(fs::read(&backup).unwrap() == copy, "the backup was changed");
     world.restart();
     world.chat.post_with(&world.direct, "restored from a backup");
-    world.chat.press(&world.owner, &prompt, "Approve");
+    world.chat.press(&world.friend, &prompt, "Approve");
     world.done_in(&friends, &waiting);
     let request = world.model.asked(&world.ping());
     assert_has(&request.raw, &kept);
