@@ -244,6 +244,29 @@ def worker_runs_commands_without_the_gateways_secrets() -> None:
         sh(f"runuser -u operator-worker -- test -r {path}", status=1)
 
 
+def user_unit_runs_a_bot_without_root() -> None:
+    sh("systemctl stop operator operator-worker")
+    sh("useradd --create-home owner && loginctl enable-linger owner")
+    uid = sh("id -u owner")
+    sh(f"systemctl start user@{uid}")
+    home = Path("/home/owner")
+    (home / ".operator").mkdir()
+    (home / ".operator/config.json").write_text(CONFIG.read_text())
+    (home / ".operator/environment").write_text(f"TELEGRAM_BOT_TOKEN={BOT_TOKEN}\n")
+    # As the archive has it.
+    sh(f"install -D -t {home}/systemd/user /usr/lib/systemd/user/operator.service")
+    (home / "steps").write_text(example("As a user service"))
+    sh(f"chown -R owner: {home}")
+    as_owner = f"cd {home} && runuser -u owner -- env XDG_RUNTIME_DIR=/run/user/{uid}"
+    sh(f"{as_owner} sh -e steps")
+    contains(in_chat("id -un"), "owner")
+    cannot_read(f"{home}/.operator/environment")
+    contains(sh(f"{as_owner} operator status"), "is ready")
+    sh(f"{as_owner} systemctl --user reload operator")
+    sh(f"{as_owner} systemctl --user disable --now operator")
+    sh("systemctl start operator")
+
+
 def purge_stops_it_and_keeps_the_history() -> None:
     sh("dpkg --purge operator")
     assert unit("ActiveState") == "inactive" and not CONFIG.exists()
@@ -267,6 +290,7 @@ def main() -> int:
         upgrade_keeps_history_and_a_pending_approval,
         outlives_a_command_that_exhausts_memory,
         worker_runs_commands_without_the_gateways_secrets,
+        user_unit_runs_a_bot_without_root,
         purge_stops_it_and_keeps_the_history,
     ):
         title = step.__name__.replace("_", " ")
