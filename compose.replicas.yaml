@@ -63,12 +63,14 @@ services:
   gateway-1:
     <<: *gateway
     build: { dockerfile: Containerfile }
+    hostname: gateway-1
     environment: { <<: *gateway-settings, OPERATOR_GATEWAY_PORT: 18790 }
     ports: ["127.0.0.1:18790:18790"]
     volumes: ["gateway-1:/var/lib/operator"]
 
   gateway-2:
     <<: *gateway
+    hostname: gateway-2
     environment: { <<: *gateway-settings, OPERATOR_GATEWAY_PORT: 18792 }
     ports: ["127.0.0.1:18792:18792"]
     volumes: ["gateway-2:/var/lib/operator"]
