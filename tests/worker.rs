@@ -4,6 +4,7 @@ mod gateway;
 pub(crate) mod harness;
 mod load;
 mod memory;
+mod several;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

@@ -85,6 +85,7 @@ fn sample(Key { path, schema, .. }: &Key) -> Value {
         ("model_fallbacks", _) => json!(["ollama/sample"]),
         ("model_list", _) => json!([{"model": "ollama/sample"}]),
         ("timezone", _) => json!("UTC"),
+        ("urls", _) => json!(["http://127.0.0.1:9"]),
         ("host", _) => json!("::1"),
         ("default_profile", _) => json!("readonly"),
         ("rules", _) if path.starts_with("sandbox") => json!([{"tool": "exec", "profile": "readonly"}]),

@@ -64,10 +64,10 @@ pub(super) async fn run(options: &Explain, config: &Config) -> anyhow::Result<()
 
 /// A worker decides that itself. On this machine it takes the sandbox's self-test to know.
 async fn has_private_tmp(config: &Config) -> bool {
-    match (&config.worker.url, config.sandbox.backend) {
-        (Some(_), _) => true,
-        (None, None) => false,
-        (None, Some(backend)) => Sandbox::probe(backend)
+    match (config.worker.is_used(), config.sandbox.backend) {
+        (true, _) => true,
+        (false, None) => false,
+        (false, Some(backend)) => Sandbox::probe(backend)
             .await
             .is_ok_and(|sandbox| PrivateTmp::of_gateway(config, &sandbox).is_ok()),
     }

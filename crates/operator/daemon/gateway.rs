@@ -36,7 +36,7 @@ impl Gateway {
         let config = &self.agent.get().config;
         let opened = self.connector.open_changed(config)?;
         let profile = service::profile(MemberKind::Gateway, config.gateway.address.port());
-        self.store.join(Profile { has_worker: has_worker(config), ..profile }).await?;
+        self.store.join(Profile { has_worker: config.worker.is_used(), ..profile }).await?;
         self.connector.connect(opened);
         if self.store.is_shared() {
             tokio::spawn(chat::keep_holding_bots(self.store.clone(), Arc::clone(&self.connections)));
@@ -83,7 +83,7 @@ impl Gateway {
             ));
         }
         if before.database != after.database
-            || after.database.is_some() && has_worker(&old.config) != has_worker(&config)
+            || after.database.is_some() && old.config.worker.is_used() != config.worker.is_used()
         {
             return Err(ConfigError::new(
                 "gateway.database_url changes only with a restart, and so does using workers or not while it is set",
@@ -101,8 +101,4 @@ impl Gateway {
         let gate = Arc::clone(&self.agent.get().gate);
         tokio::spawn(async move { gate.warm_up().await });
     }
-}
-
-fn has_worker(config: &Config) -> bool {
-    config.worker.url.is_some()
 }

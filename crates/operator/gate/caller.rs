@@ -63,7 +63,7 @@ impl<'a> Caller<'a> {
         };
         let turn = self.chat().map(|chat| chat.turn);
         let decision = turn.and_then(|turn| turn.approval.as_ref()?.decision.as_ref());
-        let is_confined = config.sandbox.backend.is_some() || config.worker.url.is_some();
+        let is_confined = config.sandbox.backend.is_some() || config.worker.is_used();
         AuditRecord {
             id: turn.and_then(|turn| turn.open_call).map(|call| call.audit_id),
             at: store::now(),

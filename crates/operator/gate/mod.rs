@@ -67,7 +67,8 @@ impl Gate {
             Some(gate) if concurrency(&gate.config) == concurrency(&config) => Arc::clone(&gate.slots),
             _ => Arc::new(Semaphore::new(concurrency(&config).min(Semaphore::MAX_PERMITS))),
         };
-        let workspaces = Workspaces::new(Arc::clone(&config), role, previous.map(|gate| &gate.workspaces));
+        let workspaces =
+            Workspaces::new(Arc::clone(&config), role, Some(&store), previous.map(|gate| &gate.workspaces));
         let servers = mcp_servers(&config, &workspaces, previous.map(|gate| &gate.servers));
         let gate = Arc::new(Self { workspaces, config, store, servers, slots, successor: OnceLock::new() });
         if let Some(previous) = previous {
@@ -227,7 +228,7 @@ impl Gate {
 
     /// Tests the sandbox and starts the MCP servers, so that problems show in the log at once.
     pub(crate) async fn warm_up(&self) {
-        self.workspaces.test_sandbox().await;
+        self.workspaces.warm_up().await;
         self.tools().await;
     }
 

@@ -11,6 +11,8 @@ pub(super) enum Fact {
     TrustedTime,
     /// When the clock first showed a time that is far from the trusted one.
     DoubtedTime,
+    /// It is set if the store was in use before the places of workspaces were recorded.
+    OlderThanPlaces,
 }
 
 impl Fact {
@@ -28,6 +30,7 @@ impl Fact {
             Self::Format => "format",
             Self::TrustedTime => "trusted_time",
             Self::DoubtedTime => "doubted_time",
+            Self::OlderThanPlaces => "older_than_places",
         }
     }
 }

@@ -48,7 +48,7 @@ fn chat(turn: &Turn) -> String {
 
 fn workspace(config: &Config, machine: Option<&Machine>) -> String {
     let mut text = String::from("Commands and relative paths start in the workspace");
-    if config.worker.url.is_some() {
+    if config.worker.is_used() {
         text += "; name its files by relative paths";
     } else if !config.agent.workspace_per_user {
         let _ = write!(text, ", {}", config.agent.workspace.display());

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,6 +15,7 @@ use serde::Deserialize;
 
 use super::api::Api;
 use super::error::ApiError;
+use super::folders;
 use super::request::Body;
 use crate::gate::Caller;
 use crate::gate::permit::Effect;
@@ -105,11 +107,13 @@ pub(super) struct DelegatedRequest {
 pub(super) async fn delegated(
     State(api): State<Api>,
     workspace: WorkspaceId,
+    headers: HeaderMap,
     Body(DelegatedRequest { plan, delegation }, reservation): Body<DelegatedRequest, MAX_DELEGATED_MEGABYTES>,
 ) -> Result<Response, ApiError> {
     if !plan.runs_on_worker() {
         return Err(ApiError::bad_request("a worker carries out only commands and file operations"));
     }
+    folders::check_expected(&api, &workspace, &headers).await?;
     let place = (plan.effect() == Effect::RunsProgram).then(|| api.join_queue()).transpose()?;
     Ok(with_heartbeats(async move {
         let _held = (place, reservation);
@@ -127,11 +131,13 @@ pub(super) async fn delegated(
 pub(super) async fn stop_turn(
     State(api): State<Api>,
     workspace: WorkspaceId,
+    headers: HeaderMap,
     Body(stop, _): Body<TurnStop>,
-) -> Response {
-    with_heartbeats(async move {
+) -> Result<Response, ApiError> {
+    folders::check_expected(&api, &workspace, &headers).await?;
+    Ok(with_heartbeats(async move {
         Outcome::Undo(UndoOutcome::TurnStopped(api.gate().workspaces.stop_turn(&workspace, stop).await))
-    })
+    }))
 }
 
 /// The work happens in the response's body, between heartbeats.

@@ -5,12 +5,13 @@ mod api;
 mod commands;
 mod error;
 mod files;
+mod folders;
 mod openapi;
 mod request;
 
 use std::sync::Arc;
 
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Router, middleware};
 use tokio::sync::watch;
 
@@ -35,6 +36,8 @@ fn worker_routes(api: Api) -> Router {
         .route("/workspaces/{id}/delegated", post(commands::delegated))
         .route("/workspaces/{id}/undo", post(commands::delegated))
         .route("/workspaces/{id}/undo/stop", post(commands::stop_turn))
+        .route("/folders", get(folders::list))
+        .route("/folders/{id}", get(folders::show).put(folders::make))
         .fallback(error::no_route)
         .method_not_allowed_fallback(error::wrong_method)
         .layer(middleware::from_fn_with_state(api.clone(), access::require_token))

@@ -4,6 +4,8 @@
 
 pub(crate) mod base64_bytes;
 mod credentials;
+mod evidence;
+mod folders;
 mod host;
 mod id;
 mod instructions;
@@ -12,6 +14,7 @@ mod local;
 mod machine;
 mod outcome;
 mod permitted;
+mod places;
 mod processes;
 mod quota;
 mod reader;
@@ -24,6 +27,7 @@ mod temp;
 mod tests;
 mod transfer;
 mod undo;
+mod workers;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -31,6 +35,7 @@ use std::sync::Arc;
 use operator_sandbox::{Standby, TempFolder};
 
 pub(crate) use self::credentials::{Credentials, Login};
+pub(crate) use self::folders::Folder;
 use self::host::Host;
 pub(crate) use self::id::WorkspaceId;
 pub(crate) use self::instructions::person_file;
@@ -42,14 +47,14 @@ pub(crate) use self::permitted::{INBOX, Workspace};
 pub(crate) use self::processes::{ProcessHandle, ProcessReport, ProcessRequest, foreground_key};
 use self::reader::UnjudgedReader;
 pub(crate) use self::refused::{LIST_NOT_ENFORCED, refusal};
-use self::remote::Worker;
-pub(crate) use self::remote::{HEARTBEAT, was_rejected};
+pub(crate) use self::remote::{HEARTBEAT, MUST_EXIST_HEADER, was_rejected};
 pub(crate) use self::settings::{CallSettings, Delegation, profile_of, tz_variable};
 pub(crate) use self::temp::{PrivateTmp, keep_removing_unused_temp_folders, shared_temp_path};
 pub(crate) use self::undo::{TurnStop, UndoOutcome, keep_maintaining_undo, recorded_as};
+use self::workers::Workers;
 use crate::config::{Config, Role};
 use crate::gate::permit::Permit;
-use crate::store::Person;
+use crate::store::{Person, Store};
 
 /// A path and the folders around it, with symlinks resolved.
 pub(crate) struct Location {
@@ -62,14 +67,19 @@ pub(crate) struct Location {
 pub(crate) struct Workspaces {
     host: Host,
     /// Takes the place of `host` for commands and files.
-    worker: Option<Worker>,
+    worker: Option<Workers>,
 }
 
 impl Workspaces {
-    /// `previous` is the value from before a reload, whose tested sandbox may carry over.
-    pub(crate) fn new(config: Arc<Config>, role: Role, previous: Option<&Self>) -> Self {
+    /// `previous` is the value from before a reload, whose tested sandbox may carry over. Only `doctor` has no store.
+    pub(crate) fn new(
+        config: Arc<Config>,
+        role: Role,
+        store: Option<&Store>,
+        previous: Option<&Self>,
+    ) -> Self {
         Self {
-            worker: Worker::new(&config),
+            worker: Workers::new(&config, store),
             host: Host::new(config, role, previous.map(|previous| &previous.host)),
         }
     }
@@ -80,7 +90,7 @@ impl Workspaces {
         id: &'a WorkspaceId,
         settings: CallSettings,
     ) -> Workspace<'a> {
-        Workspace { host: &self.host, worker: self.worker.as_ref(), id, settings, permit }
+        Workspace { host: &self.host, workers: self.worker.as_ref(), id, settings, permit }
     }
 
     pub(crate) fn server_launcher(&self, _permit: Permit) -> ServerLauncher {
@@ -91,7 +101,7 @@ impl Workspaces {
         let config = &self.host.config;
         UnjudgedReader {
             host: &self.host,
-            worker: self.worker.as_ref(),
+            workers: self.worker.as_ref(),
             id: WorkspaceId::of_person(config, person),
             settings: CallSettings::for_tool(config, "read_file"),
         }
@@ -130,8 +140,11 @@ impl Workspaces {
         self.worker.is_some() || self.host.private_tmp(id).await.is_some()
     }
 
-    pub(crate) async fn test_sandbox(&self) {
-        if self.worker.is_none() {
+    /// Tests the sandbox, or asks newly listed workers for their workspaces.
+    pub(crate) async fn warm_up(&self) {
+        if let Some(workers) = &self.worker {
+            workers.survey().await;
+        } else {
             let _ = self.host.sandbox().await;
             self.host.warn_if_list_is_not_enforced().await;
         }

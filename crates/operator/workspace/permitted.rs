@@ -11,8 +11,9 @@ use super::id::WorkspaceId;
 use super::local::{LocalWorkspace, ReadScope};
 use super::outcome::{Failure, FailureKind, Outcome};
 use super::processes::ProcessHandle;
-use super::remote::{RemoteWorkspace, Worker};
+use super::remote::RemoteWorkspace;
 use super::settings::{CallSettings, Delegation};
+use super::workers::Workers;
 use crate::gate::permit::Permit;
 
 /// The folder for files from the chat.
@@ -20,7 +21,7 @@ pub(crate) const INBOX: &str = "inbox";
 
 pub(crate) struct Workspace<'a> {
     pub(super) host: &'a Host,
-    pub(super) worker: Option<&'a Worker>,
+    pub(super) workers: Option<&'a Workers>,
     pub(super) id: &'a WorkspaceId,
     pub(super) settings: CallSettings,
     pub(super) permit: Permit,
@@ -74,7 +75,7 @@ impl Workspace<'_> {
     }
 
     pub(crate) fn process(&self, key: &str) -> ProcessHandle {
-        let mut process = ProcessHandle::new(self.host, self.worker, self.id, key);
+        let mut process = ProcessHandle::new(self.host, self.workers, self.id, key);
         process.may_send_input = self.permit.effect().may_write_workspace();
         process
     }
@@ -85,7 +86,7 @@ impl Workspace<'_> {
     }
 
     fn remote(&self) -> Option<RemoteWorkspace<'_>> {
-        let (worker, may_write) = (self.worker?, self.permit.effect().may_write_workspace());
-        Some(RemoteWorkspace { worker, id: self.id, delegation: Delegation::of(&self.settings), may_write })
+        let (workers, may_write) = (self.workers?, self.permit.effect().may_write_workspace());
+        Some(RemoteWorkspace { workers, id: self.id, delegation: Delegation::of(&self.settings), may_write })
     }
 }

@@ -8,15 +8,16 @@ use super::host::Host;
 use super::id::WorkspaceId;
 use super::local::{LocalWorkspace, ReadScope};
 use super::outcome::{Failure, FailureKind, Instructions, Outcome};
-use super::remote::{RemoteWorkspace, Worker};
+use super::remote::RemoteWorkspace;
 use super::settings::{CallSettings, Delegation};
+use super::workers::Workers;
 use crate::store::Person;
 
 /// Reads instructions and images. It is confined like `read_file`, but no rule judges it and nothing is audited.
 /// It needs no permit, because it cannot write or run anything.
 pub(crate) struct UnjudgedReader<'a> {
     pub(super) host: &'a Host,
-    pub(super) worker: Option<&'a Worker>,
+    pub(super) workers: Option<&'a Workers>,
     pub(super) id: WorkspaceId,
     pub(super) settings: CallSettings,
 }
@@ -24,7 +25,7 @@ pub(crate) struct UnjudgedReader<'a> {
 impl UnjudgedReader<'_> {
     /// Reads another workspace on this machine instead.
     pub(crate) fn in_workspace(self, id: WorkspaceId) -> Self {
-        Self { id, worker: None, ..self }
+        Self { id, workers: None, ..self }
     }
 
     /// Memory is read only for a direct chat, with `partner`.
@@ -57,9 +58,8 @@ impl UnjudgedReader<'_> {
     }
 
     fn remote(&self) -> Option<RemoteWorkspace<'_>> {
-        let worker = self.worker?;
         Some(RemoteWorkspace {
-            worker,
+            workers: self.workers?,
             id: &self.id,
             delegation: Delegation::of(&self.settings),
             may_write: false,

@@ -7,16 +7,18 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use reqwest::{Response, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::folders::Folder;
 use super::id::WorkspaceId;
 use super::outcome::{Failure, FailureKind, Outcome};
 use super::settings::Delegation;
 use super::transfer::{self, DELEGATED, FILE_START, IncomingFile, Request};
-use super::undo::TurnStop;
+use super::workers::Workers;
 use crate::client::Route;
 use crate::config::{Config, Secret};
 use crate::text::clip;
@@ -29,9 +31,14 @@ const POOL_IDLE: Duration = Duration::from_secs(15);
 const SLOWEST_UPLOAD_BYTES_PER_SECOND: u64 = 100_000;
 /// What an answer may hold besides a file.
 const MAX_ANSWER_BYTES: u64 = 16 << 20;
+/// Placing a workspace waits this long for a worker that is frozen.
+const TIME_TO_FIND_FOLDER: Duration = Duration::from_secs(3);
+/// With this header a worker answers 410 if it lacks the workspace, instead of making it.
+pub(crate) const MUST_EXIST_HEADER: &str = "X-Workspace-Must-Exist";
 
-#[derive(Clone)]
 pub(super) struct Worker {
+    /// The URL without a user name or password, for the store and for messages.
+    pub(super) name: String,
     url: String,
     token: Option<Secret>,
     /// Where a file from the worker waits to be stored.
@@ -41,14 +48,14 @@ pub(super) struct Worker {
 
 /// What an answer is expected to hold.
 #[derive(Clone, Copy)]
-enum Expected {
+pub(super) enum Expected {
     Outcome,
     File { max_bytes: u64 },
 }
 
 /// One call's access to a workspace on a worker.
 pub(super) struct RemoteWorkspace<'a> {
-    pub(super) worker: &'a Worker,
+    pub(super) workers: &'a Workers,
     pub(super) id: &'a WorkspaceId,
     pub(super) delegation: Delegation,
     /// Whether a call that gets no answer may have changed something.
@@ -57,24 +64,32 @@ pub(super) struct RemoteWorkspace<'a> {
 
 impl RemoteWorkspace<'_> {
     pub(super) async fn run(&self, tool: &str, arguments: &impl Serialize) -> Result<Outcome, Failure> {
-        self.send(transfer::request(tool, arguments, &self.delegation), Expected::Outcome).await
+        self.call(tool, json!(arguments), Expected::Outcome).await
     }
 
     pub(super) async fn open(&self, path: &str, max_bytes: u64) -> Result<Outcome, Failure> {
-        let request =
-            transfer::request("load", &json!({"path": path, "max_bytes": max_bytes}), &self.delegation);
-        self.send(request, Expected::File { max_bytes }).await
+        self.call("load", json!({"path": path, "max_bytes": max_bytes}), Expected::File { max_bytes }).await
     }
 
     pub(super) async fn receive(&self, name: &str, bytes: Arc<Vec<u8>>) -> Result<Outcome, Failure> {
-        self.send(transfer::upload(name, bytes, &self.delegation), Expected::Outcome).await
+        self.send(&|| transfer::upload(name, Arc::clone(&bytes), &self.delegation), Expected::Outcome).await
     }
 
-    async fn send(&self, request: Request, expected: Expected) -> Result<Outcome, Failure> {
-        match Box::pin(self.worker.exchange(self.id, request, expected)).await {
+    async fn call(&self, tool: &str, arguments: Value, expected: Expected) -> Result<Outcome, Failure> {
+        self.send(&|| transfer::request(tool, &arguments, &self.delegation), expected).await
+    }
+
+    async fn send(
+        &self,
+        request: &(dyn Fn() -> Request + Sync),
+        expected: Expected,
+    ) -> Result<Outcome, Failure> {
+        match Box::pin(self.workers.exchange(self.id, request, expected)).await {
             Ok(Outcome::Failed(failure)) => Err(failure),
             Ok(outcome) => Ok(outcome),
-            Err(CallError::NotRun(why)) => Err(FailureKind::Unavailable.because(format!("the worker {why}"))),
+            Err(CallError::StoreFailed(why) | CallError::Unplaced(why)) => {
+                Err(FailureKind::Unavailable.because(why))
+            }
             Err(CallError::Unanswered(why)) => {
                 let why = format!("the worker did not answer ({why})");
                 if self.may_write {
@@ -83,34 +98,73 @@ impl RemoteWorkspace<'_> {
                     Err(FailureKind::Unavailable.because(why))
                 }
             }
+            Err(error) => {
+                Err(FailureKind::Unavailable.because(format!("the worker {}", error.into_reason())))
+            }
         }
     }
 }
 
 impl Worker {
-    pub(super) fn new(config: &Config) -> Option<Self> {
-        let (url, token) = (config.worker.url.clone()?, config.worker.token.clone());
-        Some(Self { url, token, state_dir: config.gateway.state_dir.clone(), client: OnceLock::new() })
+    pub(super) fn new(config: &Config, url: &str) -> Self {
+        let name = Url::parse(url)
+            .map(|url| url.origin().ascii_serialization() + url.path().trim_end_matches('/'))
+            .unwrap_or_default();
+        let (token, state_dir) = (config.worker.token.clone(), config.gateway.state_dir.clone());
+        Self { name, url: url.into(), token, state_dir, client: OnceLock::new() }
     }
 
-    pub(super) async fn stop_turn(&self, id: &WorkspaceId, stop: &TurnStop) -> Result<Outcome, String> {
-        let request = transfer::json_request("undo/stop", &json!(stop));
-        let answer = Box::pin(self.exchange(id, request, Expected::Outcome)).await;
-        answer.map_err(|(CallError::NotRun(why) | CallError::Unanswered(why))| why)
+    pub(super) async fn folder(&self, id: &WorkspaceId) -> Result<Folder, String> {
+        self.ask(Method::GET, &format!("folders/{}", id.as_str()), TIME_TO_FIND_FOLDER).await
     }
 
-    async fn exchange(
+    pub(super) async fn make_folder(&self, id: &WorkspaceId) -> Result<Folder, String> {
+        self.ask(Method::PUT, &format!("folders/{}", id.as_str()), MAX_SILENCE).await
+    }
+
+    pub(super) async fn folders_with_files(&self) -> Result<Vec<String>, String> {
+        self.ask(Method::GET, "folders", MAX_SILENCE).await
+    }
+
+    /// A request that is safe to repeat. An error holds the words that follow "the worker".
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        limit: Duration,
+    ) -> Result<T, String> {
+        let exchange = async {
+            let response = self.request(method, path)?.send().await?;
+            let status = response.status();
+            let answer = Answer { response, received: Vec::new(), room: MAX_ANSWER_BYTES };
+            match status {
+                StatusCode::OK => answer.into_json().await,
+                StatusCode::NOT_FOUND => {
+                    Err(CallError::NotRun("runs an older release, which worker.urls cannot use".into()))
+                }
+                _ => Err(answer.into_refusal().await),
+            }
+        };
+        match timeout(limit, exchange).await {
+            Ok(Err(CallError::Unanswered(why))) => Err(format!("did not answer ({why})")),
+            Ok(answer) => answer.map_err(CallError::into_reason),
+            Err(_) => Err(format!("did not answer within {} s", limit.as_secs())),
+        }
+    }
+
+    pub(super) async fn exchange(
         &self,
         id: &WorkspaceId,
         request: Request,
         expected: Expected,
+        must_exist: bool,
     ) -> Result<Outcome, CallError> {
         let file_bytes = match expected {
             Expected::Outcome => 0,
             Expected::File { max_bytes } => max_bytes,
         };
         let route = request.route;
-        let response = self.post(id, request).await?;
+        let response = self.post(id, request, must_exist).await?;
         let status = response.status();
         let room = file_bytes.saturating_mul(2).saturating_add(MAX_ANSWER_BYTES);
         let mut answer = Answer { response, received: Vec::new(), room };
@@ -118,19 +172,12 @@ impl Worker {
             StatusCode::OK if matches!(expected, Expected::File { .. }) && answer.is_file().await? => {
                 answer.into_file(self.state_dir.clone()).await
             }
-            StatusCode::OK => serde_json::from_slice(&answer.into_bytes().await?).map_err(|_| {
-                CallError::Unanswered("its reply is not that of a worker of this version".into())
-            }),
-            StatusCode::UNAUTHORIZED => Err(CallError::NotRun("does not accept worker.token (401)".into())),
+            StatusCode::OK => answer.into_json().await,
+            StatusCode::GONE if must_exist => Err(CallError::LacksWorkspace),
             StatusCode::NOT_FOUND if route != DELEGATED => {
                 Err(CallError::NotRun("runs an older release, which has no undo; upgrade it".into()))
             }
-            _ if was_rejected(status) => {
-                let body = answer.into_bytes().await.unwrap_or_default();
-                let body: Value = serde_json::from_slice(&body).unwrap_or_default();
-                let why = clip(body["error"].as_str().unwrap_or_default(), 300);
-                Err(CallError::NotRun(format!("refused the call ({status}) {why}")))
-            }
+            _ if was_rejected(status) => Err(answer.into_refusal().await),
             _ => Err(CallError::Unanswered(format!("HTTP {status}"))),
         }
     }
@@ -139,19 +186,27 @@ impl Worker {
         &self,
         id: &WorkspaceId,
         Request { route, body, length }: Request,
+        must_exist: bool,
     ) -> Result<Response, CallError> {
+        let upload = Duration::from_secs(length as u64 / SLOWEST_UPLOAD_BYTES_PER_SECOND);
+        let mut request = self
+            .request(Method::POST, &format!("workspaces/{}/{route}", id.as_str()))?
+            .header("Content-Type", "application/json")
+            .header("Content-Length", length)
+            .body(body);
+        if must_exist {
+            request = request.header(MUST_EXIST_HEADER, "true");
+        }
+        Ok(timeout(MAX_SILENCE + upload, request.send()).await??)
+    }
+
+    fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, CallError> {
         let build =
             || Route::to_worker(&self.url).builder().pool_idle_timeout(POOL_IDLE).build().map_err(describe);
         let client = self.client.get_or_init(build).as_ref();
         let client = client.map_err(|why| CallError::NotRun(format!("cannot be reached: {why}")))?;
-        let upload = Duration::from_secs(length as u64 / SLOWEST_UPLOAD_BYTES_PER_SECOND);
-        let request = client
-            .post(format!("{}/workspaces/{}/{route}", self.url, id.as_str()))
-            .header("X-Internal-Token", self.token.as_ref().map_or("", Secret::expose))
-            .header("Content-Type", "application/json")
-            .header("Content-Length", length)
-            .body(body);
-        Ok(timeout(MAX_SILENCE + upload, request.send()).await??)
+        let request = client.request(method, format!("{}/{path}", self.url));
+        Ok(request.header("X-Internal-Token", self.token.as_ref().map_or("", Secret::expose)))
     }
 }
 
@@ -192,6 +247,22 @@ impl Answer {
         Ok(self.received)
     }
 
+    async fn into_json<T: DeserializeOwned>(self) -> Result<T, CallError> {
+        serde_json::from_slice(&self.into_bytes().await?)
+            .map_err(|_| CallError::Unanswered("its reply is not that of a worker of this version".into()))
+    }
+
+    async fn into_refusal(self) -> CallError {
+        let status = self.response.status();
+        if status == StatusCode::UNAUTHORIZED {
+            return CallError::NotRun("does not accept worker.token (401)".into());
+        }
+        let body = self.into_bytes().await.unwrap_or_default();
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let why = clip(body["error"].as_str().unwrap_or_default(), 300);
+        CallError::NotRun(format!("refused the call ({status}) {why}"))
+    }
+
     async fn into_file(mut self, folder: PathBuf) -> Result<Outcome, CallError> {
         let unsaved = |error| CallError::NotRun(format!("sent a file that could not be saved: {error}"));
         let mut file = IncomingFile::create(folder).await.map_err(unsaved)?;
@@ -206,16 +277,34 @@ impl Answer {
     }
 }
 
-enum CallError {
+pub(super) enum CallError {
+    StoreFailed(String),
+    /// It is not known which worker to call.
+    Unplaced(String),
+    Unreachable(String),
+    LacksWorkspace,
     NotRun(String),
-    /// The worker may have got the call.
+    /// The worker may have got the call. With every other error it did not run it.
     Unanswered(String),
+}
+
+impl CallError {
+    pub(super) fn into_reason(self) -> String {
+        match self {
+            Self::StoreFailed(why)
+            | Self::Unplaced(why)
+            | Self::Unreachable(why)
+            | Self::NotRun(why)
+            | Self::Unanswered(why) => why,
+            Self::LacksWorkspace => "no longer has the workspace".into(),
+        }
+    }
 }
 
 impl From<reqwest::Error> for CallError {
     fn from(error: reqwest::Error) -> Self {
         if error.is_connect() || error.is_builder() {
-            return Self::NotRun(format!("cannot be reached: {}", describe(error)));
+            return Self::Unreachable(format!("cannot be reached: {}", describe(error)));
         }
         Self::Unanswered(describe(error))
     }

@@ -10,7 +10,7 @@ use crate::store::Person;
 use crate::workspace::{Failure, Instructions, WorkspaceId, Workspaces};
 
 pub(super) async fn run(config: &Arc<Config>) -> Vec<Finding> {
-    let workspaces = Workspaces::new(Arc::clone(config), Role::Local, None);
+    let workspaces = Workspaces::new(Arc::clone(config), Role::Local, None, None);
     let (servers, skills) = tokio::join!(mcp_servers(config, &workspaces), skills(config, &workspaces));
     servers.into_iter().chain(skills).collect()
 }
@@ -36,12 +36,14 @@ async fn mcp_servers(config: &Config, workspaces: &Workspaces) -> Vec<Finding> {
 
 /// Reads them as a turn does, but creates no workspace on this machine.
 async fn skills(config: &Config, workspaces: &Workspaces) -> Vec<Finding> {
-    let (root, is_remote) = (&config.agent.workspace, super::has_workers(config));
+    let (root, is_remote) = (&config.agent.workspace, config.worker.is_used());
     let owner =
         Person { platform: "terminal".into(), id: "terminal".into(), username: None, display_name: None };
     let reader = || workspaces.unjudged_reader(&owner);
     let mut findings = Vec::new();
-    if config.agent.workspace_per_user && is_remote {
+    if config.worker.is_list {
+        return vec![Check("skills").ok("they are on the workers, and are not listed here")];
+    } else if config.agent.workspace_per_user && is_remote {
         return vec![Check("skills").ok("each person's are on a worker, and are not listed here")];
     } else if config.agent.workspace_per_user {
         let folders = root.read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());

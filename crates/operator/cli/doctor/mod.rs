@@ -48,8 +48,8 @@ pub(super) async fn run(options: Doctor, source: &Source) -> anyhow::Result<bool
 }
 
 async fn as_gateway(config: &Arc<Config>) -> Vec<Finding> {
-    let workspace =
-        (!has_workers(config)).then(|| host::workspace(&config.agent.workspace, "agents.defaults.workspace"));
+    let workspace = (!config.worker.is_used())
+        .then(|| host::workspace(&config.agent.workspace, "agents.defaults.workspace"));
     let mut findings: Vec<_> = workspace.into_iter().chain([host::store(config)]).collect();
     let (commands, channels, models, voice, search, extensions, gateway) = tokio::join!(
         commands(config),
@@ -104,12 +104,8 @@ fn settings(source: &Source, role: Role) -> (Option<Config>, Vec<Finding>) {
 }
 
 async fn commands(config: &Config) -> Vec<Finding> {
-    if !has_workers(config) {
+    if !config.worker.is_used() {
         return host::sandbox(config, Role::Gateway).await;
     }
-    join_all(config.worker.url.iter().map(|url| worker::remote(url, config.worker.token.as_ref()))).await
-}
-
-fn has_workers(config: &Config) -> bool {
-    config.worker.url.is_some()
+    join_all(config.worker.urls.iter().map(|url| worker::remote(url, &config.worker))).await
 }

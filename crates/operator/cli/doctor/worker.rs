@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 
 use super::{Check, Finding};
-use crate::config::{Config, Secret};
+use crate::config::{Config, Secret, WorkerSettings};
 use crate::{client, service, text};
 
 const CHECK: Check = Check("worker");
@@ -42,11 +42,12 @@ pub(super) async fn own(config: &Config) -> Vec<Finding> {
 }
 
 /// One of a gateway's workers.
-pub(super) async fn remote(url: &str, token: Option<&Secret>) -> Finding {
+pub(super) async fn remote(url: &str, settings: &WorkerSettings) -> Finding {
     run_command(
         url,
-        "default",
-        token,
+        // On one of several workers, an empty folder `default` could be taken for the agent's workspace.
+        if settings.is_list { "doctor" } else { "default" },
+        settings.token.as_ref(),
         "start the worker, or correct its address; `operator doctor --worker` there says more",
     )
     .await

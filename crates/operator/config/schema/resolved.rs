@@ -219,6 +219,15 @@ pub(crate) struct WorkerSettings {
     pub(crate) root: PathBuf,
     pub(crate) token: Option<Secret>,
     pub(crate) concurrency: usize,
-    /// With no slash at the end. Never set for the worker itself.
-    pub(crate) url: Option<String>,
+    /// `worker.urls` or `worker.url`, with no slash at the end. It is empty for the worker itself.
+    pub(crate) urls: Vec<String>,
+    /// Whether they come from `worker.urls`.
+    pub(crate) is_list: bool,
+}
+
+impl WorkerSettings {
+    /// Whether commands and file operations run on a worker.
+    pub(crate) fn is_used(&self) -> bool {
+        !self.urls.is_empty()
+    }
 }

@@ -137,17 +137,36 @@ impl Resolver<'_> {
     }
 
     pub(super) fn worker(&mut self, worker: &settings::Worker) -> Option<WorkerSettings> {
-        let url = worker.url.as_deref().filter(|_| self.role != Role::Worker);
-        if url.is_some() && worker.token.is_none() {
-            self.report.error("worker.token", "is missing; worker.url needs the token of that worker");
-        }
         Some(WorkerSettings {
             root: self.base.path(&worker.root),
             token: self.access_token("worker.token", worker.token.as_deref()),
             concurrency: worker.concurrency.into(),
-            url: url.and_then(|url| self.report.accept("worker.url", places::base_url(url))),
+            urls: if self.role == Role::Worker { Vec::new() } else { self.worker_urls(worker) },
+            is_list: !worker.urls.is_empty(),
             address: self.address("worker.host", &worker.host, worker.port)?,
         })
+    }
+
+    fn worker_urls(&mut self, worker: &settings::Worker) -> Vec<String> {
+        if let Some(url) = &worker.url {
+            if !worker.urls.is_empty() {
+                self.report
+                    .error("worker.url", "cannot be set together with worker.urls; move it into that list");
+            }
+            if worker.token.is_none() {
+                self.report.error("worker.token", "is missing; worker.url needs the token of that worker");
+            }
+            return Vec::from_iter(self.report.accept("worker.url", places::base_url(url)));
+        }
+        if !worker.urls.is_empty() && worker.token.is_none() {
+            self.report
+                .error("worker.token", "is missing; worker.urls needs the token that those workers share");
+        }
+        let urls = self.report.accept_each("worker.urls", &worker.urls, places::base_url);
+        if urls.iter().enumerate().any(|(index, url)| urls[..index].contains(url)) {
+            self.report.error("worker.urls", "lists the same worker twice");
+        }
+        urls
     }
 
     /// A placeholder here would be a password that everyone knows.

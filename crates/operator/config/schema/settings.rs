@@ -420,6 +420,9 @@ sections! {
         /// Where the gateway finds a worker to run its commands and file operations.
         #[schemars(with = "Option<Url>")]
         url: Option<String>,
+        /// Several workers, in place of `worker.url`. Each workspace stays on the one where it was made.
+        #[schemars(with = "Vec<Url>")]
+        urls: Vec<String>,
     }
 }
 

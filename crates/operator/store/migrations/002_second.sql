@@ -141,3 +141,19 @@ CREATE TABLE processes (
 ) STRICT;
 CREATE INDEX processes_by_conversation ON processes (conversation);
 CREATE INDEX processes_running ON processes (holder) WHERE ending IS NULL;
+
+-- Which worker has each workspace. A worker is named by its URL.
+CREATE TABLE workspace_places (
+    workspace TEXT PRIMARY KEY,
+    worker TEXT NOT NULL,
+    state TEXT NOT NULL -- JSON
+) STRICT;
+CREATE INDEX workspace_places_by_worker ON workspace_places (worker);
+-- The workers that have said which workspaces they had when they were first listed, and those not yet placed.
+CREATE TABLE surveyed_workers (worker TEXT PRIMARY KEY) STRICT;
+CREATE TABLE found_workspaces (
+    workspace TEXT NOT NULL,
+    worker TEXT NOT NULL,
+    PRIMARY KEY (workspace, worker)
+) STRICT;
+INSERT INTO facts SELECT 'older_than_places', 1 WHERE EXISTS (SELECT 1 FROM conversations);

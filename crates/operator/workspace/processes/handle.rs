@@ -7,13 +7,14 @@ use serde_json::json;
 use super::Processes;
 use super::protocol::{ProcessReport, ProcessRequest};
 use crate::workspace::host::Host;
-use crate::workspace::remote::{RemoteWorkspace, Worker};
+use crate::workspace::remote::RemoteWorkspace;
+use crate::workspace::workers::Workers;
 use crate::workspace::{CallSettings, Delegation, Failure, FailureKind, Outcome, WorkspaceId};
 
 /// It borrows nothing, so that a task can wait on it through reloads.
 pub(crate) struct ProcessHandle {
     processes: Arc<Processes>,
-    worker: Option<(Worker, Delegation)>,
+    workers: Option<(Workers, Delegation)>,
     workspace: WorkspaceId,
     key: String,
     /// Input is an effect, so it takes a permit. Reading and stopping do not.
@@ -23,14 +24,14 @@ pub(crate) struct ProcessHandle {
 impl ProcessHandle {
     pub(in crate::workspace) fn new(
         host: &Host,
-        worker: Option<&Worker>,
+        workers: Option<&Workers>,
         workspace: &WorkspaceId,
         key: &str,
     ) -> Self {
         let delegation = || Delegation::of(&CallSettings::for_tool(&host.config, "process"));
         Self {
             processes: Arc::clone(&host.processes),
-            worker: worker.map(|worker| (worker.clone(), delegation())),
+            workers: workers.map(|workers| (workers.clone(), delegation())),
             workspace: workspace.clone(),
             key: key.into(),
             may_send_input: false,
@@ -47,10 +48,10 @@ impl ProcessHandle {
         if let Some(process) = self.processes.find(&self.key) {
             return process.answer(request).await.map(Outcome::Process);
         }
-        match (&self.worker, request) {
-            (Some((worker, delegation)), request) => {
+        match (&self.workers, request) {
+            (Some((workers, delegation)), request) => {
                 let remote = RemoteWorkspace {
-                    worker,
+                    workers,
                     id: &self.workspace,
                     delegation: delegation.clone(),
                     may_write: is_input,

@@ -232,3 +232,18 @@ CREATE TABLE commits (
     number BIGINT NOT NULL,
     at BIGINT NOT NULL
 );
+
+-- Which worker has each workspace. A worker is named by its URL.
+CREATE TABLE workspace_places (
+    workspace TEXT PRIMARY KEY,
+    worker TEXT NOT NULL,
+    state TEXT NOT NULL -- JSON
+);
+CREATE INDEX workspace_places_by_worker ON workspace_places (worker);
+-- The workers that have said which workspaces they had when they were first listed, and those not yet placed.
+CREATE TABLE surveyed_workers (worker TEXT PRIMARY KEY);
+CREATE TABLE found_workspaces (
+    workspace TEXT NOT NULL,
+    worker TEXT NOT NULL,
+    PRIMARY KEY (workspace, worker)
+);
