@@ -45,6 +45,7 @@ mod restore;
 mod sandbox;
 mod schedules;
 mod search;
+mod seeded_failures;
 mod slack;
 mod steering;
 mod telegram;
