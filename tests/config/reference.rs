@@ -86,6 +86,7 @@ fn sample(Key { path, schema, .. }: &Key) -> Value {
         ("model_list", _) => json!([{"model": "ollama/sample"}]),
         ("timezone", _) => json!("UTC"),
         ("urls", _) => json!(["http://127.0.0.1:9"]),
+        ("database_url", _) => json!("postgres://127.0.0.1:9/sample"),
         ("host", _) => json!("::1"),
         ("default_profile", _) => json!("readonly"),
         ("rules", _) if path.starts_with("sandbox") => json!([{"tool": "exec", "profile": "readonly"}]),
