@@ -29,6 +29,10 @@ pub struct Abilities {
     pub max_reply_parts: usize,
     /// How many messages [`Channel::send_together`] takes. Only a platform without edits may take several.
     pub messages_per_send: usize,
+    /// Whether a send that succeeded can still be followed by [`Event::Undelivered`].
+    pub reports_failures_later: bool,
+    /// Whether every call uses the connection of [`Channel::listen`], so that only a process that listens may make one.
+    pub sends_over_connection: bool,
 }
 
 impl Abilities {
@@ -43,6 +47,8 @@ impl Abilities {
         can_read_threads: false,
         max_reply_parts: 10,
         messages_per_send: 1,
+        reports_failures_later: false,
+        sends_over_connection: false,
     };
 }
 
@@ -123,7 +129,8 @@ pub trait Inbox: Send + Sync {
     async fn settled(&self, chat: &Chat);
 }
 
-/// One bot on one platform. Each call makes one attempt, within a deadline.
+/// One bot on one platform. Each call makes one attempt, within a deadline. No call needs [`Self::listen`] to have
+/// run, but see [`Abilities::sends_over_connection`].
 #[async_trait]
 pub trait Channel: Send + Sync {
     fn platform(&self) -> Platform;
@@ -199,7 +206,13 @@ pub trait Channel: Send + Sync {
         Err(unable("read threads"))
     }
 
-    /// Fills in what an event may leave out: the names and sizes of files, or the words of a quoted message.
+    /// Whether the message replies to one whose author only [`Self::look_up_files`] can tell.
+    fn may_be_addressed(&self, _message: &Message) -> bool {
+        false
+    }
+
+    /// Fills in what an event may leave out: the names and sizes of files, the words of a quoted message, and whether
+    /// that message is the bot's. It is called only for senders who are admitted.
     async fn look_up_files(&self, _message: &mut Message) -> Result<(), Error> {
         Ok(())
     }

@@ -2,6 +2,8 @@
 
 use std::time::SystemTime;
 
+use crate::Error;
+
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
@@ -11,6 +13,14 @@ pub enum Event {
     ChatMoved {
         from: String,
         to: String,
+    },
+    /// The platform accepted the send with this `key`, and then failed to deliver it.
+    #[non_exhaustive]
+    Undelivered {
+        key: String,
+        error: Error,
+        /// Replaces the chat's reply token, unless someone has written since the send.
+        reply_token: Option<String>,
     },
 }
 

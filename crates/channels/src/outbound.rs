@@ -98,11 +98,16 @@ impl<'a> Upload<'a> {
         Self { name, bytes: &[], caption: None, source: Some(source) }
     }
 
-    pub fn size(&self) -> u64 {
+    pub(crate) fn size(&self) -> u64 {
         self.source.map_or(self.bytes.len() as u64, FileSource::size)
     }
 
-    pub fn chunks(&self) -> Chunks {
+    /// In lower case, and empty if the name has none.
+    pub(crate) fn extension(&self) -> String {
+        self.name.rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
+    }
+
+    pub(crate) fn chunks(&self) -> Chunks {
         self.source.map_or_else(|| stream::iter([Ok(self.bytes.to_vec())]).boxed(), FileSource::chunks)
     }
 }

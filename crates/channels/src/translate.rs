@@ -49,6 +49,11 @@ pub(crate) fn text_of(value: &serde_json::Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A number, which some platforms write as a string.
+pub(crate) fn number_of(value: &serde_json::Value) -> Option<u64> {
+    value.as_u64().or_else(|| value.as_str()?.parse().ok())
+}
+
 /// The items of a list that may be missing.
 pub(crate) fn items(list: &serde_json::Value) -> &[serde_json::Value] {
     list.as_array().map_or(&[], Vec::as_slice)

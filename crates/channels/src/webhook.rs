@@ -7,9 +7,9 @@ use crate::Event;
 #[non_exhaustive]
 pub struct WebhookRequest<'a> {
     /// `GET` or `POST`.
-    pub method: &'a str,
+    pub(crate) method: &'a str,
     /// Exactly as it arrived, for checking its signature.
-    pub body: &'a [u8],
+    pub(crate) body: &'a [u8],
     headers: &'a [(&'a str, &'a str)],
     query: &'a [(&'a str, &'a str)],
 }
@@ -26,12 +26,12 @@ impl<'a> WebhookRequest<'a> {
     }
 
     /// Empty if the header is missing.
-    pub fn header(&self, name: &str) -> &'a str {
+    pub(crate) fn header(&self, name: &str) -> &'a str {
         self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or("", |(_, value)| value)
     }
 
     /// Empty if the query lacks the parameter.
-    pub fn parameter(&self, name: &str) -> &'a str {
+    pub(crate) fn parameter(&self, name: &str) -> &'a str {
         self.query.iter().find(|(key, _)| *key == name).map_or("", |(_, value)| value)
     }
 }

@@ -17,8 +17,3 @@ pub(crate) async fn base64_of(file: &Upload<'_>) -> Result<String, Error> {
     }
     Ok(encoder.into_inner())
 }
-
-/// The file's extension in lower case, or nothing.
-pub(crate) fn extension(file: &Upload<'_>) -> String {
-    file.name.rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
-}

@@ -5,6 +5,7 @@ mod endpoint;
 pub(crate) mod http;
 #[cfg(any(feature = "onebot", feature = "qq"))]
 pub(crate) mod inline_file;
+pub(crate) mod opus;
 pub(crate) mod pending;
 #[cfg(feature = "webhook")]
 pub(crate) mod signature;

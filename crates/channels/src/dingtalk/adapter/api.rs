@@ -57,10 +57,10 @@ impl Api {
         answer(&self.http.fetch(self.http.client.post(url).json(body), CALL_DEADLINE).await?).map(drop)
     }
 
-    /// Returns the file's media id.
-    pub(super) async fn upload(&self, file: &Upload<'_>) -> Result<Value, Error> {
+    /// Returns the file's media id. `kind` is `image`, `voice` or `file`.
+    pub(super) async fn upload(&self, file: &Upload<'_>, kind: &str) -> Result<Value, Error> {
         let call = |token: String| {
-            let query = [("access_token", token.as_str()), ("type", "file")];
+            let query = [("access_token", token.as_str()), ("type", kind)];
             let form = Form::new().part("media", file_part(file));
             let request = self.http.client.post(&self.upload_url).query(&query).multipart(form);
             async move { answer(&self.http.upload(request).await?) }

@@ -18,6 +18,7 @@ use self::api::{Api, TOO_FAST};
 use super::markup::with_line_breaks;
 use crate::description::Values;
 use crate::translate::{items, text_of};
+use crate::transport::opus;
 use crate::transport::socket::Socket;
 use crate::{
     Abilities, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, Outbound, Platform, Tone, Upload,
@@ -25,6 +26,7 @@ use crate::{
 
 /// The title shows only in notifications and in the list of chats.
 const TITLE_CHARS: usize = 40;
+const MAX_VOICE_BYTES: u64 = 2_000_000;
 
 pub(super) fn open(values: Values, endpoint: Endpoint) -> Result<Box<dyn Channel>, Error> {
     Ok(Box::new(DingTalk { api: Api::new(values, endpoint)? }))
@@ -51,6 +53,16 @@ impl DingTalk {
             }
         }
         self.send_by_api(chat, "sampleMarkdown", &content).await
+    }
+
+    /// Uploads a picture or a voice note, and returns the template and the content that show it. None for other files.
+    async fn upload_media(&self, file: &Upload<'_>) -> Result<Option<(&'static str, Value)>, Error> {
+        if matches!(file.extension().as_str(), "png" | "jpg" | "jpeg" | "gif" | "bmp") {
+            return Ok(Some(("sampleImageMsg", json!({"photoURL": self.api.upload(file, "image").await?}))));
+        }
+        let Some(duration) = opus::duration(file, MAX_VOICE_BYTES).await else { return Ok(None) };
+        let media_id = self.api.upload(file, "voice").await?;
+        Ok(Some(("sampleAudio", json!({"mediaId": media_id, "duration": duration.as_millis().to_string()}))))
     }
 
     async fn send_by_api(&self, chat: &Chat, template: &str, content: &Value) -> Result<(), Error> {
@@ -129,10 +141,15 @@ impl Channel for DingTalk {
         if file.size() == 0 {
             return Err(Error::Refused("DingTalk takes no empty file".into()));
         }
-        let media_id = self.api.upload(file).await?;
-        let extension = file.name.rsplit_once('.').map(|(_, end)| end).filter(|end| !end.is_empty());
-        let content =
-            json!({"mediaId": media_id, "fileName": file.name, "fileType": extension.unwrap_or("bin")});
+        match self.upload_media(file).await {
+            Ok(Some((template, content))) => return self.send_by_api(chat, template, &content).await,
+            // What is refused as a picture or a voice note may still go as a file.
+            Ok(None) | Err(Error::Refused(_) | Error::TooLarge) => {}
+            Err(error) => return Err(error),
+        }
+        let (media_id, extension) = (self.api.upload(file, "file").await?, file.extension());
+        let file_type = if extension.is_empty() { "bin" } else { &extension };
+        let content = json!({"mediaId": media_id, "fileName": file.name, "fileType": file_type});
         self.send_by_api(chat, "sampleFile", &content).await
     }
 

@@ -20,10 +20,14 @@ use super::api::{Api, token_rejected};
 use super::backlog::Backlog;
 use super::event::{Role, Room, User};
 use super::interaction::Interaction;
-use super::{NO_CONTENT, NO_CONTENT_REMEDY};
 use crate::translate::parse;
 use crate::transport::socket::{self, Frame, PATIENCE, Socket};
 use crate::{Error, Event, Finding, Identity, Inbox};
+
+pub(super) const NO_CONTENT: &str =
+    "the Message Content intent is off: in servers the bot reads only what mentions it";
+pub(super) const NO_CONTENT_REMEDY: &str =
+    "turn it on in the Developer Portal, under Bot > Privileged Gateway Intents, and restart";
 
 const MAX_FAILED_RESUMES: u8 = 3;
 /// Discord resets the token of a bot that uses up its daily logins.

@@ -13,8 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use reqwest::Body;
-use reqwest::multipart::{Form, Part};
+use reqwest::multipart::Form;
 use serde::Deserialize;
 use serenity::all::{
     ApplicationFlags, ApplicationId, ButtonStyle, CommandOptionType, CreateActionRow, CreateAllowedMentions,
@@ -26,8 +25,9 @@ use serenity::http::{LightMethod, Request, Route};
 use self::api::{Api, with_json};
 use self::backlog::Backlog;
 use self::event::User;
-use self::gateway::Gateway;
+use self::gateway::{Gateway, NO_CONTENT, NO_CONTENT_REMEDY};
 use crate::translate::parse_id;
+use crate::transport::http::file_part;
 use crate::{
     Abilities, Button, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, MenuEntry, Outbound,
     Platform, Thread, Upload,
@@ -42,9 +42,6 @@ const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
     .union(Permissions::READ_MESSAGE_HISTORY);
 /// The emoji 👀, as it is written in a URL.
 const EYES: &str = "%F0%9F%91%80";
-const NO_CONTENT: &str = "the Message Content intent is off: in servers the bot reads only what mentions it";
-const NO_CONTENT_REMEDY: &str =
-    "turn it on in the Developer Portal, under Bot > Privileged Gateway Intents, and restart";
 
 /// A Discord bot. Nothing is sent until it is used.
 pub fn discord(token: &str, endpoint: Endpoint) -> Result<Box<dyn Channel>, Error> {
@@ -178,10 +175,7 @@ impl Channel for Discord {
             listing = listing.content(escape(caption));
         }
         let listing = serde_json::to_string(&listing).unwrap_or_default();
-        let content = Part::stream_with_length(Body::wrap_stream(file.chunks()), file.size());
-        let form = Form::new()
-            .text("payload_json", listing)
-            .part("files[0]", content.file_name(file.name.to_owned()));
+        let form = Form::new().text("payload_json", listing).part("files[0]", file_part(file));
         self.api.upload(route, form).await
     }
 

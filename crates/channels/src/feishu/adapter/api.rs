@@ -13,7 +13,7 @@ use crate::{Endpoint, Error};
 
 pub(super) struct Api {
     pub(super) http: Http,
-    app_id: String,
+    pub(super) app_id: String,
     app_secret: String,
     token: AccessToken,
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::super::markup::without_mentions;
-use super::event::Origin;
+use super::origin::Origin;
 use crate::{Chat, Outbound};
 
 /// A press names neither its thread nor its kind of chat, so the button carries them.

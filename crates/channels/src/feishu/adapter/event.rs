@@ -1,38 +1,13 @@
 //! Feishu's events as messages and button presses.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::card::ButtonValue;
 use super::content::Content;
+use super::origin::Origin;
 use crate::translate::{items, text_of};
-use crate::{Chat, Event, Message, Place, Press, Sender};
-
-/// What later calls need to know about a message. It travels as [`Chat::reply_token`].
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Origin {
-    pub(super) message: String,
-    pub(super) is_direct: bool,
-    /// The message that it replies to.
-    pub(super) parent: Option<String>,
-    /// The first message of its thread.
-    pub(super) root: Option<String>,
-}
-
-impl Origin {
-    pub(super) fn of(chat: &Chat) -> Self {
-        chat.reply_token.as_deref().and_then(|token| serde_json::from_str(token).ok()).unwrap_or_default()
-    }
-
-    fn locate(&self, chat_id: String, thread: Option<String>) -> (Chat, Place) {
-        let place = match thread {
-            _ if self.is_direct => Place::Direct,
-            Some(_) => Place::Thread,
-            None => Place::Group,
-        };
-        (Chat { id: chat_id, thread, reply_token: serde_json::to_string(self).ok() }, place)
-    }
-}
+use crate::{Event, Message, Press, Sender};
 
 pub(super) fn read(envelope: &Value, bot_id: &str) -> Option<Event> {
     let (header, event) = (&envelope["header"], &envelope["event"]);
@@ -52,12 +27,11 @@ pub(super) fn read(envelope: &Value, bot_id: &str) -> Option<Event> {
 fn message(message: &Value, sender: Sender, bot_id: &str) -> Option<Message> {
     let (thread, root) = (id(&message["thread_id"]), id(&message["root_id"]));
     let addressed = items(&message["mentions"]).iter().any(|mention| mention["id"]["open_id"] == bot_id);
-    let is_follow_up = thread.is_some() && !addressed;
     let origin = Origin {
         message: id(&message["message_id"])?,
         is_direct: message["chat_type"] == "p2p",
-        // In a thread, every message counts as a reply to the first one, which a follow-up need not repeat.
-        parent: id(&message["parent_id"]).filter(|parent| !is_follow_up || Some(parent) != root.as_ref()),
+        // In a thread, every message counts as a reply to the first one, which is read with the thread.
+        parent: id(&message["parent_id"]).filter(|parent| thread.is_none() || Some(parent) != root.as_ref()),
         root,
     };
     let (chat, place) = origin.locate(id(&message["chat_id"])?, thread);

@@ -4,28 +4,30 @@ mod api;
 mod card;
 mod content;
 mod event;
+mod history;
 mod listener;
+mod origin;
+mod upload;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::Method;
-use reqwest::multipart::Form;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use self::api::Api;
 use self::card::card;
-use self::content::{Content, FORWARDED};
-use self::event::Origin;
+use self::content::FORWARDED;
+use self::history::History;
+use self::origin::Origin;
 use super::markup::without_mentions;
 use crate::description::Values;
-use crate::translate::{items, text_of};
-use crate::transport::http::file_part;
+use crate::translate::{quoted_file, text_of};
 use crate::transport::socket::Socket;
 use crate::{
     Abilities, Attachment, AttachmentKind, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, Message,
-    Outbound, Platform, Quote, Upload,
+    Outbound, Platform, Quote, Thread, Upload,
 };
 
 pub(super) fn open(values: Values, endpoint: Endpoint) -> Result<Box<dyn Channel>, Error> {
@@ -58,15 +60,12 @@ impl Feishu {
         self.api.call(|| request().query(&[("receive_id_type", "chat_id")]).json(&body)).await.map(id_of)
     }
 
-    /// Returns the message with this id, followed by the messages that it forwards.
-    async fn quotes(&self, id: &str) -> Result<Vec<(Quote, Vec<Attachment>)>, Error> {
-        let answer = self.api.call(|| self.api.request(Method::GET, &["im", "v1", "messages", id])).await?;
-        let quotes = items(&answer["data"]["items"]).iter().map(|message| {
-            let Content { text, attachments } = Content::of_fetched(message);
-            let files = attachments.into_iter().filter(|file| file.kind == AttachmentKind::File);
-            (Quote { forwarded: false, author: None, text }, files.collect())
-        });
-        Ok(quotes.collect())
+    async fn bot(&self) -> Result<&Identity, Error> {
+        self.bot.get_or_try_init(|| self.identify()).await
+    }
+
+    async fn history(&self) -> Result<History<'_>, Error> {
+        Ok(History { api: &self.api, bot_id: &self.bot().await?.id })
     }
 }
 
@@ -77,7 +76,13 @@ impl Channel for Feishu {
     }
 
     fn abilities(&self) -> Abilities {
-        Abilities { max_upload_bytes: 30_000_000, can_edit: true, has_buttons: true, ..Abilities::TEXT_ONLY }
+        Abilities {
+            max_upload_bytes: upload::MAX_BYTES,
+            can_edit: true,
+            has_buttons: true,
+            can_read_threads: true,
+            ..Abilities::TEXT_ONLY
+        }
     }
 
     async fn identify(&self) -> Result<Identity, Error> {
@@ -97,7 +102,7 @@ impl Channel for Feishu {
     }
 
     async fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<(), Error> {
-        listener::listen(&self.api, self.bot.get_or_try_init(|| self.identify()).await?, &*inbox).await
+        listener::listen(&self.api, self.bot().await?, &*inbox).await
     }
 
     async fn send(&self, chat: &Chat, message: &Outbound<'_>, key: &str) -> Result<String, Error> {
@@ -132,17 +137,8 @@ impl Channel for Feishu {
     }
 
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, key: &str) -> Result<(), Error> {
-        if file.size() == 0 {
-            return Err(Error::Refused("Feishu takes no empty file".into()));
-        }
-        let request = || {
-            let form = Form::new().text("file_type", "stream").text("file_name", file.name.to_owned());
-            self.api
-                .request(Method::POST, &["im", "v1", "files"])
-                .multipart(form.part("file", file_part(file)))
-        };
-        let answer = self.api.upload(request).await?;
-        self.post(chat, "file", &json!({"file_key": answer["data"]["file_key"]}), key).await.map(drop)
+        let (kind, content) = upload::upload(&self.api, file).await?;
+        self.post(chat, kind, &content, key).await.map(drop)
     }
 
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {
@@ -153,18 +149,29 @@ impl Channel for Feishu {
         self.api.download(|| self.api.request(Method::GET, &route).query(&[("type", kind)]), max_bytes).await
     }
 
+    async fn read_thread(&self, chat: &Chat, after: Option<&str>, before: &str) -> Result<Thread, Error> {
+        let Some(thread) = &chat.thread else { return Ok(Thread::default()) };
+        self.history().await?.thread(thread, after, before).await
+    }
+
+    fn may_be_addressed(&self, message: &Message) -> bool {
+        Origin::of(&message.chat).parent.is_some()
+    }
+
     /// An event only names the messages that it forwards or replies to.
     async fn look_up_files(&self, message: &mut Message) -> Result<(), Error> {
         let is_bundle = |file: &Attachment| file.kind == AttachmentKind::Other && file.name == FORWARDED;
         let forwarded = message.attachments.iter().any(is_bundle);
         let quoted = if forwarded { Some(message.id.clone()) } else { Origin::of(&message.chat).parent };
         let Some(id) = quoted else { return Ok(()) };
-        for (mut quote, files) in self.quotes(&id).await? {
-            message.add_quoted_files(&mut quote, files);
-            if !quote.text.is_empty() {
-                message.quotes.push(Quote { forwarded, ..quote });
-                message.attachments.retain(|file| !is_bundle(file));
-            }
+        let history = self.history().await?;
+        let found = history.message(&id).await?;
+        message.addressed |=
+            !forwarded && found.first().is_some_and(|parent| parent.sender.id == history.bot_id);
+        for earlier in found.into_iter().filter(|earlier| !earlier.text.is_empty()) {
+            message.attachments.retain(|file| !is_bundle(file));
+            message.attachments.extend(earlier.attachments.into_iter().map(quoted_file));
+            message.quotes.push(Quote { forwarded, author: None, text: earlier.text });
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::message::button_payload;
 use super::recent::Recent;
-use crate::translate::{after_mention, fileless, items, lines};
+use crate::translate::{after_mention, fileless, items, lines, text_of};
 use crate::{Attachment, AttachmentKind, Chat, Event, Message, Place, Press, Quote, Sender};
 
 /// None for an event that needs no answer, or whose sender LINE does not name.
@@ -31,7 +31,7 @@ pub(super) fn translate(event: &Value, own_messages: &Recent) -> Option<Event> {
         Chat { id: chat.into(), thread: None, reply_token: event["replyToken"].as_str().map(Into::into) };
     let sender = Sender { id: user.into(), username: None, display_name: None };
 
-    let typed = content["text"].as_str().unwrap_or_default();
+    let typed = text_of(&content["text"]);
     let payload = match place {
         _ if kind == "postback" => Some(event["postback"]["data"].as_str()?),
         Place::Group => button_payload(typed),
@@ -85,14 +85,14 @@ fn without_mentions(text: &str, mentions: &[&Value]) -> String {
 }
 
 fn location(content: &Value) -> String {
-    let field = |name| content[name].as_str().unwrap_or_default().to_owned();
+    let field = |name| text_of(&content[name]).to_owned();
     let position = format!("[Location: {}, {}]", content["latitude"], content["longitude"]);
     lines([position, field("title"), field("address")])
 }
 
 fn attachment(kind: &str, content: &Value) -> Attachment {
     let (kind, name) = match kind {
-        "file" => (AttachmentKind::File, content["fileName"].as_str().unwrap_or_default()),
+        "file" => (AttachmentKind::File, text_of(&content["fileName"])),
         "image" => (AttachmentKind::File, "image.jpg"),
         "video" => (AttachmentKind::File, "video.mp4"),
         "audio" => (AttachmentKind::Voice, "voice.m4a"),

@@ -4,9 +4,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::OneBot;
-use super::event::word;
-use crate::transport::http::TRANSFER_DEADLINE;
+use super::link::Link;
+use super::segments::word;
+use crate::translate::number_of;
+use crate::transport::http::{Http, TRANSFER_DEADLINE};
 use crate::{Attachment, AttachmentKind, Error};
 
 /// How to get a file. Its JSON is the attachment's reference.
@@ -25,7 +26,7 @@ enum Source {
 pub(super) fn attachment(segment: &str, data: &Value, group: Option<&str>) -> Attachment {
     let file = word(&data["file"]).unwrap_or_default();
     let name = word(&data["name"]).unwrap_or_else(|| file.clone());
-    let size = word(&data["file_size"]).and_then(|size| size.parse().ok());
+    let size = number_of(&data["file_size"]);
     let (kind, name, size, source) = match (segment, web_address(data)) {
         // The address leads to SILK, which transcribers cannot read.
         ("record", _) => (AttachmentKind::Voice, "voice.mp3".into(), None, Source::Voice(file)),
@@ -39,9 +40,14 @@ pub(super) fn attachment(segment: &str, data: &Value, group: Option<&str>) -> At
     Attachment { kind, name, size, reference: json!(source).to_string(), quoted: false }
 }
 
-pub(super) async fn download(bot: &OneBot, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {
+pub(super) async fn download(
+    link: &Link,
+    http: &Http,
+    reference: &str,
+    max_bytes: u64,
+) -> Result<Vec<u8>, Error> {
     let unusable = || Error::Refused("OneBot gave neither the file nor a web address for it".into());
-    let ask = |action, params| bot.call(action, params, TRANSFER_DEADLINE);
+    let ask = |action, params| link.call(action, params, TRANSFER_DEADLINE);
     let found = match serde_json::from_str(reference).map_err(|_| unusable())? {
         Source::Url(url) => json!({"url": url}),
         Source::Voice(file) => ask("get_record", json!({"file": file, "out_format": "mp3"})).await?,
@@ -55,8 +61,8 @@ pub(super) async fn download(bot: &OneBot, reference: &str, max_bytes: u64) -> R
         let bytes = BASE64_STANDARD.decode(encoded).map_err(|_| unusable())?;
         return if bytes.len() as u64 > max_bytes { Err(Error::TooLarge) } else { Ok(bytes) };
     }
-    let request = bot.http.client.get(web_address(&found).ok_or_else(unusable)?);
-    Ok(bot.http.download(request, max_bytes).await?.body)
+    let request = http.client.get(web_address(&found).ok_or_else(unusable)?);
+    Ok(http.download(request, max_bytes).await?.body)
 }
 
 fn web_address(data: &Value) -> Option<String> {

@@ -1,30 +1,33 @@
 //! The [`Channel`] for OneBot v11, over its forward WebSocket.
 
+mod content;
 mod event;
 mod files;
 mod link;
+mod quotes;
 mod segments;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::future::join_all;
 use reqwest::Url;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 
-use self::event::{GROUP, own_id, word};
+use self::event::{GROUP, own_id};
 use self::link::{LOGGED_OUT, Link};
+use self::quotes::Cited;
+use self::segments::word;
 use crate::description::Values;
 use crate::translate::parse_id;
 use crate::transport::http::{CALL_DEADLINE, Http, TRANSFER_DEADLINE};
-use crate::transport::inline_file::{base64_of, extension};
+use crate::transport::inline_file::base64_of;
 use crate::transport::pending::Pending;
 use crate::transport::socket::Socket;
 use crate::{
-    Abilities, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, Outbound, Platform, Upload,
+    Abilities, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, Message, Outbound, Platform, Upload,
 };
 
 /// NapCat has one code for passing and for lasting failures, so a failed send is repeated after each of these pauses.
@@ -56,13 +59,19 @@ struct OneBot {
 
 impl OneBot {
     /// Opens a socket unless one is open.
-    async fn link(&self) -> Result<Arc<Link>, Error> {
+    async fn connect(&self) -> Result<Arc<Link>, Error> {
         let mut current = self.link.lock().await;
         if let Some(link) = current.as_ref().filter(|link| link.is_open()) {
             return Ok(Arc::clone(link));
         }
         let socket = Socket::connect_with_token(&self.http, &self.http.origin, self.token.as_deref()).await?;
         Ok(Arc::clone(current.insert(Arc::new(Link::new(socket, Arc::clone(&self.messages))))))
+    }
+
+    /// Sends never open a socket, since their retries would undo the pause between connections.
+    async fn link(&self) -> Result<Arc<Link>, Error> {
+        let open = self.link.lock().await.clone().filter(|link| link.is_open());
+        open.ok_or_else(|| Error::Outage("there is no connection to OneBot".into()))
     }
 
     async fn call(&self, action: &str, params: Value, deadline: Duration) -> Result<Value, Error> {
@@ -98,11 +107,11 @@ impl OneBot {
         self.call(&action, params, deadline).await
     }
 
-    async fn store_messages(&self, link: &Link, inbox: &dyn Inbox) -> Error {
+    async fn store_messages(&self, inbox: &dyn Inbox) -> Error {
         loop {
             let frames = self.messages.oldest().await;
-            let events = join_all(frames.iter().map(|frame| event::translate(link, frame))).await;
-            self.messages.store(inbox, events.into_iter().flatten().collect(), frames.len()).await;
+            let events = frames.iter().filter_map(|frame| event::translate(frame)).collect();
+            self.messages.store(inbox, events, frames.len()).await;
         }
     }
 }
@@ -117,17 +126,19 @@ impl Channel for OneBot {
         Abilities {
             typing_interval: Duration::from_secs(8),
             max_upload_bytes: 10 << 20,
+            sends_over_connection: true,
             ..Abilities::TEXT_ONLY
         }
     }
 
     async fn identify(&self) -> Result<Identity, Error> {
-        let account = self.call("get_login_info", json!({}), CALL_DEADLINE).await?;
+        let account = self.connect().await?.call("get_login_info", json!({}), CALL_DEADLINE).await?;
         let id = word(&account["user_id"]).ok_or_else(|| Error::Outage(LOGGED_OUT.into()))?;
         Ok(Identity { name: word(&account["nickname"]).unwrap_or_else(|| id.clone()), id, invite_url: None })
     }
 
     async fn diagnose(&self) -> Result<Vec<Finding>, Error> {
+        self.connect().await?;
         let logged_out = self.is_logged_out().await?.then(|| Finding {
             fatal: true,
             problem: LOGGED_OUT.into(),
@@ -144,7 +155,7 @@ impl Channel for OneBot {
     }
 
     async fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<(), Error> {
-        let link = self.link().await?;
+        let link = self.connect().await?;
         let bot = self.identify().await?;
         if self.is_logged_out().await? {
             return Err(Error::Outage(LOGGED_OUT.into()));
@@ -152,7 +163,7 @@ impl Channel for OneBot {
         inbox.connected(&bot);
         Err(tokio::select! {
             error = link.ended() => error,
-            error = self.store_messages(&link, &*inbox) => error,
+            error = self.store_messages(&*inbox) => error,
         })
     }
 
@@ -192,7 +203,7 @@ impl Channel for OneBot {
         let data = json!({"name": file.name, "file": format!("base64://{}", base64_of(file).await?)});
         let in_message =
             |kind: &str, data: Value| ("send_*_msg", json!({"message": [{"type": kind, "data": data}]}));
-        let (action, params) = match extension(file).as_str() {
+        let (action, params) = match file.extension().as_str() {
             "png" | "jpg" | "jpeg" | "gif" => in_message("image", data),
             "silk" | "amr" => in_message("record", data),
             _ => ("upload_*_file", data),
@@ -201,7 +212,18 @@ impl Channel for OneBot {
     }
 
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {
-        files::download(self, reference, max_bytes).await
+        files::download(&*self.link().await?, &self.http, reference, max_bytes).await
+    }
+
+    fn may_be_addressed(&self, message: &Message) -> bool {
+        Cited::of(message).is_some_and(|cited| cited.reply_to.is_some())
+    }
+
+    async fn look_up_files(&self, message: &mut Message) -> Result<(), Error> {
+        if let Some(cited) = Cited::of(message) {
+            cited.fetch_into(&*self.link().await?, message).await;
+        }
+        Ok(())
     }
 }
 

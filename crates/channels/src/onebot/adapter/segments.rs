@@ -14,6 +14,15 @@ pub(super) fn text(text: &str) -> Value {
     json!({"type": "text", "data": {"text": text}})
 }
 
+/// A number, or a string that is not empty. Implementations differ in which they send.
+pub(super) fn word(value: &Value) -> Option<String> {
+    match value {
+        Value::Number(number) => Some(number.to_string()),
+        Value::String(text) if !text.is_empty() => Some(text.clone()),
+        _ => None,
+    }
+}
+
 /// Reads a string such as `[CQ:at,qq=123] hello &#91;1&#93;`.
 fn from_cq_codes(mut rest: &str) -> Vec<Value> {
     let mut segments = Vec::new();

@@ -7,6 +7,7 @@ use reqwest::{Method, Url};
 use serde_json::{Value, json};
 
 use crate::description::Values;
+use crate::translate::number_of;
 use crate::transport::access_token::AccessToken;
 use crate::transport::http::{CALL_DEADLINE, Http, Reply};
 use crate::{Endpoint, Error, Identity};
@@ -78,7 +79,7 @@ impl Api {
         let answer = Answer::from(self.http.fetch_now(request, CALL_DEADLINE).await?);
         match (answer.body["access_token"].as_str(), answer.code) {
             (Some(token), _) => {
-                let seconds = number(&answer.body["expires_in"]).unwrap_or(60);
+                let seconds = number_of(&answer.body["expires_in"]).unwrap_or(60);
                 Ok((token.into(), Duration::from_secs(seconds)))
             }
             (None, 100016 | 100007 | 10004) => {
@@ -92,7 +93,7 @@ impl Api {
 impl From<Reply> for Answer {
     fn from(reply: Reply) -> Self {
         let body: Value = reply.json().unwrap_or_default();
-        let code = number(&body["code"]).or(number(&body["err_code"])).unwrap_or(0);
+        let code = number_of(&body["code"]).or(number_of(&body["err_code"])).unwrap_or(0);
         Self { code, body, reply }
     }
 }
@@ -124,9 +125,4 @@ impl Answer {
 
 pub(super) fn field(body: &Value, name: &str) -> Result<String, Error> {
     body[name].as_str().map(str::to_owned).ok_or_else(|| Error::Outage(format!("QQ's answer has no {name}")))
-}
-
-/// QQ writes some numbers as strings.
-pub(super) fn number(value: &Value) -> Option<u64> {
-    value.as_u64().or_else(|| value.as_str()?.parse().ok())
 }

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::api::number;
-use crate::translate::items;
+use crate::translate::{items, number_of, text_of};
 use crate::{Attachment, AttachmentKind, Chat, Event, Message, Place, Press, Quote, Sender};
 
 /// Comes before a group's openid in a chat's id, since the API has other routes for groups.
@@ -31,10 +30,10 @@ fn message(data: &Value, mut addressed: bool, cursor: String) -> Option<Event> {
     }
     let user = author["member_openid"].as_str().or(author["user_openid"].as_str())?;
     let (chat, place) = chat(data, user, format!("msg_id={id}"));
-    let mut text = string(&data["content"]);
+    let mut text = text_of(&data["content"]).to_owned();
     for mention in items(&data["mentions"]).iter().filter(|mention| mention["is_you"] == true) {
         addressed = true;
-        let id = string(&mention["id"]);
+        let id = text_of(&mention["id"]);
         text = text.replace(&format!("<@{id}>"), "").replace(&format!("<@!{id}>"), "");
     }
     let mut message = Message {
@@ -53,7 +52,7 @@ fn message(data: &Value, mut addressed: bool, cursor: String) -> Option<Event> {
         let mut quote = Quote {
             forwarded: data["message_type"] != REPLY,
             author: None,
-            text: string(&element["content"]),
+            text: text_of(&element["content"]).to_owned(),
         };
         message.add_quoted_files(&mut quote, attachments(element));
         message.quotes.push(quote);
@@ -66,7 +65,7 @@ fn press(frame: &Value) -> Option<Event> {
     let (id, user) =
         (data["id"].as_str()?, data["group_member_openid"].as_str().or(data["user_openid"].as_str())?);
     let (chat, place) = chat(data, user, format!("event_id={}", frame["id"].as_str().unwrap_or(id)));
-    let payload = string(&data["data"]["resolved"]["button_data"]);
+    let payload = text_of(&data["data"]["resolved"]["button_data"]).to_owned();
     Some(Event::Press(Press { id: id.into(), chat, place, sender: sender(user, &Value::Null), payload }))
 }
 
@@ -80,7 +79,7 @@ fn chat(data: &Value, user: &str, reply_token: String) -> (Chat, Place) {
 }
 
 fn sender(id: &str, nickname: &Value) -> Sender {
-    let display_name = Some(string(nickname)).filter(|name| !name.is_empty());
+    let display_name = Some(text_of(nickname).to_owned()).filter(|name| !name.is_empty());
     Sender { id: id.into(), username: None, display_name }
 }
 
@@ -89,7 +88,11 @@ fn attachments(data: &Value) -> Vec<Attachment> {
         // A voice note is in SILK, which transcribers cannot read, so its WAV copy is taken.
         let (url, name, size) = match file["voice_wav_url"].as_str().filter(|url| !url.is_empty()) {
             Some(url) => (url.into(), "voice.wav".into(), None),
-            None => (string(&file["url"]), string(&file["filename"]), number(&file["size"])),
+            None => (
+                text_of(&file["url"]).to_owned(),
+                text_of(&file["filename"]).to_owned(),
+                number_of(&file["size"]),
+            ),
         };
         let kind = match file["content_type"].as_str() {
             _ if url.is_empty() => AttachmentKind::Other,
@@ -101,10 +104,6 @@ fn attachments(data: &Value) -> Vec<Attachment> {
         Attachment { kind, name, size, reference, quoted: false }
     };
     items(&data["attachments"]).iter().map(attachment).collect()
-}
-
-fn string(value: &Value) -> String {
-    value.as_str().unwrap_or_default().into()
 }
 
 #[cfg(test)]

@@ -72,6 +72,7 @@ impl Channel for Qq {
     fn abilities(&self) -> Abilities {
         Abilities {
             typing_interval: Duration::from_secs(50),
+            // The limit of an upload in one request. QQ takes larger files only in parts.
             max_upload_bytes: 5_000_000,
             has_buttons: true,
             // A direct message may have four replies.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::api::{Answer, Api, field};
 use super::event::GROUP;
 use crate::registry::qq::markup::without_tags;
-use crate::transport::inline_file::{base64_of, extension};
+use crate::transport::inline_file::base64_of;
 use crate::{Button, Chat, Error, Outbound, Upload};
 
 const TEXT: u8 = 0;
@@ -48,7 +48,7 @@ pub(super) async fn text(api: &Api, chat: &Chat, message: &Outbound<'_>, key: &s
 }
 
 pub(super) async fn file(api: &Api, chat: &Chat, file: &Upload<'_>, key: &str) -> Result<(), Error> {
-    let file_type = match extension(file).as_str() {
+    let file_type = match file.extension().as_str() {
         "png" | "jpg" | "jpeg" => 1,
         "mp4" => 2,
         "silk" => 3,

@@ -76,6 +76,13 @@ impl Slack {
         Ok(Identity { id: me.user_id.0, name, invite_url: None })
     }
 
+    /// The bot's workspace and user.
+    async fn own_ids(&self) -> Result<&(SlackTeamId, SlackUserId), Error> {
+        let fetch =
+            || async { self.api.bot().auth_test().await.map(|me| (me.team_id, me.user_id)).map_err(sorted) };
+        self.own_ids.get_or_try_init(fetch).await
+    }
+
     async fn file(&self, id: &str) -> Result<Attachment, Error> {
         Ok(self.api.get::<FileInfo>("files.info", &[("file", id)]).await?.file.attachment())
     }
@@ -212,8 +219,8 @@ impl Channel for Slack {
     }
 
     async fn read_thread(&self, chat: &Chat, after: Option<&str>, before: &str) -> Result<Thread, Error> {
-        let bot_id = self.own_ids.get().map_or("", |(_, user)| user.0.as_str());
-        let mut thread = thread::read(&self.api, chat, (after, before), bot_id).await?;
+        let (_, bot) = self.own_ids().await?;
+        let mut thread = thread::read(&self.api, chat, (after, before), &bot.0).await?;
         if let Some(start) = &mut thread.start {
             // A file that cannot be looked up says so when it is downloaded.
             let _ = self.fill_in(&mut start.attachments).await;
@@ -227,11 +234,9 @@ impl Channel for Slack {
 
     /// A name is unique only within a workspace, so people from other workspaces have none.
     async fn username(&self, user_id: &str) -> Result<Option<String>, Error> {
-        if !self.own_ids.initialized() {
-            self.bot().await?;
-        }
+        let (team, _) = self.own_ids().await?;
         let UserInfo { user } = self.api.get("users.info", &[("user", user_id)]).await?;
-        Ok(user.name.filter(|_| user.team_id.as_ref() == self.own_ids.get().map(|(team, _)| team)))
+        Ok(user.name.filter(|_| user.team_id.as_ref() == Some(team)))
     }
 }
 

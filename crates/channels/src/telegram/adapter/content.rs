@@ -5,8 +5,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::rich;
-use crate::translate::{after_mention, fileless};
+use super::pieces::{attachment, coordinates, with_target};
+use super::rich::Rich;
+use crate::translate::{after_mention, fileless, items, text_of};
 use crate::{Attachment, AttachmentKind, Identity};
 
 /// Fields of the notices that Telegram writes itself, or words that their names hold.
@@ -45,9 +46,12 @@ impl Content {
     pub(super) fn of(message: &Value, bot: Option<&Identity>) -> Self {
         let has_caption = message["caption"].is_string();
         let (text, marks) = if has_caption { ("caption", "caption_entities") } else { ("text", "entities") };
-        let (text, mentions_bot) = apply_entities(string(&message[text]), &entities(&message[marks]), bot);
+        let (text, mentions_bot) = apply_entities(text_of(&message[text]), &entities(&message[marks]), bot);
         let mut content = Self { text, attachments: attachment(message).into_iter().collect(), mentions_bot };
-        rich::read(&message["rich_message"], bot, &mut content);
+        let rich = Rich::read(&message["rich_message"], bot);
+        content.push_line(&rich.text);
+        content.attachments.extend(rich.attachments);
+        content.mentions_bot |= rich.mentions_bot;
         content.push_line(&describe(message).unwrap_or_default());
         let lacks_its_subject = has_caption || content.text.is_empty() && !content.mentions_bot;
         if content.attachments.is_empty() && lacks_its_subject && !is_notice(message) {
@@ -61,7 +65,7 @@ impl Content {
         for button in items(&message["reply_markup"]["inline_keyboard"]).iter().flat_map(items) {
             content.push_line(&format!(
                 "[Button: {}]",
-                with_target(string(&button["text"]).into(), &button["url"])
+                with_target(text_of(&button["text"]).into(), &button["url"])
             ));
         }
         content
@@ -80,28 +84,6 @@ fn is_notice(message: &Value) -> bool {
     fields.any(|field| NOTICES.iter().any(|notice| field.contains(notice)))
 }
 
-/// The file of a message or of a block in a rich message.
-pub(super) fn attachment(holder: &Value) -> Option<Attachment> {
-    const FILES: [(&str, AttachmentKind, &str); 9] = [
-        ("photo", AttachmentKind::File, "photo.jpg"),
-        ("animation", AttachmentKind::File, "animation.mp4"),
-        ("document", AttachmentKind::File, "file"),
-        ("audio", AttachmentKind::File, "audio.mp3"),
-        ("video", AttachmentKind::File, "video.mp4"),
-        ("video_note", AttachmentKind::File, "video.mp4"),
-        ("voice", AttachmentKind::Voice, "voice.ogg"),
-        ("voice_note", AttachmentKind::Voice, "voice.ogg"),
-        ("sticker", AttachmentKind::Sticker, "sticker"),
-    ];
-    FILES.into_iter().find_map(|(field, kind, unnamed)| {
-        // A photo is a list of sizes, with the largest last.
-        let file = items(&holder[field]).last().unwrap_or(&holder[field]);
-        let reference = file["file_id"].as_str()?.to_owned();
-        let name = file["file_name"].as_str().unwrap_or(unnamed).to_owned();
-        Some(Attachment { kind, name, size: file["file_size"].as_u64(), reference, quoted: false })
-    })
-}
-
 /// The kinds of message that have neither text nor a file.
 fn describe(message: &Value) -> Option<String> {
     // A venue comes with a location, so it is looked for first.
@@ -116,29 +98,29 @@ fn describe(message: &Value) -> Option<String> {
         "location" => format!("[Location: {}]", coordinates(it)),
         "contact" => {
             let name = fields(it, &["first_name", "last_name"], " ");
-            format!("[Contact: {name}, {}]\n{}", string(&it["phone_number"]), string(&it["vcard"]))
+            format!("[Contact: {name}, {}]\n{}", text_of(&it["phone_number"]), text_of(&it["vcard"]))
                 .trim_end()
                 .into()
         }
         "poll" => poll(it),
         "checklist" => checklist(it),
-        "dice" => format!("[Dice {}: {}]", string(&it["emoji"]), it["value"]),
+        "dice" => format!("[Dice {}: {}]", text_of(&it["emoji"]), it["value"]),
         "game" => format!("[Game: {}]", fields(it, &["title", "description", "text"], "; ")),
         _ => format!(
             "[Invoice: {}; {} in the smallest unit of {}]",
             fields(it, &["title", "description"], "; "),
             it["total_amount"],
-            string(&it["currency"])
+            text_of(&it["currency"])
         ),
     })
 }
 
 fn poll(poll: &Value) -> String {
-    let mut lines = vec![format!("[Poll: {}]", string(&poll["question"])), linked(poll, "description")];
+    let mut lines = vec![format!("[Poll: {}]", text_of(&poll["question"])), linked(poll, "description")];
     for option in items(&poll["options"]) {
         lines.push(format!(
             "- {} (votes: {})",
-            string(&option["text"]),
+            text_of(&option["text"]),
             option["voter_count"].as_u64().unwrap_or(0)
         ));
     }
@@ -158,7 +140,7 @@ fn checklist(checklist: &Value) -> String {
 
 /// A field's text with the addresses of its links.
 fn linked(holder: &Value, field: &str) -> String {
-    apply_entities(string(&holder[field]), &entities(&holder[format!("{field}_entities")]), None).0
+    apply_entities(text_of(&holder[field]), &entities(&holder[format!("{field}_entities")]), None).0
 }
 
 fn entities(list: &Value) -> Vec<Entity> {
@@ -167,26 +149,6 @@ fn entities(list: &Value) -> Vec<Entity> {
 
 fn fields(holder: &Value, names: &[&str], separator: &str) -> String {
     names.iter().filter_map(|name| holder[name].as_str()).collect::<Vec<_>>().join(separator)
-}
-
-pub(super) fn coordinates(location: &Value) -> String {
-    format!("latitude {}, longitude {}", location["latitude"], location["longitude"])
-}
-
-/// A label, followed by the address behind it if that differs.
-pub(super) fn with_target(label: String, target: &Value) -> String {
-    match target.as_str() {
-        Some(target) if target != label => format!("{label} ({target})"),
-        _ => label,
-    }
-}
-
-pub(super) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(super) fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// Removes mentions of the bot, and spells out addresses that hide behind a label.

@@ -4,6 +4,7 @@ mod api;
 mod content;
 mod failure;
 mod limits;
+mod pieces;
 mod poll;
 mod rich;
 mod update;
@@ -211,9 +212,7 @@ fn cost(message: &Outbound<'_>) -> Cost {
 }
 
 fn is_photo(file: &Upload<'_>) -> bool {
-    let name = file.name.to_ascii_lowercase();
-    file.size() <= MAX_PHOTO_BYTES
-        && [".png", ".jpg", ".jpeg", ".webp"].iter().any(|ending| name.ends_with(ending))
+    file.size() <= MAX_PHOTO_BYTES && matches!(file.extension().as_str(), "png" | "jpg" | "jpeg" | "webp")
 }
 
 fn chat_id(chat: &Chat) -> Result<ChatId, Error> {

@@ -2,35 +2,40 @@
 
 use serde_json::Value;
 
-use super::content::{Content, attachment, coordinates, items, string, with_target};
-use crate::Identity;
+use super::pieces::{attachment, coordinates, with_target};
+use crate::translate::{items, text_of};
+use crate::{Attachment, Identity};
 
-/// Appends to `content`. Mentions of `bot` are removed and noted.
-pub(super) fn read(message: &Value, bot: Option<&Identity>, content: &mut Content) {
-    let text = Reader { bot, content }.blocks(&message["blocks"], "\n\n");
-    content.push_line(&text);
-}
-
-struct Reader<'a> {
+#[derive(Default)]
+pub(super) struct Rich<'a> {
+    pub(super) text: String,
+    pub(super) attachments: Vec<Attachment>,
+    pub(super) mentions_bot: bool,
     bot: Option<&'a Identity>,
-    content: &'a mut Content,
 }
 
-impl Reader<'_> {
+impl<'a> Rich<'a> {
+    /// Mentions of `bot` are removed and noted.
+    pub(super) fn read(message: &Value, bot: Option<&'a Identity>) -> Self {
+        let mut rich = Self { bot, ..Self::default() };
+        rich.text = rich.blocks(&message["blocks"], "\n\n");
+        rich
+    }
+
     fn blocks(&mut self, blocks: &Value, separator: &str) -> String {
         join(items(blocks).iter().map(|block| self.block(block)), separator)
     }
 
     fn block(&mut self, block: &Value) -> String {
         let text = self.span(&block["text"]);
-        let body = match string(&block["type"]) {
+        let body = match text_of(&block["type"]) {
             "anchor" | "paragraph" | "footer" => text,
             "divider" => "---".into(),
             "heading" => {
                 format!("{} {text}", "#".repeat(block["size"].as_u64().unwrap_or(1).clamp(1, 6) as usize))
             }
-            "pre" => format!("```{}\n{text}\n```", string(&block["language"])),
-            "mathematical_expression" => format!("$${}$$", string(&block["expression"])),
+            "pre" => format!("```{}\n{text}\n```", text_of(&block["language"])),
+            "mathematical_expression" => format!("$${}$$", text_of(&block["expression"])),
             "list" => join(items(&block["items"]).iter().map(|item| self.item(item)), "\n"),
             "table" => join(items(&block["cells"]).iter().map(|row| self.row(row)), "\n"),
             "map" => format!("[Map: {}]", coordinates(&block["location"])),
@@ -50,7 +55,7 @@ impl Reader<'_> {
     fn other_block(&mut self, kind: &str, text: String, block: &Value) -> String {
         if let Some(file) = attachment(block) {
             let label = format!("[File: {}]", file.name);
-            self.content.attachments.push(file);
+            self.attachments.push(file);
             return label;
         }
         let buttons = join(items(&block["buttons"]).iter().map(|button| self.span(button)), " | ");
@@ -80,14 +85,14 @@ impl Reader<'_> {
             Value::String(text) => text.clone(),
             Value::Array(spans) => spans.iter().map(|span| self.span(span)).collect(),
             Value::Object(_) if self.names_bot(span) => {
-                self.content.mentions_bot = true;
+                self.mentions_bot = true;
                 String::new()
             }
             Value::Object(_) => {
                 let text: String = ["text", "alternative_text", "expression", "button"]
                     .map(|key| self.span(&span[key]))
                     .concat();
-                match string(&span["type"]) {
+                match text_of(&span["type"]) {
                     "code" => format!("`{text}`"),
                     "strikethrough" => format!("~~{text}~~"),
                     "superscript" => format!("^({text})"),
@@ -102,8 +107,8 @@ impl Reader<'_> {
     }
 
     fn names_bot(&self, span: &Value) -> bool {
-        self.bot.is_some_and(|bot| match string(&span["type"]) {
-            "mention" => string(&span["username"]).trim_start_matches('@').eq_ignore_ascii_case(&bot.name),
+        self.bot.is_some_and(|bot| match text_of(&span["type"]) {
+            "mention" => text_of(&span["username"]).trim_start_matches('@').eq_ignore_ascii_case(&bot.name),
             "text_mention" => span["user"]["id"].as_u64().is_some_and(|id| bot.id.parse() == Ok(id)),
             _ => false,
         })

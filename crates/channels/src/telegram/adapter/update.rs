@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use teloxide::types::{CallbackQueryId, User};
 
-use super::content::{Content, items, string};
+use super::content::Content;
 use crate::registry::telegram::SHARED_IDS;
-use crate::translate::{parse, quoted_file};
+use crate::translate::{items, parse, quoted_file, text_of};
 use crate::{AttachmentKind, Chat, Event, Identity, Message, Place, Press, Quote, Sender};
 
 const MAX_TEXT_UNITS: usize = 4_096;
@@ -231,7 +231,7 @@ impl Post {
                 AttachmentKind::Other if self.quote.is_some() => {}
                 AttachmentKind::Other => content.push_line("[A kind of message that cannot be read]"),
                 AttachmentKind::Sticker => {
-                    content.push_line(&format!("[Sticker {}]", string(&message["sticker"]["emoji"])))
+                    content.push_line(&format!("[Sticker {}]", text_of(&message["sticker"]["emoji"])))
                 }
                 _ => {
                     if items(&message["rich_message"]["blocks"]).is_empty() {

@@ -1,12 +1,12 @@
 //! The Graph API's routes for one business number.
 
-use reqwest::multipart::{Form, Part};
-use reqwest::{Body, Url};
+use reqwest::Url;
+use reqwest::multipart::Form;
 use serde_json::Value;
 
 use super::failure::Failure;
-use crate::translate::parse_id;
-use crate::transport::http::{CALL_DEADLINE, Http, Reply, checked_token};
+use crate::translate::{number_of, parse_id};
+use crate::transport::http::{CALL_DEADLINE, Http, Reply, checked_token, file_part};
 use crate::{Endpoint, Error, Upload};
 
 const ORIGIN: &str = "https://graph.facebook.com";
@@ -49,10 +49,7 @@ impl Api {
 
     /// Returns the media id.
     pub(super) async fn upload(&self, file: &Upload<'_>, media_type: &'static str) -> Result<String, Error> {
-        let content = Part::stream_with_length(Body::wrap_stream(file.chunks()), file.size())
-            .file_name(file.name.to_owned())
-            .mime_str(media_type)
-            .map_err(|error| self.http.failure(error))?;
+        let content = file_part(file).mime_str(media_type).map_err(|error| self.http.failure(error))?;
         let form =
             Form::new().text("messaging_product", "whatsapp").text("type", media_type).part("file", content);
         let request = self.http.client.post(self.url(&format!("{}/media", self.number_id))).multipart(form);
@@ -65,8 +62,7 @@ impl Api {
 
     pub(super) async fn download(&self, media_id: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {
         let media = self.get(&parse_id::<u128>(media_id)?.to_string()).await??;
-        let size = &media["file_size"];
-        if size.as_u64().or_else(|| size.as_str()?.parse().ok()).is_some_and(|size| size > max_bytes) {
+        if number_of(&media["file_size"]).is_some_and(|size| size > max_bytes) {
             return Err(Error::TooLarge);
         }
         // The token goes with the request, so it must be encrypted unless `base_url` is not.

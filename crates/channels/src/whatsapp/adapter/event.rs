@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::window::Window;
-use crate::translate::{fileless, items, lines};
+use crate::translate::{fileless, items, lines, text_of};
 use crate::{Attachment, AttachmentKind, Chat, Event, Message, Place, Press, Quote, Sender};
 
 /// The types of message that ask for no answer.
@@ -68,7 +68,7 @@ fn sender(message: &Value, contacts: &[Value]) -> Option<Sender> {
 }
 
 fn field(object: &Value, name: &str) -> String {
-    object[name].as_str().unwrap_or_default().into()
+    text_of(&object[name]).into()
 }
 
 fn location(content: &Value) -> String {

@@ -7,12 +7,12 @@ use crate::{Button, Outbound, Upload};
 /// The longest text above reply buttons. A list takes as much as any message.
 const MAX_BUTTON_TEXT_UNITS: usize = 1024;
 const MAX_IMAGE_BYTES: u64 = 5_000_000;
-const MAX_RECORDING_BYTES: u64 = 16_000_000;
+pub(super) const MAX_RECORDING_BYTES: u64 = 16_000_000;
 
 pub(super) fn text(message: &Outbound<'_>) -> Value {
     let text = if message.plain { &message.part.plain } else { &message.part.markup };
     if message.buttons.is_empty() {
-        return json!({"type": "text", "text": {"body": text, "preview_url": false}});
+        return bare_text(text);
     }
     let choices =
         message.buttons.iter().map(|Button { label, payload }| json!({"id": payload, "title": label}));
@@ -24,6 +24,14 @@ pub(super) fn text(message: &Outbound<'_>) -> Value {
         ("list", json!({"button": "Answer", "sections": [{"rows": rows}]}))
     };
     json!({"type": "interactive", "interactive": {"type": kind, "body": {"text": text}, "action": action}})
+}
+
+pub(super) fn bare_text(text: &str) -> Value {
+    json!({"type": "text", "text": {"body": text, "preview_url": false}})
+}
+
+pub(super) fn voice_note(media_id: &str) -> Value {
+    json!({"type": "audio", "audio": {"id": media_id, "voice": true}})
 }
 
 pub(super) fn file(media_id: &str, file: &Upload<'_>) -> Value {
@@ -40,8 +48,7 @@ pub(super) fn file(media_id: &str, file: &Upload<'_>) -> Value {
 
 /// Meta takes only a few types, so any other file is declared as plain text and keeps its name.
 pub(super) fn media_type(file: &Upload<'_>) -> &'static str {
-    let extension = file.name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
-    match extension.as_deref().unwrap_or_default() {
+    match file.extension().as_str() {
         "jpg" | "jpeg" if file.size() <= MAX_IMAGE_BYTES => "image/jpeg",
         "png" if file.size() <= MAX_IMAGE_BYTES => "image/png",
         "mp3" if file.size() <= MAX_RECORDING_BYTES => "audio/mpeg",

@@ -18,7 +18,7 @@ use self::window::Window;
 use super::user_id;
 use crate::description::Values;
 use crate::translate::items;
-use crate::transport::signature;
+use crate::transport::{opus, signature};
 use crate::{
     Abilities, Channel, Chat, Endpoint, Error, Event, Finding, Identity, Inbox, Outbound, Platform, Upload,
     Webhook, WebhookRequest,
@@ -47,6 +47,7 @@ impl WhatsApp {
     /// Sends a message object, and returns its id.
     async fn post(&self, chat: &Chat, mut message: Value, key: &str) -> Result<String, Error> {
         message["biz_opaque_callback_data"] = key.into();
+        let sending = self.statuses.begin(key);
         let mut answer = self.api.post_message(addressed(&message, &chat.id)).await;
         if matches!(&answer, Ok(Err(failure)) if failure.code == RECIPIENT_NOT_LISTED)
             && let Some(as_listed) = user_id::without_mobile_digit(&chat.id)
@@ -56,9 +57,9 @@ impl WhatsApp {
         let id = match answer {
             Ok(answer) => answer?["messages"][0]["id"].as_str().unwrap_or_default().to_owned(),
             // Only the answer may have been lost, and then a repeat would double the message.
-            Err(error) => self.statuses.id_sent_with(key).await.ok_or(error)?,
+            Err(error) => sending.message_id().await.ok_or(error)?,
         };
-        self.statuses.delivery_of(&id).await.map(|()| id)
+        sending.outcome(&id).await.map(|()| id)
     }
 
     fn read_updates(&self, entries: &[Value]) -> Vec<Event> {
@@ -71,7 +72,8 @@ impl WhatsApp {
                 tracing::info!("whatsapp: ignored an update for another phone_number_id, {number_id}");
                 continue;
             }
-            items(&update["statuses"]).iter().for_each(|status| self.statuses.record(status));
+            events
+                .extend(items(&update["statuses"]).iter().filter_map(|status| self.statuses.record(status)));
             let contacts = items(&update["contacts"]);
             events.extend(
                 items(&update["messages"]).iter().filter_map(|each| event::translate(each, contacts)),
@@ -103,6 +105,7 @@ impl Channel for WhatsApp {
             has_captions: true,
             max_upload_bytes: 100_000_000,
             has_buttons: true,
+            reports_failures_later: true,
             ..Abilities::TEXT_ONLY
         }
     }
@@ -167,8 +170,16 @@ impl Channel for WhatsApp {
 
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, key: &str) -> Result<(), Error> {
         Window::check(chat)?;
-        let id = self.api.upload(file, message::media_type(file)).await?;
-        self.post(chat, message::file(&id, file), key).await.map(drop)
+        if opus::duration(file, message::MAX_RECORDING_BYTES).await.is_none() {
+            let id = self.api.upload(file, message::media_type(file)).await?;
+            return self.post(chat, message::file(&id, file), key).await.map(drop);
+        }
+        let id = self.api.upload(file, "audio/ogg").await?;
+        // A voice note can have no caption.
+        if let Some(caption) = file.caption {
+            self.post(chat, message::bare_text(caption), &format!("{key} caption")).await?;
+        }
+        self.post(chat, message::voice_note(&id), key).await.map(drop)
     }
 
     async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {

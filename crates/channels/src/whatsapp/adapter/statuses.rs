@@ -1,6 +1,7 @@
 //! What Meta reports about the messages that the bot has sent.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -8,7 +9,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::failure::Failure;
-use crate::Error;
+use super::window::Window;
+use crate::{Error, Event};
 
 /// A phone that is off confirms nothing, so the next message goes out after this time anyway.
 const WAIT: Duration = Duration::from_secs(3);
@@ -16,61 +18,95 @@ const CAPACITY: usize = 512;
 /// A longer id or key belongs to no message of this bot.
 const MAX_ID_BYTES: usize = 256;
 
-/// The latest reports, newest first. A report may come before the answer to the request that it is about.
 #[derive(Default)]
-pub(super) struct Statuses(watch::Sender<VecDeque<Status>>);
+pub(super) struct Statuses {
+    /// Newest first. A report may come before the answer to the request that it is about.
+    latest: watch::Sender<VecDeque<Status>>,
+    /// The keys of the sends that are under way, each with its failure once that is reported.
+    sends: Mutex<HashMap<String, Option<Error>>>,
+}
+
+/// A send that is under way. While it lives, a failure with its key goes to it and makes no event.
+pub(super) struct Sending<'a> {
+    statuses: &'a Statuses,
+    key: &'a str,
+}
 
 struct Status {
     message_id: String,
     key: String,
-    /// None while the message is on its way.
-    outcome: Option<Result<(), Error>>,
+    is_on_its_way: bool,
+    has_failed: bool,
 }
 
 impl Statuses {
-    pub(super) fn record(&self, status: &Value) {
+    pub(super) fn begin<'a>(&'a self, key: &'a str) -> Sending<'a> {
+        self.sends().insert(key.into(), None);
+        Sending { statuses: self, key }
+    }
+
+    /// Returns an event for a failure whose send has ended, or was made by another process.
+    pub(super) fn record(&self, status: &Value) -> Option<Event> {
         let field =
             |name| status[name].as_str().filter(|text| text.len() <= MAX_ID_BYTES).unwrap_or_default();
-        let outcome = match field("status") {
-            "sent" => None,
-            "delivered" | "read" | "played" => Some(Ok(())),
-            "failed" => {
-                let error = Error::from(Failure::read(&status["errors"][0]));
-                let person = status["recipient_id"].as_str().unwrap_or(field("recipient_user_id"));
-                tracing::error!("whatsapp: a message to {person:?} was not delivered: {error}");
-                Some(Err(error))
+        let (state, key) = (field("status"), field("biz_opaque_callback_data"));
+        let mut failure = (state == "failed").then(|| Error::from(Failure::read(&status["errors"][0])));
+        if let Some(error) = &failure {
+            let person = status["recipient_id"].as_str().unwrap_or(field("recipient_user_id"));
+            tracing::error!("whatsapp: a message to {person:?} was not delivered: {error}");
+            if let Some(outcome) = self.sends().get_mut(key) {
+                *outcome = failure.take();
             }
-            _ => return,
-        };
-        let status =
-            Status { message_id: field("id").into(), key: field("biz_opaque_callback_data").into(), outcome };
-        self.0.send_modify(|statuses| {
+        }
+        self.latest.send_modify(|statuses| {
             statuses.truncate(CAPACITY - 1);
-            statuses.push_front(status);
+            statuses.push_front(Status {
+                message_id: field("id").into(),
+                key: key.into(),
+                is_on_its_way: state == "sent",
+                has_failed: state == "failed",
+            });
         });
-    }
-
-    /// Waiting also keeps messages in order, which Meta does not promise. No report counts as success.
-    pub(super) async fn delivery_of(&self, message_id: &str) -> Result<(), Error> {
-        let outcome = |status: &Status| status.outcome.clone().filter(|_| status.message_id == message_id);
-        self.wait_for(outcome).await.unwrap_or(Ok(()))
-    }
-
-    /// The id of a message that went out with this key, if there is one.
-    pub(super) async fn id_sent_with(&self, key: &str) -> Option<String> {
-        self.wait_for(|status| {
-            (status.key == key && !matches!(status.outcome, Some(Err(_)))).then(|| status.message_id.clone())
-        })
-        .await
+        let error = failure?;
+        let reply_token = matches!(error, Error::ReplyWindowClosed(_)).then(|| Window::CLOSED.reply_token());
+        Some(Event::Undelivered { key: key.into(), error, reply_token })
     }
 
     async fn wait_for<T>(&self, pick: impl Fn(&Status) -> Option<T>) -> Option<T> {
-        let (mut statuses, mut found) = (self.0.subscribe(), None);
+        let (mut statuses, mut found) = (self.latest.subscribe(), None);
         let arrival = statuses.wait_for(|statuses| {
             found = statuses.iter().find_map(&pick);
             found.is_some()
         });
         let _ = timeout(WAIT, arrival).await;
         found
+    }
+
+    fn sends(&self) -> MutexGuard<'_, HashMap<String, Option<Error>>> {
+        self.sends.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Sending<'_> {
+    /// Waiting also keeps messages in order, which Meta does not promise. No report counts as success.
+    pub(super) async fn outcome(self, message_id: &str) -> Result<(), Error> {
+        let is_final = |status: &Status| status.message_id == message_id && !status.is_on_its_way;
+        self.statuses.wait_for(|status| is_final(status).then_some(())).await;
+        self.statuses.sends().remove(self.key).flatten().map_or(Ok(()), Err)
+    }
+
+    /// The id of the message, if Meta has reported that it went out.
+    pub(super) async fn message_id(&self) -> Option<String> {
+        self.statuses
+            .wait_for(|status| {
+                (status.key == self.key && !status.has_failed).then(|| status.message_id.clone())
+            })
+            .await
+    }
+}
+
+impl Drop for Sending<'_> {
+    fn drop(&mut self) {
+        self.statuses.sends().remove(self.key);
     }
 }

@@ -15,6 +15,9 @@ pub(super) struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
+    /// Stands for a window that Meta has called closed.
+    pub(super) const CLOSED: Self = Self { opened_at: 0, message_id: "" };
+
     pub(super) fn of(chat: &'a Chat) -> Option<Self> {
         let (opened_at, message_id) = chat.reply_token.as_deref()?.split_once(' ')?;
         Some(Self { opened_at: opened_at.parse().ok()?, message_id })
