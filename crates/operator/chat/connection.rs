@@ -123,7 +123,7 @@ impl Connection {
     }
 
     pub(super) fn sends_over_socket(&self) -> bool {
-        self.name == "onebot"
+        self.channel.abilities().sends_over_connection
     }
 
     pub(super) fn can_send(&self) -> bool {

@@ -25,6 +25,7 @@ mod postgres;
 mod processes;
 mod records;
 mod restore;
+mod sent;
 mod sql;
 mod sqlite;
 mod steps;

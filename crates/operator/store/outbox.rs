@@ -94,6 +94,16 @@ impl Store {
         .await
     }
 
+    /// Gives an entry other content, in the same place in the outbox.
+    pub(crate) async fn replace_content(&self, entry: &OutboxEntry, content: Content) -> Result<()> {
+        let (id, key) = (entry.id, entry.key.clone());
+        self.write(move |db| {
+            db.run("UPDATE outbox SET content = ? WHERE id = ?", params![Json(&content), id])?;
+            files::remove(db, &key)
+        })
+        .await
+    }
+
     pub(crate) async fn slot(&self, conversation: ConversationId, name: String) -> Result<Option<String>> {
         let sql = "SELECT message FROM slots WHERE conversation = ? AND name = ?";
         self.read(move |db| db.first(sql, params![conversation, name], |row| row.get(0))).await

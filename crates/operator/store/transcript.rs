@@ -65,6 +65,7 @@ pub(super) fn forget(db: &Db, conversation: ConversationId) -> Result<usize> {
     sqlite::execute(db, "PRAGMA secure_delete = ON")?;
     let deleted = db
         .run("DELETE FROM history WHERE conversation = ?", params![conversation])
+        .and_then(|_| db.run("DELETE FROM sent_replies WHERE conversation = ?", params![conversation]))
         .and_then(|_| db.run("DELETE FROM transcript WHERE conversation = ?", params![conversation]));
     sqlite::execute(db, "PRAGMA secure_delete = FAST").and(deleted)
 }

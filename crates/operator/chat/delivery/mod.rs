@@ -3,6 +3,7 @@
 mod outbox;
 mod preview;
 mod send;
+mod undelivered;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use async_trait::async_trait;
 use tokio::time::timeout;
 
 use self::preview::Preview;
+pub(super) use self::undelivered::failed_late;
 use super::connection::Connections;
 use crate::scheduler::Channels;
 use crate::store::StoreError;

@@ -6,12 +6,11 @@ use operator_channels::Error;
 use tokio::time::sleep;
 
 use super::send;
+use super::undelivered::{limit_held, refusal_notice};
 use crate::backoff::Backoff;
 use crate::chat::connection::Connections;
 use crate::metrics;
-use crate::store::{self, Content, OutboxEntry, Store, StoreError, Tone};
-use crate::text::code_span;
-use crate::turn::Renderer;
+use crate::store::{self, Content, OutboxEntry, Store, StoreError};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(24 * 3600);
@@ -42,6 +41,9 @@ pub(super) async fn deliver(
         if !store.holds_lease(entry.conversation).await? {
             return Ok(false);
         }
+        if abilities.reports_failures_later && !matches!(entry.content, Content::Delete) {
+            store.keep_copy(&entry).await?;
+        }
         let error = match send::entry(store, &*connection.channel, &entry, &packed, as_plain).await {
             Ok(message) => break message,
             Err(error) => error,
@@ -62,6 +64,7 @@ pub(super) async fn deliver(
                 let latest = store.latest_reply_token(entry.conversation).await?;
                 if latest == entry.reply_token || !may_use_latest_token {
                     tracing::warn!("{}: the reply is held until the person writes again", entry.address);
+                    limit_held(store, &connection.renderer, entry.conversation).await?;
                     return Ok(false);
                 }
                 entry.reply_token = latest;
@@ -107,16 +110,4 @@ async fn entries_to_pack(
         messages <= messages_per_send && !matches!(entry.content, Content::File { .. })
     };
     Ok(waiting.into_iter().skip(1).take_while(fits).collect())
-}
-
-/// What is sent in place of content that the platform will never take.
-fn refusal_notice(renderer: &Renderer, content: &Content, error: &Error) -> Content {
-    let what = match content {
-        Content::File { name, .. } => &code_span(name),
-        Content::Prompt { .. } => "a request for approval",
-        Content::Text { .. } | Content::Delete => "a reply",
-    };
-    let why = format!("I could not send {what}: {}", code_span(&error.to_string()));
-    let (markup, plain) = renderer.parts(&why).into_iter().next().unwrap_or_default();
-    Content::Text { markup, plain, tone: Tone::Failure }
 }

@@ -16,11 +16,11 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use self::names::{Names, Unknown};
 use super::connection::{Connection, Health};
-use super::input;
+use super::{delivery, input};
 use crate::config::ChannelSettings;
 use crate::metrics;
 use crate::scheduler::Scheduler;
-use crate::store::{Address, Arrival, Command, Input, Origin, Person, Place};
+use crate::store::{Address, Arrival, Command, Input, Origin, Person, Place, Queue};
 use crate::text::reveal;
 use crate::turn::{CurrentAgent, commands, parse_button};
 
@@ -77,6 +77,11 @@ impl Inbox for Intake {
         for (at, event) in events.into_iter().enumerate() {
             if let Event::ChatMoved { from, to } = event {
                 self.agent.get().store.move_chat(channel.clone(), from, to).await.map_err(|_| NotStored)?;
+            } else if let Event::Undelivered { key, error, reply_token, .. } = event {
+                let failed = delivery::failed_late(&agent.store, &self.connection, key, &error, reply_token);
+                if let Some(conversation) = failed.await.map_err(|_| NotStored)? {
+                    self.scheduler.wake(conversation, channel, Queue::Urgent);
+                }
             } else if let Some(arrival) = self.arrival(event.clone(), settings) {
                 candidates.push((at, arrival, event));
             }
@@ -155,7 +160,10 @@ impl Intake {
                 let for_us = message.addressed
                     || message.place == channels::Place::Direct
                     || settings.is_some_and(|settings| !settings.mention_only);
-                if !for_us && message.place != channels::Place::Thread {
+                if !for_us
+                    && message.place != channels::Place::Thread
+                    && !self.connection.channel.may_be_addressed(&message)
+                {
                     return None;
                 }
                 let input = input::of(&message);
@@ -222,15 +230,24 @@ impl Intake {
         let lookups: Vec<_> = heard.iter().filter_map(|(arrival, _)| self.look_up_name(arrival)).collect();
         let contents = heard.into_iter().map(|(mut arrival, event)| async move {
             let Event::Message(mut message) = event else { return vec![arrival] };
-            if message.attachments.is_empty() && !matches!(arrival.input, Input::Message { .. }) {
-                return vec![arrival];
+            let (is_for_model, has_files) =
+                (matches!(arrival.input, Input::Message { .. }), !message.attachments.is_empty());
+            if is_for_model || has_files || arrival.unaddressed {
+                self.look_up_files(&mut message, deadline).await;
             }
-            self.look_up_files(&mut message, deadline).await;
-            if matches!(arrival.input, Input::Message { .. }) {
+            // The look-up may have shown that the message replies to the bot.
+            if arrival.unaddressed && message.addressed {
+                (arrival.unaddressed, arrival.origin) = (false, self.origin(&message, &arrival.input, false));
+            }
+            if arrival.unaddressed && arrival.place == Place::Group {
+                return Vec::new();
+            }
+            if is_for_model {
                 arrival.input = input::for_model(&message);
-                return vec![arrival];
+            } else if has_files {
+                return vec![files_of_command(&arrival, &message), arrival];
             }
-            vec![files_of_command(&arrival, &message), arrival]
+            vec![arrival]
         });
         let mut arrivals = join_all(contents).await.concat();
         let _ = timeout_at(deadline, join_all(lookups)).await;

@@ -157,3 +157,13 @@ CREATE TABLE found_workspaces (
     PRIMARY KEY (workspace, worker)
 ) STRICT;
 INSERT INTO facts SELECT 'older_than_places', 1 WHERE EXISTS (SELECT 1 FROM conversations);
+
+-- Copies of the latest replies, where a platform may report their failure later.
+CREATE TABLE sent_replies (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    key TEXT NOT NULL UNIQUE,
+    content TEXT NOT NULL, -- JSON
+    reply_token TEXT -- the conversation's, when the reply was sent
+) STRICT;
+CREATE INDEX sent_replies_by_conversation ON sent_replies (conversation);
