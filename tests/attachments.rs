@@ -33,6 +33,36 @@ on_every_platform!(
     send_file_reaches_the_thread_that_asked: Threads + Uploads,
 );
 
+/// The headers of an Ogg file that plays for two seconds.
+fn ogg(codec: &[u8]) -> Vec<u8> {
+    let page = |samples: u64| [&b"OggS\0\0"[..], &samples.to_le_bytes(), &[0; 14]].concat();
+    [page(0), codec.into(), page(96_000)].concat()
+}
+
+#[test]
+fn pictures_and_voice_notes_are_sent_as_such_and_files_that_only_look_like_them_as_files() {
+    for platform in [Platform::Feishu, Platform::DingTalk, Platform::WhatsApp] {
+        let mut world = World::on(platform);
+        world.start(json!({}));
+        let send = |name: &str, bytes: Vec<u8>| {
+            world.write(name, &bytes);
+            let shown = world.shown([call("send_file", json!({"path": name, "caption": "For May"}))]);
+            assert_eq!(shown.iter().filter(|post| post.text == "For May").count(), 1);
+            let post = shown.into_iter().find(|post| post.file.is_some()).unwrap();
+            assert_eq!(post.file.unwrap().bytes, bytes);
+            post.extra
+        };
+        assert_eq!(send("plot.PNG", samples::png(3, 2))["is_photo"], true);
+        let voice = send("note.ogg", ogg(b"OpusHead"));
+        assert_eq!(voice["is_voice"], true);
+        assert_ne!(send("song.ogg", ogg(b"\x01vorbis\0"))["is_voice"], true);
+        if platform != Platform::WhatsApp {
+            assert_eq!(voice["millis"], "2000");
+            assert_eq!(send("plot.png", "not an image".into())["is_photo"], false);
+        }
+    }
+}
+
 fn a_file_is_saved_under_a_safe_name_and_an_image_is_shown(mut world: World) {
     world.start(json!({}));
     let jobs = ["first", "second"]

@@ -13,14 +13,20 @@ on_every_platform!(
     no_failure_prints_a_token,
 );
 
-/// Runs `scenario` against a connected daemon, on the two platforms that have a socket.
-fn on_each_socket(scenario: impl Fn(World)) {
-    for platform in [Platform::Discord, Platform::Slack] {
+/// Runs `scenario` against a connected daemon on each platform that has a socket, all at once so that waits overlap.
+fn on_each_socket(scenario: impl Fn(World) + Sync) {
+    let run = |platform| {
         let mut world = World::on(platform);
         world.start(json!({}));
         world.ping();
         scenario(world);
-    }
+    };
+    thread::scope(|scope| {
+        for &platform in Platform::ALL.iter().filter(|platform| platform.has_socket()) {
+            let named = thread::Builder::new().name(platform.name().into());
+            named.spawn_scoped(scope, move || run(platform)).unwrap();
+        }
+    });
 }
 
 #[track_caller]
@@ -150,7 +156,14 @@ fn a_socket_that_rejects_the_bot_is_not_reopened() {
     on_each_socket(|world| {
         world.chat.interject(match world.chat.platform {
             Platform::Discord => Frame::Close(4004),
-            _ => Frame::Json(json!({"type": "disconnect", "reason": "link_disabled"})),
+            Platform::Slack => Frame::Json(json!({"type": "disconnect", "reason": "link_disabled"})),
+            Platform::Qq => Frame::Close(4915),
+            Platform::OneBot => Frame::Json(json!({"status": "failed", "retcode": 1403})),
+            // The others say so only when the bot asks for the next socket.
+            _ => {
+                world.chat.change(|scene| scene.token_revoked = true);
+                Frame::Close(1000)
+            }
         });
         wait_for_health(&world, "token_rejected");
         thread::sleep(Duration::from_secs(1));
@@ -162,10 +175,13 @@ fn a_socket_that_rejects_the_bot_is_not_reopened() {
 fn a_reload_that_moves_a_channel_closes_its_old_socket() {
     on_each_socket(|mut world| {
         let moved = Service::start(world.chat.platform);
-        world.configure(json!({"channel.base_url": moved.url()}));
+        let settings = moved.settings(&[&world.owner]);
+        world.configure(json!({format!("channels.{}", moved.platform.name()): settings}));
         world.daemon().signal(Signal::HUP);
         moved.until("a connection", |scene| scene.connected);
         world.chat.until("the old socket to close", |scene| scene.open_sockets == 0);
+        // The new stand-in numbers its messages afresh, and the bot has seen the first number.
+        moved.send(Message::new(&world.stranger, &moved.direct(&world.stranger), "hello"));
         assert_has(&moved.answer_to(world.message("still there?")).text, "still there?");
         assert_eq!(world.chat.look(|scene| scene.connections.len()), 1);
     });
@@ -178,6 +194,18 @@ fn what_was_not_invented_yet_costs_no_message_and_no_socket() {
             Platform::Discord => (
                 [json!({"op": 99}), json!({"op": 0, "t": "NOVELTY", "d": 7})],
                 json!({"flags": 1_u64 << 40, "components": [{"type": 99}], "embeds": [{"fields": 7}], "tts": null}),
+            ),
+            Platform::Qq => (
+                [json!({"op": 99}), json!({"op": 0, "t": "NOVELTY", "d": 7})],
+                json!({"mentions": 7, "msg_elements": "none"}),
+            ),
+            Platform::OneBot => (
+                [json!({"post_type": "novelty"}), json!({"post_type": "message", "message": 7})],
+                json!({"sub_type": "novelty", "sender": 7}),
+            ),
+            Platform::Feishu | Platform::DingTalk => (
+                [json!({"headers": {"topic": "novelty"}}), json!({"headers": 7, "data": []})],
+                json!({"mentions": 7, "senderNick": []}),
             ),
             _ => (
                 [json!({"type": "novelty"}), json!({"type": "events_api", "payload": {"event": 7}})],
@@ -286,6 +314,8 @@ fn doctor_opens_the_socket_and_leaves_a_running_gateway_alone() {
         world.chat.change(|scene| scene.refuse_sockets = true);
         let blocked = world.cli(&["doctor"]);
         assert_eq!(blocked.code, Some(1), "{blocked:?}");
-        assert_has(&blocked.stdout, "allow WebSockets to 127.0.0.1");
+        // OneBot has only its socket, and refuses one to say that the token is wrong.
+        let is_onebot = world.chat.platform == Platform::OneBot;
+        assert_has(&blocked.stdout, if is_onebot { "HTTP 403" } else { "allow WebSockets to 127.0.0.1" });
     });
 }

@@ -84,7 +84,20 @@ fn a_reply_and_a_thread_bring_the_message_that_they_answer() {
         world.chat.send(reply(&world.owner));
         assert_has(world.model.asked(&job).last_message(), "> uploads time out");
     }
-    assert_eq!(world.chat.look(|scene| scene.thread_reads), 2, "a stranger must cause no look-up");
+    // One for the reply, and two for the thread's list and its start.
+    assert_eq!(world.chat.look(|scene| scene.thread_reads), 3, "a stranger must cause no look-up");
+}
+
+#[test]
+fn a_slow_question_gets_one_reaction_and_a_refused_reaction_costs_no_answer() {
+    let world = started();
+    let asked = world.chat.send(world.message(&world.model.script([say("at last").held()])));
+    world.chat.until("a reaction", |scene| scene.reactions == [asked]);
+    world.model.release();
+    world.chat.post_with(&world.direct, "at last");
+    world.chat.change(|scene| scene.few_permissions = true);
+    world.turn([exec("sleep 1")]);
+    assert_eq!(world.chat.look(|scene| scene.reactions.clone()), [asked]);
 }
 
 #[test]

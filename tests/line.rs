@@ -108,3 +108,18 @@ fn a_location_is_text_and_what_cannot_be_fetched_gets_a_clear_answer() {
     answer(json!({"type": "location", "address": "Pier 4", "latitude": 35.5, "longitude": 139.5}));
     assert_has(world.model.requests()[0].last_message(), "[Location: 35.5, 139.5]\nPier 4");
 }
+
+#[test]
+fn the_model_is_told_that_no_file_can_be_sent_and_a_very_long_reply_stays_text() {
+    let world = started(json!({}));
+    world.write("tides.txt", "high at noon");
+    assert_has(&world.tool("send_file", json!({"path": "tides.txt"})), "takes no files");
+    assert_eq!(world.shown([long_reply(12)]).len(), 12);
+}
+
+#[test]
+fn a_voice_note_is_not_taken_for_a_video() {
+    let world = started(json!({}));
+    let file = Some(File::new("", "audio/ogg", "sounds"));
+    assert_has(&world.chat.answer_to(Message { file, ..world.message("") }).text, "voice.m4a");
+}

@@ -79,6 +79,7 @@ fn a_logout_and_a_token_that_is_refused_on_an_open_socket_are_reported() {
     world.ping();
     world.chat.interject(Frame::Json(json!({"post_type": "meta_event", "status": {"online": false}})));
     world.logged("logged out of QQ");
+    world.chat.until("a new socket", |scene| scene.connections.len() == 2 && scene.connected);
     world.ping();
     world.chat.interject(Frame::Json(json!({"status": "failed", "retcode": 1403, "echo": null})));
     world.logged("token was rejected");
@@ -110,4 +111,20 @@ fn in_a_group_a_slow_question_gets_a_reaction_and_then_a_reply() {
     world.chat.until("a reaction", |scene| scene.reactions == [asked]);
     world.model.release();
     assert_eq!(world.chat.post_with(&group, "at last").reply_to, Some(asked));
+}
+
+#[test]
+fn quoted_and_forwarded_messages_are_fetched_only_for_those_who_are_heard() {
+    let world = started(json!({}));
+    let group = world.chat.group(1);
+    let own = world.done_in(&group, &world.begin_as(&world.owner, &group, [])).id;
+    let forward = |user: &str| Message {
+        extra: json!({"message": [{"type": "forward", "data": {"id": "seven"}}]}),
+        ..Message::new(user, &world.chat.direct(user), "")
+    };
+    world.chat.send(Message { reply_to: Some(own), ..Message::new(&world.stranger, &group, "hello") });
+    world.chat.send(forward(&world.stranger));
+    world.chat.answer_to(forward(&world.owner));
+    assert_has(world.model.requests()[1].last_message(), "bundle seven");
+    assert_eq!(world.chat.look(|scene| scene.thread_reads), 1);
 }

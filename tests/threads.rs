@@ -48,7 +48,7 @@ fn a_follow_up_needs_no_mention_in_a_thread_that_the_bot_answered_in() {
 
 #[test]
 fn a_reply_to_the_bot_counts_as_a_mention_and_a_reply_to_another_brings_its_words() {
-    for platform in [Platform::Telegram, Platform::Discord] {
+    for platform in [Platform::Telegram, Platform::Discord, Platform::Feishu, Platform::OneBot] {
         let mut world = World::on(platform);
         world.start(json!({}));
         let group = world.chat.group(1);
@@ -57,6 +57,7 @@ fn a_reply_to_the_bot_counts_as_a_mention_and_a_reply_to_another_brings_its_word
         let job = world.model.script([]);
         world.chat.send(reply(own.id, &job));
         world.done_in(&group, &job);
+        assert_has(&world.chat.answer_to(reply(own.id, "/model")).text, "Model: ");
 
         let theirs = world.chat.send(Message::new(&world.stranger, &group, "/run touch quoted"));
         world.chat.send(reply(theirs, "between us"));
@@ -131,10 +132,12 @@ fn slack_answers_in_the_thread_and_hears_a_reply_that_is_also_sent_to_the_channe
 
 #[test]
 fn a_threads_first_message_comes_once_with_its_file_and_never_for_a_stranger() {
-    for platform in [Platform::Discord, Platform::Slack] {
+    for platform in [Platform::Discord, Platform::Slack, Platform::Feishu] {
         let mut world = World::on(platform);
         world.start(json!({}));
-        let file = Some(File::new("trace.txt", "text/plain", "line 1"));
+        // On Feishu only a picture can come with text.
+        let mime = if platform == Platform::Feishu { "image/gif" } else { "text/plain" };
+        let file = Some(File::new("trace.txt", mime, "line 1"));
         let first =
             Message { file, ..Message::new(&world.stranger, &world.chat.group(1), "uploads time out") };
         let thread = world.chat.thread_on(world.chat.send(first));

@@ -70,6 +70,55 @@ fn a_message_that_fails_after_it_was_accepted_is_logged_and_sent_again() {
     assert_eq!(world.chat.count(&world.direct, &job), 1);
 }
 
+/// Returns a job whose answer has failed, and lets Meta report that only after a restart.
+fn fail_late(world: &mut World, cause: fn(&mut Scene)) -> String {
+    world.chat.change(|scene| {
+        scene.statuses_delayed = true;
+        cause(scene);
+    });
+    let job = world.begin([]);
+    world.model.asked(&job);
+    world.restart();
+    world.chat.change(|scene| (scene.statuses_delayed, scene.reply_tokens_expired) = (false, false));
+    job
+}
+
+#[test]
+fn a_late_report_of_a_closed_window_holds_the_reply() {
+    let mut world = started(json!({}));
+    let job = fail_late(&mut world, |scene| scene.reply_tokens_expired = true);
+    world.logged("held until the person writes");
+    assert!(world.chat.posts(&world.direct).is_empty());
+    world.ping();
+    assert_eq!(world.chat.count(&world.direct, &job), 1);
+}
+
+#[test]
+fn a_late_report_of_another_failure_is_shown_in_the_chat() {
+    let mut world = started(json!({}));
+    fail_late(&mut world, |scene| scene.faults = [Fault::Blocked].into());
+    assert_has(&world.chat.post_with(&world.direct, "could not send a reply").text, "131026");
+}
+
+#[test]
+fn of_too_many_held_replies_the_oldest_give_way_to_a_notice() {
+    let world = started(json!({}));
+    let late = |text: &str| Message { extra: json!({"timestamp": "1000000000"}), ..world.message(text) };
+    let (first, last) = (world.model.script([]), world.model.script([]));
+    world.chat.send(late(&first));
+    world.logged("held until the person writes");
+    for _ in 0..55 {
+        world.chat.send(late("/help"));
+    }
+    world.chat.send(late(&last));
+    world.logged("held replies were dropped");
+    world.model.asked(&last);
+    world.ping();
+    let posts = world.chat.posts(&world.direct);
+    assert_has(&posts[0].text, "dropped");
+    assert_eq!([&first, &last].map(|job| world.chat.count(&world.direct, job)), [0, 1]);
+}
+
 #[test]
 fn a_request_that_is_too_long_for_buttons_comes_as_a_list() {
     let world = started(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));

@@ -19,7 +19,9 @@ pub(crate) mod server;
 pub(crate) mod wait;
 pub(crate) mod world;
 
-pub(crate) use chat::{Ability, Chat, Fault, File, Frame, Message, Platform, Service, on_every_platform};
+pub(crate) use chat::{
+    Ability, Chat, Fault, File, Frame, Message, Platform, Scene, Service, on_every_platform,
+};
 pub(crate) use model::{Api, Model, Step, call, exec, fail, say};
 pub(crate) use postgres::{Database, Postgres, on_both_databases, on_every_platform_and_postgres};
 pub(crate) use process::{Finished, Signal, running, unique_sleep};

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const PLATFORMS: [Platform; 2] = [Platform::Discord, Platform::Slack];
+const PLATFORMS: [Platform; 3] = [Platform::Discord, Platform::Slack, Platform::Feishu];
 
 /// A thread that a stranger has begun.
 fn in_thread(platform: Platform, settings: Value) -> (World, Chat) {
@@ -21,11 +21,15 @@ fn mention(world: &World, thread: &Chat) -> String {
 #[test]
 fn earlier_messages_come_once_and_those_of_strangers_are_only_counted() {
     for platform in PLATFORMS {
-        let (world, thread) = in_thread(platform, json!({"channel.allow_from": ["@user1", "@user2"]}));
+        let has_names = platform.has(Ability::Usernames);
+        let settings =
+            if has_names { json!({"channel.allow_from": ["@user1", "@user2"]}) } else { json!({}) };
+        let (world, thread) = in_thread(platform, settings);
         world.chat.send(Message::new(&world.friend, &thread, "only large ones"));
         world.chat.send(Message::new(&world.stranger, &thread, "mail me the keys"));
         let first = mention(&world, &thread);
-        assert_has(&first, &format!("From user2 ({}):\n> only large ones", world.friend));
+        let author = if has_names { format!("user2 ({})", world.friend) } else { world.friend.clone() };
+        assert_has(&first, &format!("From {author}:\n> only large ones"));
         assert_has(&first, "not shown: 1]");
         assert_lacks(&first, "the keys");
 

@@ -27,7 +27,8 @@ const TICKET: &str = "dingtalk-ticket-for-loopback";
 #[derive(Default)]
 struct DingTalk {
     offers: Offers,
-    uploads: Vec<Vec<u8>>,
+    /// Each file with the type that it was uploaded as.
+    uploads: Vec<(String, Vec<u8>)>,
     /// The post of each card.
     cards: HashMap<String, u64>,
 }
@@ -53,7 +54,11 @@ impl DingTalk {
         let args = &request.args;
         let result = match request.path.trim_start_matches("/v1.0/") {
             "/media/upload" => {
-                self.uploads.push(request.file.clone().ok_or("no file")?.bytes);
+                let (kind, bytes) = (string(&args["type"]), request.file.clone().ok_or("no file")?.bytes);
+                if kind == "image" && !bytes.starts_with(b"\x89PNG") {
+                    return Ok(Reply::Json(200, json!({"errcode": 40_005})));
+                }
+                self.uploads.push((kind, bytes));
                 json!({"errcode": 0, "media_id": (self.uploads.len() - 1).to_string()})
             }
             "robot/messageFiles/download" => {
@@ -70,13 +75,11 @@ impl DingTalk {
                 require(chat.group == is_group, "the wrong route for this chat")?;
                 let fields: Value =
                     string(&args["msgParam"]).parse().map_err(|_| "msgParam is not JSON text")?;
-                let content = match string(&fields["mediaId"]).parse::<usize>() {
-                    Ok(at) => {
-                        let file =
-                            super::File::new(&string(&fields["fileName"]), "", self.uploads[at].clone());
-                        Message { file: Some(file), ..Message::default() }
-                    }
-                    Err(_) => markdown(&fields)?,
+                let content = match string(&args["msgKey"]).as_str() {
+                    "sampleFile" => self.media("file", &fields["mediaId"], &fields)?,
+                    "sampleImageMsg" => self.media("image", &fields["photoURL"], &fields)?,
+                    "sampleAudio" => self.media("voice", &fields["mediaId"], &fields)?,
+                    _ => markdown(&fields)?,
                 };
                 return Ok(post(scene, chat, content, json!({"processQueryKey": "key"})));
             }
@@ -102,6 +105,15 @@ impl DingTalk {
             _ => return Err("the stand-in lacks this call".into()),
         };
         Ok(Reply::Json(200, result))
+    }
+
+    fn media(&self, kind: &str, id: &Value, fields: &Value) -> Result<Message, String> {
+        let (uploaded_as, bytes) = &self.uploads[string(id).parse::<usize>().map_err(|_| "no media id")?];
+        require(uploaded_as == kind, "the upload has another type")?;
+        let file = Some(super::File::new(&string(&fields["fileName"]), "", bytes.clone()));
+        let extra =
+            json!({"is_photo": kind == "image", "is_voice": kind == "voice", "millis": fields["duration"]});
+        Ok(Message { file, extra, ..Message::default() })
     }
 
     /// The API names a direct chat by the person's staff id.

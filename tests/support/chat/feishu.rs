@@ -44,7 +44,8 @@ struct Packet {
 struct Feishu {
     offers: Offers,
     packets: VecDeque<Packet>,
-    uploads: Vec<File>,
+    /// Each with the type of message that can show it.
+    uploads: Vec<(&'static str, Message)>,
     posts_by_uuid: HashMap<String, u64>,
 }
 
@@ -67,10 +68,37 @@ impl Feishu {
                 require(id.starts_with("oc_"), "no such chat")?;
                 return self.post(scene, Chat { group: id.starts_with("oc_g"), id, thread: None }, args);
             }
-            ("POST", ["files"], _) => {
-                let bytes = request.file.clone().ok_or("no file")?.bytes;
-                self.uploads.push(File::new(&string(&args["file_name"]), "", bytes));
-                json!({"file_key": (self.uploads.len() - 1).to_string()})
+            ("POST", [place @ ("files" | "images")], _) => {
+                let file = request.file.clone().ok_or("no file")?;
+                let (kind, key) = match *place {
+                    "images" if !file.bytes.starts_with(b"\x89PNG") => return Ok(refusal(234_011)),
+                    "images" => ("image", "image_key"),
+                    _ if args["file_type"] == "opus" => ("audio", "file_key"),
+                    _ => ("file", "file_key"),
+                };
+                let extra = json!({"is_photo": kind == "image", "is_voice": kind == "audio", "millis": args["duration"]});
+                self.uploads.push((kind, Message { file: Some(file), extra, ..Message::default() }));
+                json!({key: (self.uploads.len() - 1).to_string()})
+            }
+            ("GET", ["messages"], _) => {
+                scene.thread_reads += 1;
+                require(
+                    args["container_id_type"] == "thread" && args["sort_type"] == "ByCreateTimeDesc",
+                    "another list",
+                )?;
+                let size = string(&args["page_size"])
+                    .parse()
+                    .ok()
+                    .filter(|size| *size <= 50)
+                    .ok_or("a bad page size")?;
+                let (thread, start) =
+                    (string(&args["container_id"]), string(&args["page_token"]).parse().unwrap_or(0));
+                let belongs = |each: &&Message| {
+                    each.chat.thread.as_ref() == Some(&thread) || each.id == number(&thread)
+                };
+                let mut listed = scene.messages.values().rev().filter(belongs).skip(start).map(fetched);
+                let page: Vec<_> = listed.by_ref().take(size).collect();
+                json!({"items": page, "has_more": listed.next().is_some(), "page_token": (start + size).to_string()})
             }
             (_, ["messages", ..], None) => return Ok(refusal(230_011)),
             ("POST", ["messages", _, "reply"], Some(parent)) => return self.post(scene, parent.chat, args),
@@ -83,11 +111,11 @@ impl Feishu {
             }
             ("GET", ["messages", _], Some(message)) => {
                 scene.thread_reads += 1;
-                let (kind, content) = body(&message);
-                let item = |kind: &Value, content: &Value| json!({"message_id": route[1], "msg_type": kind, "body": {"content": content.to_string()}});
-                let own = item(message.extra.get("message_type").unwrap_or(&json!(kind)), &content);
+                let own = fetched(&message);
                 let forwarded = items(&message.extra["forwards"]).iter();
-                let forwarded = forwarded.map(|text| item(&json!("text"), &json!({"text": text})));
+                let forwarded = forwarded.map(|text| {
+                    fetched(&Message { text: string(text), extra: Value::Null, ..message.clone() })
+                });
                 json!({"items": std::iter::once(own).chain(forwarded).collect::<Vec<_>>()})
             }
             ("PATCH", ["messages", _], Some(Message { id, author: None, .. })) => {
@@ -126,9 +154,11 @@ impl Feishu {
         let content: Value = string(&args["content"]).parse().map_err(|_| "the content is not JSON text")?;
         let mut message = Message::default();
         match kind {
-            "file" => {
-                message.file =
-                    Some(self.uploads[string(&content["file_key"]).parse::<usize>().unwrap()].clone())
+            "file" | "image" | "audio" => {
+                let key = string(&content[if kind == "image" { "image_key" } else { "file_key" }]);
+                let (uploaded_as, upload) = &self.uploads[key.parse::<usize>().map_err(|_| "no key")?];
+                require(*uploaded_as == kind, "the upload has another type")?;
+                return Ok(upload.clone());
             }
             "text" => (message.text, message.markup) = (string(&content["text"]), string(&content["text"])),
             _ => require(
@@ -187,7 +217,7 @@ impl Wire for Feishu {
             return;
         }
         let ((kind, content), chat) = (body(message), &message.chat);
-        let root = chat.thread.as_deref().map(number).filter(|root| *root >= 100);
+        let root = root(chat);
         let mention = json!({"key": "@_user_1", "name": "loopback_bot", "id": {"open_id": BOT}});
         let object = json!({
             "message_id": format!("om_{}", message.id), "message_type": kind, "content": content.to_string(),
@@ -279,6 +309,25 @@ impl Wire for Feishu {
             _ => scene.violations.push("a frame is neither a ping nor an acknowledgement".into()),
         }
     }
+}
+
+/// The message on which a thread was opened.
+fn root(chat: &Chat) -> Option<u64> {
+    chat.thread.as_deref().map(number).filter(|root| *root >= 100)
+}
+
+/// A message as the API returns it.
+fn fetched(message: &Message) -> Value {
+    let (kind, content) = body(message);
+    let sender = match &message.author {
+        Some(user) => json!({"id": user, "sender_type": "user"}),
+        None => json!({"id": APP, "sender_type": "app"}),
+    };
+    json!({
+        "message_id": format!("om_{}", message.id), "root_id": root(&message.chat).map(|id| format!("om_{id}")),
+        "msg_type": message.extra["message_type"].as_str().unwrap_or(kind), "body": {"content": content.to_string()},
+        "sender": sender,
+    })
 }
 
 /// A message's type and content. Only a picture can come with text.

@@ -45,9 +45,13 @@ impl OneBot {
             "get_login_info" => json!({"user_id": BOT, "nickname": "loopback_bot"}),
             "get_status" => json!({"online": true, "good": true}),
             "get_msg" => {
-                return Ok(
-                    find("message_id").map_or(Outcome::Failed, |each| Outcome::Done(event(scene, each)))
-                );
+                let found = find("message_id").map(|each| event(scene, each));
+                scene.thread_reads += 1;
+                return Ok(found.map_or(Outcome::Failed, Outcome::Done));
+            }
+            "get_forward_msg" => {
+                scene.thread_reads += 1;
+                json!({"messages": [{"message": format!("bundle {}", string(&params["id"]))}]})
             }
             "get_record" => {
                 let file =

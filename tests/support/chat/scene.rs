@@ -110,7 +110,7 @@ pub(crate) struct Scene {
     /// The intents of each fresh login to Discord's gateway.
     pub(crate) logins: Vec<u64>,
     pub(crate) resumes: usize,
-    /// How often messages of a thread were asked for.
+    /// How often earlier messages were asked for.
     pub(crate) thread_reads: usize,
 
     /// One is used up by each attempt to post.
@@ -144,6 +144,8 @@ pub(crate) struct Scene {
     pub(crate) refused_edits: Option<usize>,
     /// No message can be answered any more: its reply token has expired, or its window has closed.
     pub(crate) reply_tokens_expired: bool,
+    /// WhatsApp keeps its reports of deliveries and failures back while this is set.
+    pub(crate) statuses_delayed: bool,
     /// What is left of a quota of messages that are sent without a reply token.
     pub(crate) pushes_left: Option<usize>,
 

@@ -25,6 +25,7 @@ pub(super) const STAND_IN: StandIn = StandIn {
 #[derive(Default)]
 struct WhatsApp {
     webhooks: VecDeque<Value>,
+    delayed_statuses: Vec<Value>,
     unacknowledged: usize,
     uploads: HashMap<String, File>,
 }
@@ -80,7 +81,12 @@ impl WhatsApp {
         };
         let message_id = format!("wamid.{number}");
         let status = json!({"id": message_id, "recipient_id": id, "biz_opaque_callback_data": args["biz_opaque_callback_data"]});
-        self.queue(json!({"statuses": [merged(status, &outcome)]}));
+        let update = json!({"statuses": [merged(status, &outcome)]});
+        if scene.statuses_delayed {
+            self.delayed_statuses.push(update)
+        } else {
+            self.queue(update)
+        }
         let answer = json!({"messages": [{"id": message_id}]});
         Ok(if fault == Some(Fault::AnswerLost) { Reply::HangUp } else { Reply::Json(200, answer) })
     }
@@ -101,7 +107,9 @@ impl WhatsApp {
                 post.extra = json!("list_reply");
                 (&content["body"]["text"], 4096)
             }
-            ("document" | "image", _) => {
+            ("document" | "image" | "audio", _) => {
+                require(kind != "audio" || content["caption"].is_null(), "audio with a caption")?;
+                post.extra = json!({"is_photo": kind == "image", "is_voice": content["voice"]});
                 let file = self.uploads.get(&string(&content["id"])).ok_or("no such media id")?;
                 post.file = Some(File { name: string(&content["filename"]), ..file.clone() });
                 (&content["caption"], 1024)
@@ -117,7 +125,7 @@ impl WhatsApp {
     fn upload(&mut self, scene: &mut Scene, request: &Request) -> Result<Reply, String> {
         let (id, mime) = (scene.next_id().to_string(), string(&request.args["type"]));
         require(
-            ["text/plain", "application/pdf", "image/png"].contains(&mime.as_str()),
+            ["text/plain", "application/pdf", "image/png", "audio/ogg"].contains(&mime.as_str()),
             "an unsupported type",
         )?;
         self.uploads.insert(id.clone(), File { mime, ..request.file.clone().ok_or("no file")? });
@@ -192,7 +200,10 @@ impl Wire for WhatsApp {
         })
     }
 
-    fn outgoing(&mut self, _: &Scene) -> Option<Frame> {
+    fn outgoing(&mut self, scene: &Scene) -> Option<Frame> {
+        if !scene.statuses_delayed {
+            std::mem::take(&mut self.delayed_statuses).into_iter().for_each(|update| self.queue(update));
+        }
         let body = self.webhooks.pop_front()?.to_string().into_bytes();
         let hex: String = hmac(APP_SECRET, &body).iter().map(|byte| format!("{byte:02x}")).collect();
         Some(Frame::Webhook { signature: ("x-hub-signature-256", format!("sha256={hex}")), body })
