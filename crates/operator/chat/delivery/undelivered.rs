@@ -12,6 +12,7 @@ const MAX_HELD_MESSAGES: usize = 50;
 const MAX_HELD_FILE_BYTES: u64 = 200 << 20;
 /// Deletions of previews lie between the messages, so there are more entries than messages.
 const ENTRIES_READ: usize = 10 * MAX_HELD_MESSAGES;
+const DROPPED: &str = "Too many replies were waiting for you to write, so I dropped the oldest.";
 
 /// Keeps the newest of a conversation's held replies, behind a notice that the others were dropped.
 pub(super) async fn limit_held(
@@ -29,17 +30,12 @@ pub(super) async fn limit_held(
         messages > MAX_HELD_MESSAGES || bytes > MAX_HELD_FILE_BYTES
     };
     let Some(last) = entries.iter().rposition(is_too_much) else { return Ok(()) };
-    let (oldest, notice) = (
-        &entries[0],
-        failure(renderer, "Too many replies were waiting for you to write, so I dropped the oldest."),
-    );
-    if last == 0
-        && matches!((&oldest.content, &notice), (Content::Text { plain: a, .. }, Content::Text { plain: b, .. }) if a == b)
-    {
+    let oldest = &entries[0];
+    if last == 0 && matches!(&oldest.content, Content::Text { plain, .. } if plain == DROPPED) {
         return Ok(());
     }
     tracing::error!("{}: the oldest held replies were dropped, since too many were waiting", oldest.address);
-    store.replace_content(oldest, notice).await?;
+    store.replace_content(oldest, failure(renderer, DROPPED)).await?;
     store.mark_sent(&entries[1..=last], None).await
 }
 
