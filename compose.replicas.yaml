@@ -30,7 +30,7 @@ x-gateway-settings: &gateway-settings
   # This is the container's own network. The host publishes the port on loopback only.
   OPERATOR_GATEWAY_HOST: 0.0.0.0
   OPERATOR_GATEWAY_DATABASE_URL: postgres://operator:${POSTGRES_PASSWORD}@postgres/operator
-  OPERATOR_WORKER_URLS: http://worker-1:8081,http://worker-2:8081
+  OPERATOR_WORKER_URLS: '["http://worker-1:8081", "http://worker-2:8081"]'
   WORKER_INTERNAL_TOKEN: ${WORKER_INTERNAL_TOKEN}
 
 # A worker gets no chat, model or database secret, and its commands have no route to the database.
