@@ -14,6 +14,7 @@ mod config;
 mod connections;
 mod cost;
 mod damage;
+mod dashboard;
 mod delivery;
 mod dingtalk;
 mod discord;

@@ -5,6 +5,7 @@ mod audit;
 mod backup;
 mod config;
 mod cron;
+mod dashboard;
 mod doctor;
 mod explain;
 mod logging;
@@ -69,6 +70,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print a link that opens the dashboard in a browser
+    Dashboard(dashboard::Dashboard),
     /// Have the running gateway read its settings again
     Reload,
     /// Check or show the settings
@@ -156,6 +159,7 @@ async fn run(command: Option<Command>, file: Option<PathBuf>) -> Result<ExitCode
             status.warnings.iter().for_each(|warning| logging::print_warning(warning));
             output::note_for_scripts_too("Reloaded.")?;
         }
+        Command::Dashboard(options) => dashboard::run(options, source).await?,
         Command::Config(command) => config::run(command, source)?,
         Command::Audit(options) => audit::run(options, &locate_store(source)?).await?,
         Command::Usage(options) => usage::run(options, &locate_store(source)?).await?,

@@ -1,7 +1,9 @@
-//! The gateway's port. Sandboxed commands can reach it, so it tells states and counts, and nothing else.
+//! The gateway's port. Sandboxed commands can reach it, so without a token it tells states and counts, and
+//! nothing else.
 
 use std::fmt::Write;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -12,7 +14,9 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::gateway::Gateway;
+use super::status::Status;
 use crate::chat::Health;
+use crate::dashboard::{self, Dashboard};
 use crate::http::Server;
 use crate::{metrics, worker};
 
@@ -28,10 +32,24 @@ fn routes(gateway: &Arc<Gateway>) -> Router {
         .route("/ready", get(ready))
         .route("/metrics", get(prometheus))
         .with_state(Arc::clone(gateway))
+        .merge(dashboard::routes(dashboard_of(gateway)))
         .merge(worker::api_routes(move || {
             let agent = current.agent.get();
             (Arc::clone(&agent.config), Arc::clone(&agent.gate))
         }))
+}
+
+fn dashboard_of(gateway: &Arc<Gateway>) -> Dashboard {
+    let (current, started) = (Arc::clone(gateway), Instant::now());
+    Dashboard {
+        agent: gateway.agent.clone(),
+        store: gateway.store.clone(),
+        scheduler: Arc::clone(&gateway.scheduler),
+        status: Arc::new(move || {
+            let gateway = Arc::clone(&current);
+            Box::pin(async move { json!(Status::of(&gateway, started).await) })
+        }),
+    }
 }
 
 async fn ready(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {

@@ -52,7 +52,12 @@ fn mask_passwords(argument: &mut Value, is_command: bool) {
     }
 }
 
-pub(super) fn masked(text: &str, is_command: bool) -> String {
+/// Masks the secrets of the settings and the passwords in URLs, as in the trail.
+pub(crate) fn mask_secrets(text: &str, is_command: bool) -> String {
+    masked(&redact(text), is_command)
+}
+
+fn masked(text: &str, is_command: bool) -> String {
     let mask = |url: &Captures| match is_command && url[2].contains(|c| ";&|<>(){}`'\"".contains(c)) {
         true => url[0].to_owned(),
         false => format!("{}[redacted]@", &url[1]),

@@ -26,7 +26,9 @@ impl<'a> Caller<'a> {
 
     pub(super) fn workspace(self, config: &Config) -> WorkspaceId {
         match self {
-            Self::Turn { turn, .. } | Self::Sender { turn } => WorkspaceId::of_person(config, &turn.sender),
+            Self::Turn { turn, .. } | Self::Sender { turn } => {
+                WorkspaceId::of_person(config, turn.workspace_owner())
+            }
             Self::Api { workspace, .. } | Self::Gateway { workspace, .. } => workspace.clone(),
         }
     }

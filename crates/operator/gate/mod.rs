@@ -12,11 +12,12 @@ use operator_guard::Action;
 use serde_json::Map;
 use tokio::sync::Semaphore;
 
+pub(crate) use self::audit::mask_secrets;
 pub(crate) use self::caller::Caller;
 pub(crate) use self::judge::explain;
 use self::judge::{Judge, Judgement, with_arguments};
 use self::permit::{Effect, Permit};
-use crate::config::{Config, Role, redact};
+use crate::config::{Config, Role};
 use crate::history::Call;
 use crate::metrics;
 use crate::store::{AuditRecord, Store, StoreError, Turn};
@@ -182,7 +183,7 @@ impl Gate {
             audit::log_refusal(&record, "confinement");
         }
         let outcome = outcome.unwrap_or_else(|failure| plan.failed(failure));
-        record.outcome = audit::masked(&redact(&outcome.summary()), false);
+        record.outcome = mask_secrets(&outcome.summary(), false);
         (outcome, record)
     }
 

@@ -90,6 +90,11 @@ impl Scheduler {
         }
     }
 
+    /// What the conversation's turn is doing, if this process runs it.
+    pub(crate) fn activity(&self, id: ConversationId) -> Option<turn::Snapshot> {
+        self.tasks.conversation(id)?.activity.snapshot()
+    }
+
     pub(crate) fn busy_conversations(&self) -> usize {
         self.tasks.busy_conversations()
     }

@@ -49,6 +49,10 @@ impl Tasks {
         self.conversations.iter().map(|entry| (*entry.key(), Arc::clone(&entry.0))).collect()
     }
 
+    pub(super) fn conversation(&self, id: ConversationId) -> Option<Arc<Conversation>> {
+        self.conversations.get(&id).map(|entry| Arc::clone(&entry.0))
+    }
+
     pub(super) async fn all_idle(&self) {
         loop {
             let changed = self.became_idle.notified();

@@ -2,7 +2,7 @@
 
 use super::lease::Fence;
 use super::members::Members;
-use super::sql::{Db, params};
+use super::sql::{Db, Row, params};
 use super::{
     AuditId, AuditRecord, CallState, Holder, Millis, Result, Store, StoreError, Turn, TurnId, lock, waiting,
 };
@@ -111,26 +111,28 @@ impl Store {
                    AND (?5 IS NULL OR tool = ?5) AND (?6 IS NULL OR verdict = ?6) ORDER BY id LIMIT 500";
         let AuditFilter { since, sender, conversation, tool, verdict } = filter;
         self.read(move |db| {
-            db.all(sql, params![after, since, sender, conversation, tool, verdict], |row| {
-                // One damaged row must not hide the trail.
-                let text = |column| row.lossy_text(column);
-                Ok(AuditRecord {
-                    id: row.get("id")?,
-                    at: row.get("at")?,
-                    sender: text("sender")?,
-                    conversation: text("conversation")?,
-                    tool: text("tool")?,
-                    arguments: text("arguments")?,
-                    verdict: text("verdict")?,
-                    rule: text("rule")?,
-                    approver: Some(text("approver")?).filter(|name| !name.is_empty()),
-                    profile: text("profile")?,
-                    outcome: text("outcome")?,
-                })
-            })
+            db.all(sql, params![after, since, sender, conversation, tool, verdict], read_record)
         })
         .await
     }
+}
+
+/// One damaged row must not hide the trail.
+pub(super) fn read_record(row: &Row<'_>) -> Result<AuditRecord> {
+    let text = |column| row.lossy_text(column);
+    Ok(AuditRecord {
+        id: row.get("id")?,
+        at: row.get("at")?,
+        sender: text("sender")?,
+        conversation: text("conversation")?,
+        tool: text("tool")?,
+        arguments: text("arguments")?,
+        verdict: text("verdict")?,
+        rule: text("rule")?,
+        approver: Some(text("approver")?).filter(|name| !name.is_empty()),
+        profile: text("profile")?,
+        outcome: text("outcome")?,
+    })
 }
 
 pub(super) fn spend_approval(db: &Db, turn: TurnId) -> Result<usize> {

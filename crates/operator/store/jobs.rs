@@ -10,7 +10,7 @@ use super::facts::Fact;
 
 /// A clock that is corrected by less than this reschedules nothing.
 const CLOCK_TOLERANCE: Millis = 30_000;
-const JOBS: &str = "SELECT j.*, c.channel, c.chat, c.thread
+pub(super) const JOBS: &str = "SELECT j.*, c.channel, c.chat, c.thread
                     FROM jobs j CROSS JOIN conversations c ON c.id = j.conversation";
 const IN_CHAT: &str = "(?1 IS NULL OR j.conversation IN (SELECT other.id FROM conversations own
                        JOIN conversations other USING (channel, chat) WHERE own.id = ?1))";
@@ -162,7 +162,7 @@ fn set_due(db: &Db, job: &Job, due_at: Millis) -> Result<usize> {
     db.run(sql, params![due_at, now(), job.id, job.due_at])
 }
 
-fn read_job(row: &Row<'_>) -> Result<Job> {
+pub(super) fn read_job(row: &Row<'_>) -> Result<Job> {
     Damaged::Job(row.get("id")?).unless(|| {
         Ok(Job {
             id: row.get("id")?,

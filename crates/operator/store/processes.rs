@@ -14,12 +14,12 @@ use super::{
 use crate::config::redact;
 use crate::text::{clip, code_block, code_span};
 
-const PROCESSES: &str = "SELECT p.*, c.channel, c.chat, c.thread
+pub(super) const PROCESSES: &str = "SELECT p.*, c.channel, c.chat, c.thread
                          FROM processes p CROSS JOIN conversations c ON c.id = p.conversation";
 
 pub(crate) struct ProcessRecord {
     pub(crate) id: ProcessId,
-    conversation: ConversationId,
+    pub(crate) conversation: ConversationId,
     pub(crate) address: Address,
     pub(crate) creator: Person,
     /// Its name on the machine that runs it.
@@ -28,7 +28,7 @@ pub(crate) struct ProcessRecord {
     pub(crate) working_dir: Option<String>,
     holder: Holder,
     chain: u32,
-    started_at: Millis,
+    pub(crate) started_at: Millis,
     /// `None` while it runs.
     pub(crate) ending: Option<Ending>,
 }
@@ -230,7 +230,7 @@ fn by_life(
     Ok(processes.into_iter().partition(|process| process.holder == own || members.contains(process.holder)))
 }
 
-fn read_process(row: &Row<'_>) -> Result<ProcessRecord> {
+pub(super) fn read_process(row: &Row<'_>) -> Result<ProcessRecord> {
     Damaged::Process(row.get("id")?).unless(|| {
         Ok(ProcessRecord {
             id: row.get("id")?,

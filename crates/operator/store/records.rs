@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::{AuditId, ConversationId, JobId, ProcessId, TurnId};
 use super::sql::Row;
-use super::{Origin, ProcessEnd, Result};
+use super::{Note, Origin, ProcessEnd, Result, UndoTarget};
 use crate::history::Entry;
 
 /// Unix time in milliseconds.
@@ -50,7 +50,7 @@ pub(crate) struct Person {
 impl Person {
     /// Unique across platforms.
     pub(crate) fn key(&self) -> String {
-        format!("{}:{}", self.platform, self.id)
+        if self.is_dashboard() { self.id.clone() } else { format!("{}:{}", self.platform, self.id) }
     }
 
     /// A name to read, with the id that cannot be faked.
@@ -87,6 +87,8 @@ pub(crate) enum Input {
     },
     Undo {
         action: UndoAction,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        target: Option<UndoTarget>,
     },
     /// The files of a message whose text is a chat command.
     Files {
@@ -142,6 +144,13 @@ pub(crate) enum Command {
     New,
     Forget,
     Stop,
+    /// The dashboard names the turn, which may be one that waits.
+    StopTurn {
+        id: TurnId,
+    },
+    RemoveJob {
+        id: JobId,
+    },
     StopProcess {
         id: ProcessId,
     },
@@ -304,6 +313,8 @@ pub(crate) enum Change {
         subject: String,
     },
     Said(Utterance),
+    Noted(Note),
+    RemoveJob(JobId),
     Input(Input, Millis),
     Origin(Origin),
     ThreadReadTo(String),

@@ -93,6 +93,8 @@ fn prevent_repeats(staged: &Db, replaced: Option<&Path>) -> Result<usize> {
         staged.run("UPDATE conversations SET cursor = NULL", params![])?;
     }
     staged.run("UPDATE conversations SET lease_holder = NULL", params![])?;
+    // These may have been used or signed out since.
+    staged.run("DELETE FROM dashboard_secrets", params![])?;
     staged.run("DELETE FROM turns WHERE is_command = 1", params![])?;
     // A call that waits for approval runs only if a person decides so again.
     let sql = "UPDATE turns SET is_restored = 1 WHERE id NOT IN (SELECT turn FROM approvals WHERE decision IS NULL)";

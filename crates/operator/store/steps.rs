@@ -6,7 +6,7 @@ use super::lease::Fence;
 use super::sql::{Db, Json, params};
 use super::{
     Approval, CallState, Change, Content, ConversationId, Progress, RETRY_INTERVAL, Result, Step, Store,
-    Turn, TurnId, audit, now, outbox, transcript, usage,
+    Turn, TurnId, audit, entries, now, outbox, transcript, usage,
 };
 
 impl Store {
@@ -108,6 +108,8 @@ fn apply(db: &Db, turn: TurnId, conversation: ConversationId, change: &Change) -
         }
         Change::Warned { day, subject } => usage::note_warning(db, day, subject),
         Change::Said(utterance) => transcript::add(db, conversation, turn, utterance),
+        Change::Noted(note) => entries::add(db, conversation, turn, note),
+        Change::RemoveJob(job) => db.run("DELETE FROM jobs WHERE id = ?", params![job]),
         Change::Forget => transcript::forget(db, conversation),
         Change::ClearHistory => db.run("DELETE FROM history WHERE conversation = ?", params![conversation]),
         Change::Model(name) => {

@@ -24,6 +24,7 @@ impl Store {
                    FROM conversations c CROSS JOIN transcript t ON t.conversation = c.id
                    WHERE c.channel = ?1 AND c.chat = ?2 AND c.thread >= ?3
                        AND t.id > CASE WHEN c.thread = ?3 THEN ?4 ELSE 0 END AND t.at >= ?5 AND t.turn != ?6
+                       AND t.kind = 'words'
                    ORDER BY c.thread, t.id LIMIT ?7";
         let mut position = Some((String::new(), 0_i64));
         while let Some((thread, id)) = position {

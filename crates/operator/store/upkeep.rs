@@ -57,6 +57,7 @@ impl Store {
             db.run("DELETE FROM cap_warnings WHERE day < ?", params![day_before(now)])?;
             db.run("DELETE FROM damaged_rows WHERE at < ?", params![cutoff])?;
             db.run("DELETE FROM model_requests WHERE day < ?", params![day_before(cutoff)])?;
+            db.run("DELETE FROM usage_shares WHERE day < ?", params![day_before(cutoff)])?;
             db.run("DELETE FROM usage WHERE day < ?", params![day_before(cutoff)]).map(drop)
         })
         .await

@@ -77,6 +77,7 @@ pub(super) fn add(db: &Db, turn: TurnId, spending: &Spending) -> Result<usize> {
     let sql = "INSERT INTO model_requests (turn, day, sender, model, input_tokens, cached_tokens, output_tokens, cost)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
     db.run(sql, params![turn, day, sender, model, input, cached, output, cost])?;
+    super::usage_shares::add(db, turn, spending, counted)?;
     let sql = "INSERT INTO usage VALUES (?1, '', ?3, ?4), (?1, ?2, ?3, ?4) ON CONFLICT (day, sender)
                DO UPDATE SET tokens = usage.tokens + excluded.tokens, cost = usage.cost + excluded.cost";
     db.run(sql, params![day, sender, counted, cost.unwrap_or(0.0)])

@@ -27,7 +27,7 @@ impl Agent {
         self.days_ago(0)
     }
 
-    pub(super) fn days_ago(&self, days: i16) -> String {
+    pub(crate) fn days_ago(&self, days: i16) -> String {
         let today = jiff::Timestamp::now().to_zoned_datetime(self.config.agent.timezone.clone()).date();
         today.saturating_sub(jiff::Span::new().days(days)).to_string()
     }

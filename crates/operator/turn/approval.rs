@@ -1,10 +1,11 @@
 //! An approval from start to end: asking, answering, expiring and cancelling.
 
+use super::notes;
 use super::renderer::Renderer;
 use super::state::{Next, TurnState};
 use crate::config::Config;
 use crate::store::{
-    self, Approval, AuditRecord, Change, Command, Content, Decision, Millis, Outgoing, Tone, Turn,
+    self, Approval, AuditRecord, Change, Command, Content, Decision, EntryKind, Millis, Outgoing, Tone, Turn,
 };
 use crate::text::{clip, code_block, code_span, random_id, reveal};
 use crate::tools::Plan;
@@ -40,6 +41,7 @@ pub(super) fn ask(
         let [approve, deny] = ["approve", "deny"].map(|word| renderer.command(word));
         prompt = format!("{prompt}\n\nAnswer with {approve} or {deny}.");
     }
+    notes::add(state, EntryKind::Request, why);
     let token = random_id(20);
     if let Some((markup, plain)) = renderer.parts(&prompt).pop() {
         let content = Content::Prompt { markup, plain, token: token.clone() };
@@ -95,6 +97,7 @@ pub(super) fn decide(
     let by = state.turn.sender.clone();
     let approvers = config.channel(&waiting.address.channel).map(|settings| &settings.approvers);
     match approvers.filter(|list| !list.is_empty()) {
+        _ if by.is_dashboard() => {}
         Some(approvers) if !approvers.admits(&by.id, by.username.as_deref()) => {
             return Err("Only an approver can answer this.");
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::agent::Agent;
 use super::state::{Next, TurnState};
-use super::{approval, compaction, reads, undo, watcher};
+use super::{approval, compaction, notes, reads, undo, watcher};
 use crate::config::redact;
 use crate::gate::{Caller, Submitted};
 use crate::history::{Call, Entry};
@@ -29,7 +29,9 @@ pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -
     let plan = match &state.turn.approval {
         // What was approved is the stored plan, whatever the call would mean now.
         Some(approval) => serde_json::from_str(&approval.plan).map_err(|error| error.to_string()),
-        None if let Input::Undo { action } = state.turn.input => Ok(Plan::Undo(Undo { action })),
+        None if let Input::Undo { action, target } = &state.turn.input => {
+            Ok(Plan::Undo(Undo { action: *action, turn: target.as_ref().map(|target| target.turn) }))
+        }
         None if state.own_command().is_some() => {
             Plan::parse(&call.name, &call.arguments, &Vec::from_iter(tools::built_in()))
         }
@@ -81,6 +83,7 @@ pub(super) async fn finish(
     mut record: AuditRecord,
 ) -> Next {
     let images = if let Outcome::Image { path, .. } = &outcome { vec![path.clone()] } else { Vec::new() };
+    let printed = if let Outcome::Exec(result) = &outcome { Some(notes::printed(result)) } else { None };
     let result = match (plan, outcome) {
         (_, Outcome::Unknown { why }) => report_unknown_outcome(state, &label([plan]), Some(&why)),
         (Plan::SendFile(tool), Outcome::File { file, size }) => {
@@ -106,7 +109,12 @@ pub(super) async fn finish(
         (_, Outcome::Exec(result)) if state.is_watching() => report(&result),
         (_, outcome) => outcome.into_text(),
     };
+    let may_write = plan.effect().may_write_workspace() && record.verdict != "deny";
     state.changes.push(Change::CallSettled(record));
+    // A job's command that has nothing to report would fill the transcript.
+    if !(state.is_watching() && result.is_empty()) {
+        notes::add_call(state, call, printed.as_deref().unwrap_or(&result), may_write);
+    }
     add_result(state, call, &result, images);
     close_call(state, &result)
 }
@@ -127,6 +135,7 @@ pub(super) fn abandon(agent: &Agent, state: &mut TurnState<'_>, why: &str) {
             Some(_) => Change::CallAbandoned(outcome),
             None => Change::CallSettled(agent.gate.record_unjudged(&state.turn, &call, &outcome)),
         });
+        notes::add_call(state, &call, &result, open.is_some_and(|open| open.state == CallState::Started));
         add_result(state, &call, &result, Vec::new());
     }
     approval::cancel(state);
@@ -176,6 +185,8 @@ async fn send_file(
 }
 
 fn settle(state: &mut TurnState<'_>, call: &Call, result: &str) -> Next {
+    let was_started = state.turn.open_call.is_some_and(|open| open.state == CallState::Started);
+    notes::add_call(state, call, result, was_started);
     add_result(state, call, result, Vec::new());
     close_call(state, result)
 }

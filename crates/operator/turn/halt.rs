@@ -30,7 +30,7 @@ impl Halt {
             Some(Self::Stopped)
         } else if turn.is_restored {
             Some(Self::Restored)
-        } else if !is_allowed {
+        } else if !is_allowed && !turn.sender.is_dashboard() {
             Some(Self::SenderRemoved)
         } else {
             (turn.recoveries >= MAX_RECOVERIES).then_some(Self::CrashedTooOften)

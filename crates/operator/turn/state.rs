@@ -8,13 +8,16 @@ use super::activity::Slots;
 use super::agent::Agent;
 use super::chat::Chat;
 use super::conversation::Conversation;
+use super::notes;
 use super::prompt::{self, Context};
 use super::renderer::Renderer;
 use super::transcript::Transcript;
 use super::undo::LastScan;
 use crate::config::{Config, redact};
 use crate::history::{Call, Entry};
-use crate::store::{self, Change, Content, Input, Outgoing, Step, StoreError, Tone, Turn, Utterance};
+use crate::store::{
+    self, Change, Content, EntryKind, Input, Outgoing, Step, StoreError, Tone, Turn, Utterance,
+};
 use crate::text::{clip, code_span};
 
 /// What a turn needs after a step.
@@ -101,7 +104,7 @@ impl<'a> TurnState<'a> {
                 let arguments = serde_json::json!({"command": command}).to_string();
                 vec![Call { id: String::new(), name: "exec".into(), arguments }].into()
             }
-            None if let Input::Undo { action } = self.turn.input => {
+            None if let Input::Undo { action, .. } = self.turn.input => {
                 let arguments = serde_json::json!({"action": action}).to_string();
                 vec![Call { id: String::new(), name: "undo".into(), arguments }].into()
             }
@@ -121,6 +124,7 @@ impl<'a> TurnState<'a> {
                 let speaker = Some(self.turn.sender.label());
                 self.changes.push(Change::Said(Utterance { at: self.turn.at, speaker, text: text.clone() }));
             }
+            notes::add_cause(self);
         }
     }
 
@@ -131,9 +135,24 @@ impl<'a> TurnState<'a> {
         }
     }
 
-    /// Adds a short reply.
+    /// Adds a short reply, which the stored transcript keeps as a notice.
     pub(super) fn say(&mut self, tone: Tone, markdown: &str) {
-        self.replies.extend(self.chat.renderer().replies(tone, markdown));
+        let markdown = self.attributed(markdown);
+        notes::add(
+            self,
+            if tone == Tone::Failure { EntryKind::Failure } else { EntryKind::Notice },
+            &markdown,
+        );
+        self.replies.extend(self.chat.renderer().replies(tone, &markdown));
+    }
+
+    /// The chat has not seen a request from the dashboard, so the answer says where it came from.
+    pub(super) fn attributed<'t>(&self, markdown: &'t str) -> Cow<'t, str> {
+        if self.turn.sender.is_dashboard() {
+            format!("From the dashboard: {markdown}").into()
+        } else {
+            markdown.into()
+        }
     }
 
     /// Adds a reply of any length, such as a model's answer or a command's output.

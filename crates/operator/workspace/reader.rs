@@ -1,7 +1,8 @@
-//! Reading what goes into a prompt.
+//! Reading what goes into a prompt, or onto the dashboard.
 
 use std::fs::File;
 
+use operator_undo::{Changes, Turn};
 use serde_json::json;
 
 use super::host::Host;
@@ -10,10 +11,11 @@ use super::local::{LocalWorkspace, ReadScope};
 use super::outcome::{Failure, FailureKind, Instructions, Outcome};
 use super::remote::RemoteWorkspace;
 use super::settings::{CallSettings, Delegation};
+use super::undo::UndoOutcome;
 use super::workers::Workers;
-use crate::store::Person;
+use crate::store::{Address, Person, TurnId, UndoAction};
 
-/// Reads instructions and images. It is confined like `read_file`, but no rule judges it and nothing is audited.
+/// Reads instructions, images and diffs. It is confined like `read_file`, but no rule judges it and nothing is audited.
 /// It needs no permit, because it cannot write or run anything.
 pub(crate) struct UnjudgedReader<'a> {
     pub(super) host: &'a Host,
@@ -50,6 +52,27 @@ impl UnjudgedReader<'_> {
             Ok(file)
         } else {
             Err(unexpected_answer())
+        }
+    }
+
+    /// What a turn did to the files, if the undo history has it.
+    pub(crate) async fn changes(
+        mut self,
+        address: &Address,
+        turn: TurnId,
+    ) -> Result<Option<Changes>, Failure> {
+        if self.host.config.agent.undo_bytes.is_none() {
+            return Ok(None);
+        }
+        self.settings.turn = Some(Turn { conversation: address.to_string(), id: turn.to_string() });
+        let outcome = match self.remote() {
+            Some(remote) => remote.run("undo", &json!({"action": UndoAction::Changes, "turn": turn})).await?,
+            None => self.local().undo(UndoAction::Changes, Some(turn)).await?,
+        };
+        match outcome {
+            Outcome::Undo(UndoOutcome::Changes(changes)) => Ok(Some(*changes)),
+            Outcome::Undo(UndoOutcome::Nothing) => Ok(None),
+            _ => Err(unexpected_answer()),
         }
     }
 

@@ -95,14 +95,16 @@ CREATE TABLE cap_warnings (
     PRIMARY KEY (day, subject)
 ) STRICT, WITHOUT ROWID;
 
--- What was said, for the tool recall. Unlike the history, it is never compacted.
+-- What was said and done, for the tool recall and for the owner. Unlike the history, it is never compacted.
 CREATE TABLE transcript (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, -- an open dashboard asks for what came after an id
     conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
     turn INTEGER NOT NULL,
     at INTEGER NOT NULL,
     speaker TEXT, -- none for the bot
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    kind TEXT NOT NULL DEFAULT 'words', -- entries.rs lists the others
+    detail TEXT -- JSON, for a call
 ) STRICT;
 CREATE INDEX transcript_in_order ON transcript (conversation, id);
 INSERT INTO transcript (conversation, turn, at, speaker, text)
@@ -167,3 +169,27 @@ CREATE TABLE sent_replies (
     reply_token TEXT -- the conversation's, when the reply was sent
 ) STRICT;
 CREATE INDEX sent_replies_by_conversation ON sent_replies (conversation);
+
+-- For the list of conversations.
+CREATE INDEX conversations_by_activity ON conversations (active_at, id);
+CREATE INDEX transcript_by_people ON transcript (conversation, id) WHERE speaker IS NOT NULL;
+
+-- The daily sums of model_requests, with tokens as the caps count them.
+CREATE TABLE usage_shares (
+    day TEXT NOT NULL,
+    model TEXT NOT NULL,
+    sender TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    cost REAL NOT NULL,
+    person TEXT, -- JSON: the sender with their name
+    PRIMARY KEY (day, model, sender)
+) STRICT, WITHOUT ROWID;
+INSERT INTO usage_shares SELECT day, model, sender, input_tokens, 0, NULL FROM model_requests;
+
+-- The dashboard's sign-in codes and tokens.
+CREATE TABLE dashboard_secrets (
+    hash TEXT PRIMARY KEY,
+    is_code INTEGER NOT NULL,
+    made_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
-use crate::store::UndoAction;
+use crate::store::{TurnId, UndoAction};
 use crate::workspace::{Failure, FailureKind, Outcome};
 
 /// Its name and its arguments, which permission rules and sandbox rules may use.
@@ -15,6 +15,9 @@ pub(super) fn signature() -> (&'static str, Vec<&'static str>) {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Undo {
     pub(crate) action: UndoAction,
+    /// The dashboard names the turn. A chat command means the latest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) turn: Option<TurnId>,
 }
 
 impl Tool for Undo {
@@ -45,6 +48,6 @@ impl Tool for Undo {
         if context.config.agent.undo_bytes.is_none() {
             return Err(FailureKind::Unavailable.because("undo is turned off: agents.defaults.undo_mb is 0"));
         }
-        context.in_workspace(self, |workspace| workspace.undo(self.action)).await
+        context.in_workspace(self, |workspace| workspace.undo(self.action, self.turn)).await
     }
 }

@@ -1,5 +1,6 @@
 //! The chat commands. None calls the model, and each command's effect is committed together with its answer.
 
+mod audit;
 mod parse;
 mod reports;
 
@@ -7,20 +8,24 @@ pub(crate) use self::parse::{MENU, parse, queue_for};
 use super::agent::Agent;
 use super::state::TurnState;
 use super::{approval, processes};
-use crate::store::{Change, Command, Input, StoreError, Tone, TurnId};
+use crate::config::redact;
+use crate::store::{Change, Command, Input, JobId, StoreError, Tone, TurnId};
 use crate::text::{clip, code_span};
 use crate::tools::process;
 
 /// Returns the turn that has to be interrupted once this step is committed.
 pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Option<TurnId>, StoreError> {
     let Input::Command(command) = state.turn.input.clone() else { return Ok(None) };
+    let (mut stopped, mut asked) = (None, None);
     match command {
         Command::Help => state.say(Tone::Answer, &reports::help(state.renderer())),
         Command::New => {
             state.changes.push(Change::ClearHistory);
             state.say(Tone::Answer, "Started a fresh history.");
         }
-        Command::Stop => return stop(agent, state).await,
+        Command::Stop => stopped = stop(agent, state).await?,
+        Command::StopTurn { id } => stopped = stop_turn(agent, state, id).await?,
+        Command::RemoveJob { id } => remove_job(agent, state, id).await?,
         Command::StopProcess { id } => processes::stop(agent, state, id).await?,
         Command::Processes => {
             let running = agent.store.running_processes(Some(state.turn.conversation)).await?;
@@ -55,6 +60,7 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
             {
                 state.say(Tone::Failure, why);
             }
+            asked = waiting.and_then(|turn| turn.approval).filter(|it| Some(&it.token) == token.as_ref());
         }
         Command::RemindOfApproval => {
             let waiting = agent.store.turn_before(&state.turn).await?;
@@ -63,7 +69,45 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
         Command::AnnounceJob { message } => state.say(Tone::Notice, &format!("Reminder: {message}")),
         Command::Decline { why } => state.say(Tone::Failure, &why),
     }
-    Ok(None)
+    if state.turn.sender.is_dashboard() {
+        audit::add_record(state, asked.as_ref());
+    }
+    Ok(stopped)
+}
+
+async fn stop_turn(
+    agent: &Agent,
+    state: &mut TurnState<'_>,
+    id: TurnId,
+) -> Result<Option<TurnId>, StoreError> {
+    let queued = agent.store.queued_turns(state.turn.conversation).await?;
+    let position = queued.iter().position(|turn| turn.id == id);
+    match position {
+        None => state.say(Tone::Failure, "Nothing was stopped, since that turn had ended."),
+        Some(0) => {
+            state.changes.push(Change::Stop(id));
+            state.say(Tone::Answer, "Stopped.");
+        }
+        Some(at) => {
+            state.changes.push(Change::DropTurn(id));
+            let what = code_span(&reports::summary(&queued[at].input));
+            state.say(Tone::Answer, &format!("Dropped the waiting message {what}."));
+        }
+    }
+    Ok((position == Some(0)).then_some(id))
+}
+
+async fn remove_job(agent: &Agent, state: &mut TurnState<'_>, id: JobId) -> Result<(), StoreError> {
+    let jobs = agent.store.jobs(Some(state.turn.conversation)).await?;
+    match jobs.iter().find(|job| job.id == id) {
+        Some(job) => {
+            state.changes.push(Change::RemoveJob(id));
+            let message = code_span(&clip(&redact(&job.message), 200));
+            state.say(Tone::Answer, &format!("Removed the scheduled job {id}, {message}."));
+        }
+        None => state.say(Tone::Failure, &format!("There is no job {id} in this chat.")),
+    }
+    Ok(())
 }
 
 async fn stop(agent: &Agent, state: &mut TurnState<'_>) -> Result<Option<TurnId>, StoreError> {

@@ -87,7 +87,7 @@ fn parse_undo(name: &str, argument: Option<String>) -> Input {
             return Input::Command(Command::Decline { why });
         }
     };
-    Input::Undo { action }
+    Input::Undo { action, target: None }
 }
 
 /// The queue in which an input waits for its turn.

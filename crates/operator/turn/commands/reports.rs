@@ -56,7 +56,7 @@ pub(super) async fn status(agent: &Agent, state: &TurnState<'_>) -> Result<Strin
     ))
 }
 
-fn summary(input: &Input) -> String {
+pub(super) fn summary(input: &Input) -> String {
     match input {
         Input::Message { text, .. }
         | Input::Scheduled { message: text, .. }
@@ -66,7 +66,7 @@ fn summary(input: &Input) -> String {
             clip(&redact(text), 60).into()
         }
         Input::ProcessEnded(end) => format!("the end of process {}", end.id),
-        Input::Undo { action } => action.words().into(),
+        Input::Undo { action, .. } => action.words().into(),
         Input::Command(_) => "a chat command".into(),
         _ => "a file".into(),
     }

@@ -8,9 +8,10 @@ use operator_undo::{Changes, Finished, Report};
 use tokio::task::JoinHandle;
 
 use super::agent::Agent;
+use super::notes;
 use super::state::{Next, TurnState};
 use crate::config::redact;
-use crate::store::{FileBody, Input, Outgoing, StoreError, Tone, UndoAction};
+use crate::store::{EntryKind, FileBody, Input, Outgoing, StoreError, Tone, UndoAction};
 use crate::text::{code_block, code_span};
 use crate::workspace::{Outcome, TurnStop, UndoOutcome, WorkspaceId, recorded_as};
 
@@ -25,7 +26,8 @@ pub(super) async fn scan_if_stopping(agent: &Agent, state: &mut TurnState<'_>, n
     if next == Next::Step {
         return;
     }
-    let (gate, id) = (Arc::clone(&agent.gate), WorkspaceId::of_person(&agent.config, &state.turn.sender));
+    let (gate, id) =
+        (Arc::clone(&agent.gate), WorkspaceId::of_person(&agent.config, state.turn.workspace_owner()));
     if !gate.workspaces.may_have_written(&id, &state.turn) {
         return;
     }
@@ -75,7 +77,7 @@ pub(super) async fn answer_after_crash(agent: &Agent, state: &mut TurnState<'_>)
 
 /// Tells the model of an undo or a redo whose outcome is unknown.
 pub(super) fn warn_model(state: &mut TurnState<'_>) {
-    if matches!(state.turn.input, Input::Undo { action } if action != UndoAction::Changes) {
+    if matches!(state.turn.input, Input::Undo { action, .. } if action != UndoAction::Changes) {
         state.inform_model("[An undo or a redo was interrupted. Look at the files before you rely on them.]");
     }
 }
@@ -97,8 +99,9 @@ async fn show_changes(state: &mut TurnState<'_>, changes: &Changes) {
 
 async fn show_report(state: &mut TurnState<'_>, report: &Report) {
     let text = wording::report(report, MAX_INLINE_PATHS);
-    let advice = wording::advice(report, state.renderer());
-    state.say_at_length(Tone::Answer, &format!("{text}{advice}")).await;
+    let (told, advice) = (state.attributed(&text), wording::advice(report, state.renderer()));
+    notes::add(state, EntryKind::Notice, &told);
+    state.say_at_length(Tone::Answer, &format!("{told}{advice}")).await;
     if is_long(&report.restored.items) || is_long(&report.removed.items) || is_long(&report.left_alone.items)
     {
         attach(state, "files.md", wording::report(report, usize::MAX)).await;

@@ -18,7 +18,7 @@ use self::history::{History, WritingCall};
 use super::outcome::{Failure, FailureKind, Outcome};
 use super::{CallSettings, LocalWorkspace, WorkspaceId, Workspaces};
 use crate::gate::permit::Effect;
-use crate::store::{self, Millis, UndoAction};
+use crate::store::{self, Millis, TurnId, UndoAction};
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(3600);
 
@@ -159,7 +159,8 @@ pub(crate) async fn keep_maintaining_undo<T: AsRef<Workspaces>>(current: impl Fn
 }
 
 impl LocalWorkspace<'_> {
-    pub(crate) async fn undo(self, action: UndoAction) -> Result<Outcome, Failure> {
+    /// Without `turn`, it acts on the conversation's latest.
+    pub(crate) async fn undo(self, action: UndoAction, turn: Option<TurnId>) -> Result<Outcome, Failure> {
         let (config, root, globs) = (&self.host.config, self.root(), self.settings.read_globs.clone());
         if action != UndoAction::Changes {
             self.check_may_write()?;
@@ -169,6 +170,7 @@ impl LocalWorkspace<'_> {
         };
         let done = self.host.histories.of(&root).enqueue(config, Duration::ZERO, move |undo| {
             let (undo, all) = (undo?, matches!(action, UndoAction::UndoAll | UndoAction::RedoAll));
+            let turn = turn.map(|turn| turn.to_string());
             let taken_back = |report| UndoOutcome::TakenBack(Box::new(report));
             io::Result::Ok(match action {
                 UndoAction::Changes => {
@@ -176,11 +178,11 @@ impl LocalWorkspace<'_> {
                     let may_show = |path: &Path| {
                         globs.iter().all(|globs| globs.denying(&root.join(path), &root).is_none())
                     };
-                    let changes = undo.changes(&conversation, None, may_show)?;
+                    let changes = undo.changes(&conversation, turn.as_deref(), may_show)?;
                     changes.map(|changes| UndoOutcome::Changes(Box::new(changes)))
                 }
                 UndoAction::Undo | UndoAction::UndoAll => {
-                    undo.undo(&conversation, None, all)?.map(taken_back)
+                    undo.undo(&conversation, turn.as_deref(), all)?.map(taken_back)
                 }
                 UndoAction::Redo | UndoAction::RedoAll => undo.redo(&conversation, all)?.map(taken_back),
             })

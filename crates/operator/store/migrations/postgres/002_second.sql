@@ -183,7 +183,9 @@ CREATE TABLE transcript (
     turn BIGINT NOT NULL,
     at BIGINT NOT NULL,
     speaker TEXT,
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    kind TEXT NOT NULL DEFAULT 'words', -- entries.rs lists the others
+    detail TEXT -- JSON, for a call
 );
 CREATE INDEX transcript_in_order ON transcript (conversation, id);
 
@@ -255,4 +257,27 @@ CREATE TABLE found_workspaces (
     workspace TEXT NOT NULL,
     worker TEXT NOT NULL,
     PRIMARY KEY (workspace, worker)
+);
+
+-- For the list of conversations.
+CREATE INDEX conversations_by_activity ON conversations (active_at, id);
+CREATE INDEX transcript_by_people ON transcript (conversation, id) WHERE speaker IS NOT NULL;
+
+-- The daily sums of model_requests, with tokens as the caps count them.
+CREATE TABLE usage_shares (
+    day TEXT COLLATE "C" NOT NULL,
+    model TEXT COLLATE "C" NOT NULL,
+    sender TEXT COLLATE "C" NOT NULL,
+    tokens BIGINT NOT NULL,
+    cost DOUBLE PRECISION NOT NULL,
+    person TEXT, -- JSON: the sender with their name
+    PRIMARY KEY (day, model, sender)
+);
+
+-- The dashboard's sign-in codes and tokens.
+CREATE TABLE dashboard_secrets (
+    hash TEXT PRIMARY KEY,
+    is_code BIGINT NOT NULL,
+    made_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL
 );

@@ -1,0 +1,82 @@
+//! Codes, tokens, and the check in front of every route.
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{Request, State};
+use axum::http::header::AUTHORIZATION;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::IntoResponse;
+use ring::digest::{SHA256, digest};
+use ring::rand::{SystemRandom, generate};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Dashboard;
+use super::answer::{Answer, Refusal, parse};
+use crate::http::Authenticated;
+use crate::store::{AuditRecord, Store};
+
+pub(super) const ROUTE: &str = "/api/dashboard/session";
+
+#[derive(Deserialize)]
+struct SignIn {
+    code: String,
+}
+
+pub(crate) async fn new_code(store: &Store) -> anyhow::Result<String> {
+    let code = new_secret()?;
+    store.add_dashboard_code(hash(&code)).await?;
+    Ok(code)
+}
+
+pub(super) async fn begin(State(Dashboard { store, .. }): State<Dashboard>, body: Bytes) -> Answer {
+    let SignIn { code } = parse(&body)?;
+    let token = new_secret().map_err(Refusal::unavailable)?;
+    if !store.exchange_dashboard_code(hash(code.trim()), hash(&token)).await? {
+        return Err(Refusal::new(StatusCode::UNAUTHORIZED, "That link was used already, or has expired."));
+    }
+    store
+        .record_outcome(AuditRecord::of_dashboard("sign_in", String::new(), "{}".into(), "ok".into()))
+        .await?;
+    Ok(Json(json!({"token": token})).into_response())
+}
+
+pub(super) async fn end(State(Dashboard { store, .. }): State<Dashboard>, headers: HeaderMap) -> Answer {
+    store.end_dashboard_session(token_hash(&headers).unwrap_or_default()).await?;
+    Ok(Json(json!({})).into_response())
+}
+
+pub(super) async fn require_token(
+    State(Dashboard { store, .. }): State<Dashboard>,
+    request: Request,
+    next: Next,
+) -> Answer {
+    if request.method() != Method::POST || request.uri().path() != ROUTE {
+        let refusal = || Refusal::new(StatusCode::UNAUTHORIZED, "Run `operator dashboard` to sign in.");
+        let hash = token_hash(request.headers()).ok_or_else(refusal)?;
+        if !store.is_dashboard_token(hash).await? {
+            return Err(refusal());
+        }
+        request.extensions().get::<Authenticated>().inspect(|connection| connection.set());
+    }
+    Ok(next.run(request).await)
+}
+
+fn token_hash(headers: &HeaderMap) -> Option<String> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("Bearer").then(|| hash(token.trim()))
+}
+
+fn new_secret() -> anyhow::Result<String> {
+    let bytes = generate::<[u8; 32]>(&SystemRandom::new());
+    Ok(hex(&bytes.map_err(|_| anyhow::anyhow!("the system gives no random numbers"))?.expose()))
+}
+
+fn hash(secret: &str) -> String {
+    hex(digest(&SHA256, secret.as_bytes()).as_ref())
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
