@@ -13,7 +13,8 @@ fn busy_world() -> World {
     world
 }
 
-const COMMANDS: [&[&str]; 8] = [
+const COMMANDS: [&[&str]; 9] = [
+    &["usage"],
     &["audit"],
     &["status"],
     &["doctor"],
@@ -60,8 +61,9 @@ fn a_table_narrows_its_text_columns() {
     world.set_env("NO_COLOR", 1);
     world.start(json!({"model_list": [world.model.entry("a-model-with-a-very-long-name", "openai/test")]}));
     world.ping();
-    let screen = Pty::finished(&world, &["usage"], 66);
-    assert!(screen.lines().count() > 2 && screen.lines().all(|line| line.len() <= 66), "{screen}");
+    let screen = Pty::finished(&world, &["usage"], 72);
+    assert!(screen.lines().count() > 2 && screen.lines().all(|line| line.len() <= 72), "{screen}");
+    assert!(screen.lines().next().unwrap().ends_with("COST"), "{screen}");
     assert_eq!(world.cli(&["usage"]).stdout.lines().count(), 2);
 }
 

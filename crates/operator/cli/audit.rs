@@ -108,8 +108,9 @@ fn entry(record: &AuditRecord, layout: Layout) -> String {
         .unwrap_or_else(|_| Map::from_iter([("arguments".into(), record.arguments.as_str().into())]));
     for (name, value) in arguments {
         let value = value.as_str().map_or_else(|| value.to_string(), String::from);
+        let label = format!("    {}: ", clip(&one_line(&name), MAX_NAME_BYTES));
         // Unlike prose, a command must show every character as it is.
-        text += &layout.beside("    ", PLAIN, &reveal(&redact(&format!("{name}: {value}"))));
+        text += &layout.beside(&label, PLAIN, &reveal(&redact(&value)));
     }
 
     let approver = record.approver.as_deref().unwrap_or_default();

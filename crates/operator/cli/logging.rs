@@ -61,7 +61,7 @@ pub(super) fn print_warning(warning: &str) {
 }
 
 /// Says why the program ends, whatever the log level, and whether or not logging has started.
-pub(super) fn last_words(error: &str, is_daemon: bool) {
+pub(super) fn print_fatal_error(error: &str, is_daemon: bool) {
     let error = redact(error);
     if is_daemon && config::log_settings().json {
         let event = json!({"timestamp": Timestamp::now().to_string(), "level": "ERROR", "message": error});

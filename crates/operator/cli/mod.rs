@@ -119,7 +119,7 @@ pub(crate) fn main() -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        logging::last_words(&format!("{error:#}"), is_daemon);
+        logging::print_fatal_error(&format!("{error:#}"), is_daemon);
         if error.is::<ConfigError>() { ExitCode::from(EXIT_CONFIG) } else { ExitCode::FAILURE }
     })
 }

@@ -1,12 +1,12 @@
-//! Aligned columns under a header, which on a terminal are narrowed to fit.
+//! Aligned columns under a header, which on a terminal are narrowed to fit. If they cannot, each cell gets a line.
 
 use textwrap::core::display_width;
 
-use super::output::{BOLD, Layout, PLAIN, one_line};
+use super::output::{BOLD, DIM, Layout, PLAIN, one_line};
 
 const GAP: &str = "  ";
 /// No column is narrowed further than this.
-const MIN_WIDTH: usize = 8;
+const MIN_WIDTH: usize = 12;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Column {
@@ -31,7 +31,7 @@ impl<const N: usize> Table<N> {
         let mut widths: [usize; N] = std::array::from_fn(|at| {
             rows.iter().map(|row| display_width(&one_line(&row[at]))).fold(columns[at].0.len(), usize::max)
         });
-        let needed = widths.iter().sum::<usize>() + GAP.len() * (N - 1);
+        let needed = total(&widths);
         for _ in layout.width.unwrap_or(needed)..needed {
             let can_narrow = |at: &usize| {
                 matches!(columns[*at].1, Column::Text | Column::Excerpt) && widths[*at] > MIN_WIDTH
@@ -43,11 +43,25 @@ impl<const N: usize> Table<N> {
     }
 
     pub(super) fn header(&self) -> String {
-        self.lines(&self.columns.map(|(title, _)| title.to_owned()), true)
+        let titles = self.columns.map(|(title, _)| title.to_owned());
+        if self.fits() { self.lines(&titles, true) } else { String::new() }
     }
 
     pub(super) fn rows(&self, rows: &[[String; N]]) -> String {
-        rows.iter().map(|row| self.lines(row, false)).collect()
+        rows.iter().map(|row| if self.fits() { self.lines(row, false) } else { self.record(row) }).collect()
+    }
+
+    fn fits(&self) -> bool {
+        self.layout.width.is_none_or(|width| total(&self.widths) <= width)
+    }
+
+    fn record(&self, row: &[String; N]) -> String {
+        let width = self.columns.iter().map(|(title, _)| title.len()).max().unwrap_or(0);
+        let lines = self.columns.iter().zip(row).map(|((title, _), cell)| {
+            let label = self.layout.paint(DIM, &format!("{title:width$}{GAP}"));
+            self.layout.beside(&label, PLAIN, &one_line(cell))
+        });
+        lines.collect::<String>() + "\n"
     }
 
     fn lines(&self, row: &[String; N], is_header: bool) -> String {
@@ -72,4 +86,8 @@ impl<const N: usize> Table<N> {
             Column::Excerpt => vec![format!("{}…", textwrap::wrap(&text, width - 1)[0])],
         }
     }
+}
+
+fn total(widths: &[usize]) -> usize {
+    widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1)
 }

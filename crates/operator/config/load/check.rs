@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::document::{Data, Node};
 use super::report::Report;
 use super::shape::{Format, Section, Shape, join};
-use super::spelling::{self, Homes};
+use super::spelling::{self, KeyIndex};
 use super::{Layer, Origin, Schema, secret};
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -18,13 +18,13 @@ pub(super) struct Checker<'a> {
     schema: &'a Schema,
     source: Origin,
     report: &'a mut Report,
-    homes: OnceCell<Homes>,
+    key_index: OnceCell<KeyIndex>,
     lines: BTreeMap<String, usize>,
 }
 
 impl<'a> Checker<'a> {
     pub(super) fn new(schema: &'a Schema, source: Origin, report: &'a mut Report) -> Self {
-        Self { schema, source, report, homes: OnceCell::new(), lines: BTreeMap::new() }
+        Self { schema, source, report, key_index: OnceCell::new(), lines: BTreeMap::new() }
     }
 
     /// The layer in which `node` is the value at `keys`.
@@ -147,7 +147,7 @@ impl<'a> Checker<'a> {
             return self.report.refuse(&origin, &join(parent, right), format!("is misspelt as \"{key}\""));
         }
         let is_object = matches!(node.data, Data::Object(_));
-        let homes = self.homes.get_or_init(|| Homes::of(self.schema)).find(parent, key, is_object);
+        let homes = self.key_index.get_or_init(|| KeyIndex::of(self.schema)).find(parent, key, is_object);
         let mistake = if !homes.is_empty() {
             format!("is in the wrong place; nest it as {}", homes.join(" or "))
         } else if section.closed {

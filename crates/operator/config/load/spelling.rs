@@ -24,23 +24,23 @@ pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
 }
 
 /// Every key of the schema, to look up where a stray one belongs.
-pub(crate) struct Homes {
-    homes: Vec<Home>,
+pub(crate) struct KeyIndex {
+    keys: Vec<KnownKey>,
     is_common: fn(&str) -> bool,
 }
 
-struct Home {
+struct KnownKey {
     section: String,
     key: String,
     letters: String,
     is_object: bool,
 }
 
-impl Homes {
+impl KeyIndex {
     pub(crate) fn of(schema: &Schema) -> Self {
-        let mut homes = Self { homes: Vec::new(), is_common: schema.is_common };
-        homes.add(&schema.shape, "");
-        homes
+        let mut index = Self { keys: Vec::new(), is_common: schema.is_common };
+        index.add(&schema.shape, "");
+        index
     }
 
     fn add(&mut self, shape: &Shape, path: &str) {
@@ -53,7 +53,7 @@ impl Homes {
                 let is_switch = |shape: &Shape| matches!(shape, Shape::Section(it) if it.keys.iter().all(|(key, shape)| is_common(key) && matches!(shape, Shape::Bool)));
                 for (key, shape) in section.keys.iter().filter(|(_, shape)| !is_switch(shape)) {
                     let is_object = shape.is_object();
-                    self.homes.push(Home {
+                    self.keys.push(KnownKey {
                         section: path.into(),
                         key: key.clone(),
                         letters: letters(key),
@@ -70,21 +70,23 @@ impl Homes {
     pub(crate) fn find(&self, section: &str, key: &str, is_object: bool) -> Vec<String> {
         let dotted = key.contains('.');
         let name = letters(key.rsplit('.').next().unwrap_or(key));
-        let in_line = |home: &Home| {
-            section.starts_with(&home.section)
-                || home.section.starts_with(section) && !home.section.ends_with("NAME")
+        let is_above_or_below = |known: &KnownKey| {
+            section.starts_with(&known.section)
+                || known.section.starts_with(section) && !known.section.ends_with("NAME")
         };
         // A long key is still recognised with one slip in it.
-        let is_named = |home: &Home| {
+        let is_named = |known: &KnownKey| {
             let may_slip =
-                !is_object && home.letters.len() >= 9 && home.letters.len().abs_diff(name.len()) <= 1;
-            home.letters == name || may_slip && strsim::osa_distance(&home.letters, &name) == 1
+                !is_object && known.letters.len() >= 9 && known.letters.len().abs_diff(name.len()) <= 1;
+            known.letters == name || may_slip && strsim::osa_distance(&known.letters, &name) == 1
         };
-        let named = self.homes.iter().filter(|home| is_named(home) && home.is_object == is_object);
-        let (close, far): (Vec<_>, Vec<_>) = named.partition(|home| in_line(home));
-        let homes = if close.is_empty() { far } else { close };
-        let homes = homes.into_iter().filter(|home| dotted || in_line(home) || !(self.is_common)(&home.key));
-        homes.map(|home| join(&home.section, &home.key)).collect()
+        let named = self.keys.iter().filter(|known| is_named(known) && known.is_object == is_object);
+        let (close, far): (Vec<_>, Vec<_>) = named.partition(|known| is_above_or_below(known));
+        let keys = if close.is_empty() { far } else { close };
+        let keys = keys
+            .into_iter()
+            .filter(|known| dotted || is_above_or_below(known) || !(self.is_common)(&known.key));
+        keys.map(|known| join(&known.section, &known.key)).collect()
     }
 }
 

@@ -152,14 +152,17 @@ impl Server {
         if state.session.as_ref().is_ok_and(|session| session.is_open()) || Instant::now() < state.retry_at {
             return;
         }
-        state.session = Err("has stopped".into());
+        let last_failure = std::mem::replace(&mut state.session, Err("has stopped".into())).err();
         let (server, launcher) = (Arc::clone(self), launcher.clone());
         // A task of its own, so that no turn has to wait for it and no stopped turn ends it.
         tokio::spawn(async move {
             let session = server.connect(&launcher).await;
             state.session = session.map(Arc::new).map_err(|why| format!("could not start: {why}"));
             if let Err(why) = &state.session {
-                tracing::warn!("{}", error_message(&server.name, why));
+                // Each message tries again, and the log need not repeat itself.
+                if last_failure.as_ref() != Some(why) {
+                    tracing::warn!("{}", error_message(&server.name, why));
+                }
                 state.retry_at = Instant::now() + state.backoff.next();
             } else {
                 state.backoff.reset();

@@ -115,7 +115,7 @@ impl Markup for Ansi {
     }
 
     fn indent(&self) -> &'static str {
-        "  "
+        "   "
     }
 
     fn quote_prefix(&self) -> &'static str {
