@@ -1,5 +1,6 @@
 //! `operator audit`: one line for each tool call.
 
+use crate::support::pty::Pty;
 use crate::support::*;
 
 #[track_caller]
@@ -87,4 +88,35 @@ fn each_refusal_is_one_line_in_the_log_without_its_arguments() {
     let verdicts: Vec<_> =
         trail(&world, &["--tool", "exec"]).iter().map(|row| row["verdict"].clone()).collect();
     assert_eq!(verdicts, ["allow", "deny"]);
+}
+
+#[test]
+fn the_last_calls_are_counted_after_the_filters_and_only_a_terminal_gets_a_header() {
+    let world = World::started(json!({}));
+    world.turn([exec("echo 1"), exec("echo 2"), exec("echo 3"), exec("sudo 4")]);
+    let all = trail(&world, &[]);
+    assert_eq!(trail(&world, &["-n", "2"]), all[2..]);
+    assert_eq!(trail(&world, &["-n", "2", "--verdict", "allow"]), all[1..3]);
+    assert_eq!(trail(&world, &["-n", "9", "--since", "Yesterday"]), all);
+    assert!(trail(&world, &["-n", "0"]).is_empty());
+    let fields: Vec<_> = world.cli(&["audit"]).stdout.lines().map(|line| line.split('\t').count()).collect();
+    assert_eq!(fields, [10; 4]);
+    let screen = Pty::finished(&world, &["audit"], 80);
+    assert_eq!(screen.matches("VERDICT").count(), 1);
+    assert_has(&screen, "command: echo 2");
+}
+
+#[test]
+fn following_waits_for_the_store_and_shows_a_call_again_when_it_ends() {
+    let mut world = World::new();
+    world.configure(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));
+    let mut pty = Pty::run(&world, &["audit", "--follow", "--tool", "exec"]);
+    pty.expect("Waiting for tool calls");
+    world.restart();
+    world.begin([call("list_dir", json!({"path": "."})), exec("exit 7")]);
+    pty.expect("waiting for approval");
+    world.chat.press(&world.owner, &world.chat.prompt(&world.direct, "exit 7"), "Approve");
+    pty.expect("exit 7; rule");
+    assert_lacks(&pty.screen(), "list_dir");
+    assert_eq!(pty.screen().matches("waiting for approval").count(), 1);
 }

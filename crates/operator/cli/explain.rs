@@ -4,7 +4,7 @@ use std::io::{BufRead, Read};
 
 use operator_sandbox::Sandbox;
 
-use super::output::{self, GREEN, Layout, RED, YELLOW};
+use super::output::{self, Layout, verdict_style};
 use crate::config::{Config, redact};
 use crate::gate;
 use crate::workspace::PrivateTmp;
@@ -29,11 +29,7 @@ pub(super) async fn run(options: &Explain, config: &Config) -> anyhow::Result<()
     let has_private_tmp = has_private_tmp(config).await;
     let layout = Layout::stdout();
     let print = |(verdict, reason): (&str, String)| {
-        let style = match verdict {
-            "allow" => GREEN,
-            "ask" => YELLOW,
-            _ => RED,
-        };
+        let style = verdict_style(verdict);
         output::print(&match (options.json, redact(&reason)) {
             (true, reason) => output::json_line(&serde_json::json!({"verdict": verdict, "reason": reason}))?,
             (false, reason) if reason.is_empty() => layout.item(style, verdict),

@@ -102,6 +102,14 @@ pub(super) fn one_line(text: &str) -> String {
     printable(text).replace('\n', " ")
 }
 
+pub(super) fn verdict_style(verdict: &str) -> Style {
+    match verdict {
+        "allow" => GREEN,
+        "ask" => YELLOW,
+        _ => RED,
+    }
+}
+
 /// Such as `1 tool` or `2 tools`.
 pub(super) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -2,26 +2,15 @@
 
 use super::lease::Fence;
 use super::members::Members;
-use super::sql::{Db, Row, params};
+use super::sql::{Db, params};
 use super::{
-    AuditId, AuditRecord, CallState, Holder, Millis, Result, Store, StoreError, Turn, TurnId, lock, waiting,
+    AuditId, AuditRecord, CallState, Holder, Result, Store, StoreError, Turn, TurnId, lock, waiting,
 };
 
 /// What the trail shows as the outcome of a call from its intent until its result.
 const STARTED: &str = "started";
 
 const ABANDONED: &str = "interrupted: the daemon was killed, so the outcome is unknown";
-
-#[derive(Clone, Default)]
-pub(crate) struct AuditFilter {
-    pub(crate) since: Option<Millis>,
-    /// With or without its platform.
-    pub(crate) sender: Option<String>,
-    /// A conversation, or the chat or channel that it begins with.
-    pub(crate) conversation: Option<String>,
-    pub(crate) tool: Option<String>,
-    pub(crate) verdict: Option<String>,
-}
 
 impl Store {
     /// Commits that the call is about to run, and uses up its approval. Returns the row's id.
@@ -102,37 +91,6 @@ impl Store {
             tracing::warn!("the audit rows of interrupted calls were not closed: {error:#}");
         }
     }
-
-    /// The next page of matching rows after the row `after`, oldest first.
-    pub(crate) async fn audit_page(&self, filter: AuditFilter, after: AuditId) -> Result<Vec<AuditRecord>> {
-        let sql = "SELECT * FROM audit WHERE id > ?1 AND (?2 IS NULL OR at >= ?2)
-                   AND (?3 IS NULL OR ?3 IN (sender, substr(sender, instr(sender, ':') + 1)))
-                   AND (?4 IS NULL OR instr(conversation || ':', ?4 || ':') = 1)
-                   AND (?5 IS NULL OR tool = ?5) AND (?6 IS NULL OR verdict = ?6) ORDER BY id LIMIT 500";
-        let AuditFilter { since, sender, conversation, tool, verdict } = filter;
-        self.read(move |db| {
-            db.all(sql, params![after, since, sender, conversation, tool, verdict], read_record)
-        })
-        .await
-    }
-}
-
-/// One damaged row must not hide the trail.
-pub(super) fn read_record(row: &Row<'_>) -> Result<AuditRecord> {
-    let text = |column| row.lossy_text(column);
-    Ok(AuditRecord {
-        id: row.get("id")?,
-        at: row.get("at")?,
-        sender: text("sender")?,
-        conversation: text("conversation")?,
-        tool: text("tool")?,
-        arguments: text("arguments")?,
-        verdict: text("verdict")?,
-        rule: text("rule")?,
-        approver: Some(text("approver")?).filter(|name| !name.is_empty()),
-        profile: text("profile")?,
-        outcome: text("outcome")?,
-    })
 }
 
 pub(super) fn spend_approval(db: &Db, turn: TurnId) -> Result<usize> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::sql::params;
 use super::window::{Page, Window};
-use super::{AuditRecord, Millis, Result, Store, audit, clock};
+use super::{AuditRecord, Millis, Result, Store, audit_trail, clock};
 
 /// An empty text matches every row.
 #[derive(Default, Deserialize)]
@@ -29,7 +29,7 @@ impl Store {
         self.read_aside(move |db| {
             let Window { first, last, next } = Window::before(db, "audit", from)?;
             let values = params![first, last, since, sender, conversation, tool, verdict, limit];
-            let items = db.all(sql, values, audit::read_record)?;
+            let items = db.all(sql, values, audit_trail::read_record)?;
             let oldest = "SELECT at FROM audit WHERE id >= ? ORDER BY id LIMIT 1";
             let oldest = db.first(oldest, params![first], |row| row.get::<Millis>("at"))?;
             // An approval gives its row a later time, so rows are only roughly in the order of their times.

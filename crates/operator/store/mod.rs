@@ -3,6 +3,7 @@
 mod admission;
 mod audit;
 mod audit_search;
+mod audit_trail;
 mod backup;
 mod bots;
 mod clock;
@@ -53,8 +54,8 @@ use std::time::Duration;
 use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::admission::{Admitted, Arrival};
-pub(crate) use self::audit::AuditFilter;
 pub(crate) use self::audit_search::AuditSearch;
+pub(crate) use self::audit_trail::{AuditFilter, AuditRow};
 pub(crate) use self::backup::back_up;
 pub(crate) use self::conversations::{ConversationSummary, Found};
 pub(crate) use self::entries::{CallDetail, EntryKind, Note, Span, TranscriptEntry};

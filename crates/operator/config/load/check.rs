@@ -147,9 +147,9 @@ impl<'a> Checker<'a> {
             return self.report.refuse(&origin, &join(parent, right), format!("is misspelt as \"{key}\""));
         }
         let is_object = matches!(node.data, Data::Object(_));
-        let homes = self.key_index.get_or_init(|| KeyIndex::of(self.schema)).find(parent, key, is_object);
-        let mistake = if !homes.is_empty() {
-            format!("is in the wrong place; nest it as {}", homes.join(" or "))
+        let paths = self.key_index.get_or_init(|| KeyIndex::of(self.schema)).find(parent, key, is_object);
+        let mistake = if !paths.is_empty() {
+            format!("is in the wrong place; nest it as {}", paths.join(" or "))
         } else if section.closed {
             format!("unknown key; expected one of {}", known().collect::<Vec<_>>().join(", "))
         } else {

@@ -1,62 +1,29 @@
-//! `operator audit`: the tool calls that were made.
+//! A call as JSON, as a line of tab-separated fields, or laid out for a terminal.
 
 use anyhow::Result;
-use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::output::{self, BOLD, DIM, GREEN, Layout, PLAIN, RED, YELLOW, one_line};
-use super::time::{local_time, parse_time, utc_time};
-use crate::config::{StoreLocation, redact};
-use crate::store::{AuditFilter, AuditId, AuditRecord, Store};
-use crate::text::reveal;
+use crate::cli::output::{self, BOLD, DIM, Layout, PLAIN, one_line, verdict_style};
+use crate::cli::time::{local_time, utc_time};
+use crate::config::redact;
+use crate::store::AuditRecord;
+use crate::text::{clip, reveal};
 
-#[derive(clap::Args)]
-pub(super) struct Audit {
-    /// Print one JSON object a line
-    #[arg(long)]
-    json: bool,
-    /// Only calls since a time (yesterday, 2026-01-31, 2026-01-31T09:00Z) or within a span (90m, 2d)
-    #[arg(long, value_name = "WHEN", value_parser = parse_time)]
-    since: Option<Timestamp>,
-    /// Only this sender's calls: an id, or platform:id
-    #[arg(long)]
-    sender: Option<String>,
-    /// Only this conversation's calls: channel, channel:chat or channel:chat:thread
-    #[arg(long)]
-    conversation: Option<String>,
-    /// Only this tool's calls
-    #[arg(long)]
-    tool: Option<String>,
-    /// Only calls with this verdict
-    #[arg(long, value_parser = ["allow", "ask", "deny"])]
-    verdict: Option<String>,
-}
+/// Of an argument's name, by which each line of its value is indented.
+const MAX_NAME_BYTES: usize = 40;
 
-pub(super) async fn run(options: Audit, location: &StoreLocation) -> Result<()> {
-    let Some(store) = Store::open_existing(&location.state_dir, location.database.as_ref())? else {
-        return Ok(());
-    };
-    let Audit { json, since, sender, conversation, tool, verdict } = options;
-    let filter =
-        AuditFilter { since: since.map(Timestamp::as_millisecond), sender, conversation, tool, verdict };
-    let mut printer = Printer { as_json: json, layout: Layout::stdout(), has_printed: false };
-    let mut after = AuditId::default();
-    loop {
-        let page = store.audit_page(filter.clone(), after).await?;
-        let Some(last) = page.last().and_then(|record| record.id) else { return Ok(()) };
-        after = last;
-        page.iter().try_for_each(|record| printer.print(record))?;
-    }
-}
-
-struct Printer {
+pub(super) struct Printer {
     as_json: bool,
     layout: Layout,
-    has_printed: bool,
+    pub(super) has_printed: bool,
 }
 
 impl Printer {
-    fn print(&mut self, record: &AuditRecord) -> Result<()> {
+    pub(super) fn new(as_json: bool) -> Self {
+        Self { as_json, layout: Layout::stdout(), has_printed: false }
+    }
+
+    pub(super) fn print(&mut self, record: &AuditRecord) -> Result<()> {
         let is_first = !std::mem::replace(&mut self.has_printed, true);
         let text = match self.layout.width {
             _ if self.as_json => output::json_line(&object(record))?,
@@ -95,12 +62,7 @@ fn header(layout: Layout) -> String {
 /// Ten columns do not fit a terminal, so the arguments and the outcome get lines of their own.
 fn entry(record: &AuditRecord, layout: Layout) -> String {
     let AuditRecord { sender, conversation, tool, verdict, rule, profile, outcome, .. } = record;
-    let style = match verdict.as_str() {
-        "allow" => GREEN,
-        "ask" => YELLOW,
-        _ => RED,
-    };
-    let verdict = layout.paint(style, &format!("{:7}", one_line(verdict)));
+    let verdict = layout.paint(verdict_style(verdict), &format!("{:7}", one_line(verdict)));
     let label = format!("{}  {verdict}  ", local_time(record.at));
     let mut text = layout.beside(&label, PLAIN, &one_line(&format!("{tool:11}  {sender}")));
 
