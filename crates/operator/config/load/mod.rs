@@ -3,6 +3,7 @@
 //! Each source is checked against the schema and becomes a [`Layer`], and figment merges the layers.
 //! No step stops at a mistake, so all are reported at once.
 
+pub(super) mod addresses;
 mod check;
 pub(super) mod document;
 pub(super) mod environment;

@@ -1,28 +1,13 @@
 //! The section `channels`, whose keys come from the platforms' descriptions.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use operator_channels::{Key, KeyKind, Platform};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::settings::Channel;
+use super::settings::{Channel, ChannelSection, Channels};
 use crate::config::load::shape::format::{Id, Token, Url};
-
-/// A section for each platform, by its name.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Channels(pub(super) BTreeMap<String, Section>);
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Section {
-    #[serde(flatten)]
-    pub(super) common: Channel,
-    /// The values of the platform's own keys.
-    #[serde(flatten)]
-    pub(super) own: Map<String, Value>,
-}
 
 impl Default for Channels {
     fn default() -> Self {
@@ -30,7 +15,7 @@ impl Default for Channels {
             let description = platform.description();
             let common = Channel { streaming: description.streams_by_default, ..Channel::default() };
             let own = description.keys.iter().map(|key| (key.name.into(), default_value(key))).collect();
-            (platform.name().into(), Section { common, own })
+            (platform.name().into(), ChannelSection { common, own })
         };
         Self(Platform::configurable().map(section).collect())
     }

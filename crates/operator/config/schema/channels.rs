@@ -3,10 +3,10 @@
 use operator_channels::{Key, KeyKind, Platform};
 use serde_json::{Value, json};
 
-use super::channel_keys::{self, Channels, Section};
-use super::settings::{Channel, Gateway};
+use super::channel_keys;
+use super::settings::{Channel, ChannelSection, Channels, Gateway};
 use super::{AccessList, ChannelSettings, Connection, Resolver, Role};
-use crate::config::load::places;
+use crate::config::load::addresses;
 use crate::config::load::secret::{self, Secret};
 
 type KeyValues = Vec<(&'static str, Secret)>;
@@ -31,7 +31,7 @@ impl Resolver<'_> {
         enabled
     }
 
-    fn read_usual_variables(&mut self, platform: Platform, section: &mut Section) {
+    fn read_usual_variables(&mut self, platform: Platform, section: &mut ChannelSection) {
         for key in platform.description().keys {
             let KeyKind::Secret { variable } = key.kind else { continue };
             // The file is protected from the agent even if the channel is off.
@@ -45,7 +45,7 @@ impl Resolver<'_> {
     }
 
     /// Unless `enabled` is set, a channel is on once it has its required keys and `allow_from`.
-    fn decide_enabled(&mut self, platform: Platform, section: &mut Section) -> bool {
+    fn decide_enabled(&mut self, platform: Platform, section: &mut ChannelSection) -> bool {
         let required = || platform.description().keys.iter().filter(|key| key.is_required);
         let has_allow_from = !section.common.allow_from.is_empty();
         let mut missing: Vec<_> =
@@ -64,7 +64,7 @@ impl Resolver<'_> {
     }
 
     /// None if the channel cannot start with these values.
-    fn key_values(&mut self, platform: Platform, section: &Section) -> Option<KeyValues> {
+    fn key_values(&mut self, platform: Platform, section: &ChannelSection) -> Option<KeyValues> {
         let (mut values, mut is_usable) = (Vec::new(), true);
         for key in platform.description().keys {
             let variable = channel_keys::variable(platform, key);
@@ -109,11 +109,11 @@ impl Resolver<'_> {
         let base_url =
             base_url.and_then(|url| self.report.accept(&format!("channels.{name}.base_url"), origin(url)));
         if let Some(proxy) = &channel.proxy {
-            let url = places::url(proxy, &["http", "https", "socks5", "socks5h"]);
+            let url = addresses::url(proxy, &["http", "https", "socks5", "socks5h"]);
             self.report.accept(&format!("channels.{name}.proxy"), url);
         }
         let webhook_address = platform.description().uses_webhook.then(|| {
-            let address = places::socket_address(&gateway.webhook_host, gateway.webhook_port);
+            let address = addresses::socket_address(&gateway.webhook_host, gateway.webhook_port);
             self.report.accept("gateway.webhook_host", address)
         });
         Some(ChannelSettings {
@@ -164,7 +164,7 @@ fn path_of(platform: Platform, key: &Key) -> String {
 }
 
 /// A boolean that is false counts as unset.
-fn value_of<'a>(section: &'a Section, key: &Key) -> Option<&'a str> {
+fn value_of<'a>(section: &'a ChannelSection, key: &Key) -> Option<&'a str> {
     match section.own.get(key.name)? {
         Value::Bool(true) => Some("true"),
         other => other.as_str(),
@@ -172,7 +172,7 @@ fn value_of<'a>(section: &'a Section, key: &Key) -> Option<&'a str> {
 }
 
 fn origin(text: &str) -> Result<String, String> {
-    let url = places::base_url(text)?;
+    let url = addresses::base_url(text)?;
     let has_path = url.matches('/').count() > "://".matches('/').count();
     if has_path {
         Err("expected the origin only, with no path, such as http://127.0.0.1:8081".into())

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::settings::{self, AgentDefaults};
 use super::{ModelEntry, Models, Price, Provider, Resolver, Role};
-use crate::config::load::places;
+use crate::config::load::addresses;
 use crate::config::load::report::Report;
 use crate::config::load::secret::{self, Secret};
 use crate::config::load::variables::variable;
@@ -80,7 +80,7 @@ impl ModelEntry {
             return Err("expected a URL with no # part".into());
         }
         let (address, query) = written.split_at(written.find('?').unwrap_or(written.len()));
-        Ok((places::base_url(address)?, query.into()))
+        Ok((addresses::base_url(address)?, query.into()))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::settings::{KeyedSearch, Web};
 use super::{Resolver, Role, SearchEngine, SearchService};
-use crate::config::load::places;
+use crate::config::load::addresses;
 use crate::config::load::secret::{self, Secret};
 
 impl SearchEngine {
@@ -79,7 +79,8 @@ impl Resolver<'_> {
         api_key: Option<Secret>,
         max_results: u8,
     ) -> Option<SearchService> {
-        let base = self.report.accept(&format!("{}.base_url", engine.section()), places::base_url(base))?;
+        let base =
+            self.report.accept(&format!("{}.base_url", engine.section()), addresses::base_url(base))?;
         // Other programs take the whole address here.
         let url = [base.strip_suffix(engine.route()).unwrap_or(&base), engine.route()].concat();
         Some(SearchService { engine, url, api_key, max_results })

@@ -11,7 +11,7 @@ use super::settings::{self, AgentDefaults, Tools};
 use super::{
     Agent, Database, Exec, GatewaySettings, GitCredential, McpServer, Resolver, Role, WorkerSettings,
 };
-use crate::config::load::places;
+use crate::config::load::addresses;
 use crate::config::load::secret::{self, Secret};
 
 impl Resolver<'_> {
@@ -94,7 +94,8 @@ impl Resolver<'_> {
                         self.report.error(&format!("{path}.headers.{name}"), "is not a valid HTTP header");
                     }
                 }
-                let url = self.report.accept(&format!("{path}.url"), places::url(url, &["http", "https"]))?;
+                let url =
+                    self.report.accept(&format!("{path}.url"), addresses::url(url, &["http", "https"]))?;
                 Some(McpServer::Http { url: url.into(), headers: secrets(&server.headers) })
             }
             _ => {
@@ -108,7 +109,8 @@ impl Resolver<'_> {
         let mut by_host = BTreeMap::new();
         for (host, credential) in &git.credentials {
             let path = format!("tools.git.credentials.{host}");
-            if host.contains(['/', '@', '*']) || places::url(&format!("https://{host}"), &["https"]).is_err()
+            if host.contains(['/', '@', '*'])
+                || addresses::url(&format!("https://{host}"), &["https"]).is_err()
             {
                 self.report
                     .error(&path, "expected a host name alone, such as github.com or git.example.com:8443");
@@ -156,13 +158,13 @@ impl Resolver<'_> {
             if worker.token.is_none() {
                 self.report.error("worker.token", "is missing; worker.url needs the token of that worker");
             }
-            return Vec::from_iter(self.report.accept("worker.url", places::base_url(url)));
+            return Vec::from_iter(self.report.accept("worker.url", addresses::base_url(url)));
         }
         if !worker.urls.is_empty() && worker.token.is_none() {
             self.report
                 .error("worker.token", "is missing; worker.urls needs the token that those workers share");
         }
-        let urls = self.report.accept_each("worker.urls", &worker.urls, places::base_url);
+        let urls = self.report.accept_each("worker.urls", &worker.urls, addresses::base_url);
         if urls.iter().enumerate().any(|(index, url)| urls[..index].contains(url)) {
             self.report.error("worker.urls", "lists the same worker twice");
         }
@@ -178,7 +180,7 @@ impl Resolver<'_> {
     }
 
     fn address(&mut self, path: &str, host: &str, port: u16) -> Option<SocketAddr> {
-        self.report.accept(path, places::socket_address(host, port))
+        self.report.accept(path, addresses::socket_address(host, port))
     }
 }
 

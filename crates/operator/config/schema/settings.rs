@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::channel_keys::Channels;
 use crate::config::load::shape::format::{Glob, Host, Id, MaybeSecret, Path, PrivateKey, Regex, Token, Url};
 
 /// Declares groups of keys, each key with its default. `deny_unknown_fields` marks the groups in which
@@ -463,4 +463,17 @@ pub(super) enum Backend {
     Landlock,
     Bubblewrap,
     Seatbelt,
+}
+
+/// A section for each platform, by its name. `channel_keys` gives it its defaults and its schema.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Channels(pub(super) BTreeMap<String, ChannelSection>);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ChannelSection {
+    #[serde(flatten)]
+    pub(super) common: Channel,
+    /// The values of the platform's own keys.
+    #[serde(flatten)]
+    pub(super) own: Map<String, Value>,
 }
