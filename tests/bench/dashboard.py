@@ -10,6 +10,7 @@ import sqlite3
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -70,11 +71,11 @@ class Session:
         self._send(path)
         return time.perf_counter() - began
 
-    def search_everything(self) -> float:
-        """The seconds that the page takes to find that a word is nowhere."""
+    def search_until(self, done: threading.Event) -> float:
+        """Searches for a word that is nowhere, as the page does. Gives the seconds until the end, or `done`."""
         began, path = time.perf_counter(), REQUESTS["Search without a match"]
         page = json.loads(self._send(path))
-        while page["next"]:
+        while page["next"] and not done.is_set():
             page = json.loads(self._send(f"{path}&from={page['next']}"))
         return time.perf_counter() - began
 
@@ -109,18 +110,29 @@ def compare(small: Session, large: Session) -> None:
         print(f"| {name} | {few:.1f} | {many:.1f} | {many / few:.2f} |")
 
 
+async def reply_during_search(gateway: Gateway, session: Session) -> float:
+    done = threading.Event()
+    search = asyncio.create_task(asyncio.to_thread(session.search_until, done))
+    await asyncio.sleep(0.02)
+    seconds = await gateway.telegram.ask(PEOPLE[-2])
+    done.set()
+    await search
+    return seconds
+
+
 async def measure(executable: Path, messages: int) -> None:
     async with filled(executable, messages) as large, filled(executable, SMALL) as small:
         session = Session(large)
         await asyncio.to_thread(compare, Session(small), session)
-        alone = await large.median_reply(PEOPLE[-1])
-        search = asyncio.create_task(asyncio.to_thread(session.search_everything))
-        replies = []
-        while not search.done():
-            replies.append(await large.telegram.ask(PEOPLE[-2]))
+        alone, during = [], []
+        for _ in range(ROUNDS):
             await asyncio.sleep(0.02)
-        print(f"\nA search of all {messages} messages: {await search:.1f} s")
-        print(f"Reply, median: {1000 * alone:.1f} ms alone, {1000 * statistics.median(replies):.1f} ms during it")
+            alone.append(await large.telegram.ask(PEOPLE[-1]))
+            during.append(await reply_during_search(large, session))
+        calm, busy = (1000 * statistics.median(each) for each in (alone, during))
+        print(f"\nReply, median: {calm:.1f} ms alone, {busy:.1f} ms during a search")
+        seconds = await asyncio.to_thread(session.search_until, threading.Event())
+        print(f"A search of all {messages} messages: {seconds:.1f} s")
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 //! The owner's page and the routes behind it. Commands can reach this port, so all but the page's files need a token.
 //!
-//! Every answer comes from the store's second connection, and every action is a turn, so it works on any gateway and
-//! never holds up a chat. `page/types.d.ts` has the shapes of the answers.
+//! Lists come from the store's second connection, so they hold up no chat. Every action is a turn, so it works on any
+//! gateway. `page/types.d.ts` has the shapes of the answers.
 
 mod actions;
 mod answer;
