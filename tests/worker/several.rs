@@ -203,6 +203,15 @@ fn two_gateways_that_place_the_same_workspaces_at_once_agree() {
 }
 
 #[test]
+fn a_variable_may_separate_the_workers_by_commas() {
+    let ([first, second], mut world) = (workers(), World::new());
+    world.set_env("OPERATOR_WORKER_URLS", format!("{}, {}/", first.port.url(), second.port.url()));
+    world.start(json!({"worker.token": TOKEN, "gateway.api_token": API_TOKEN}));
+    assert_eq!(["a", "b"].map(|id| run(&world.port, id, "true")), [""; 2]);
+    assert_eq!([folders(&first), folders(&second)], [["a"], ["b"]]);
+}
+
+#[test]
 fn mistakes_in_the_list_are_named() {
     let world = World::new();
     let url = "http://127.0.0.1:9";

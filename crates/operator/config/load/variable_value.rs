@@ -15,7 +15,9 @@ pub(super) fn parse(text: &str, shape: &Shape) -> Result<Node, String> {
         Shape::List(item) => match **item {
             Shape::Text(Format::Regex) if !looks_like_json(text) => list(vec![text]),
             Shape::Text(Format::Glob) if !looks_like_json(text) => list(split_commas(text)),
-            Shape::Text(Format::Id | Format::Path | Format::Host) if !text.trim().starts_with('[') => {
+            Shape::Text(Format::Id | Format::Path | Format::Host | Format::Url)
+                if !text.trim().starts_with('[') =>
+            {
                 list(split_commas(text))
             }
             _ => json(),
