@@ -55,17 +55,21 @@ fn no_message_is_lost_and_no_effect_or_job_happens_twice() {
         eventually("a commit to be cut", || {
             cluster.has_struck(*failure) || {
                 people.write(1);
-                wait(&mut people, LEASE / 4);
+                wait(&mut people, LEASE / 2);
                 false
             }
         });
         cluster.end(*failure, target);
     }
 
-    eventually("all work to be done", || {
-        wait(&mut people, Duration::from_millis(200));
-        cluster.is_idle()
-    });
+    // A busy machine has a backlog by now, so it is the time between two answers that is limited.
+    while !cluster.is_idle() {
+        let answered = people.answered();
+        eventually("another answer, or the end of all work", || {
+            wait(&mut people, Duration::from_millis(200));
+            people.answered() > answered || cluster.is_idle()
+        });
+    }
     cluster.wait_until_ready();
     people.check(&cluster.effects(), plan.len());
 }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use crate::support::*;
 
-/// A person presses a button again if it still stands after this long.
+/// A person presses a button again if it still stands after this long, and then waits twice as long each time.
 const PRESS_AGAIN: Duration = Duration::from_secs(2);
 /// From the message for a turn that was interrupted three times.
 const GAVE_UP: &str = "I gave up";
@@ -18,7 +18,8 @@ pub(super) struct People<'a> {
     random: Rng,
     requests: Vec<Request>,
     effects_planned: usize,
-    pressed: HashMap<u64, Instant>,
+    /// For each request for approval, when it was last pressed and how long to wait after that.
+    pressed: HashMap<u64, (Instant, Duration)>,
 }
 
 /// A message, or a job that a message scheduled. Its turn first runs a command that appends `effect` to a file.
@@ -83,13 +84,20 @@ impl<'a> People<'a> {
     pub(super) fn approve(&mut self) {
         for person in &self.ids {
             for post in self.world.chat.posts(&self.world.chat.direct(person)) {
-                let is_due = self.pressed.get(&post.id).is_none_or(|at| at.elapsed() > PRESS_AGAIN);
+                let last = self.pressed.get(&post.id).copied();
+                let is_due = last.is_none_or(|(at, pause)| at.elapsed() > pause);
                 if post.button("Approve").is_some() && is_due {
                     self.world.chat.press(person, &post, "Approve");
-                    self.pressed.insert(post.id, Instant::now());
+                    self.pressed
+                        .insert(post.id, (Instant::now(), last.map_or(PRESS_AGAIN, |(_, pause)| pause * 2)));
                 }
             }
         }
+    }
+
+    pub(super) fn answered(&self) -> usize {
+        let chat = &self.world.chat;
+        self.requests.iter().filter(|each| chat.count(&chat.direct(&each.person), &each.answer()) > 0).count()
     }
 
     /// Fails the test with everything that was lost or happened twice.
