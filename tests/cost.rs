@@ -16,9 +16,12 @@ fn using(prompt: u64, cached: u64, output: u64) -> Step {
     model::verbatim(&format!("data: {event}\n\ndata: [DONE]\n\n"))
 }
 
-#[test]
-fn usage_is_added_up_by_day_model_and_sender() {
-    let mut world = World::new();
+on_both_databases!(
+    usage_is_added_up_by_day_model_and_sender,
+    the_chat_is_warned_once_and_then_the_cost_cap_stops_requests
+);
+
+fn usage_is_added_up_by_day_model_and_sender(mut world: World) {
     world.start(json!({"model_list": priced(&world)}));
     assert_has(&world.cli(&["usage"]).stderr, "No tokens");
     for _ in 0..2 {
@@ -37,9 +40,7 @@ fn usage_is_added_up_by_day_model_and_sender() {
     assert_has(&world.ask("/usage"), "last 30 days: 2600 by you, 2600 in all. Cost: 3.40 by you");
 }
 
-#[test]
-fn the_chat_is_warned_once_and_then_the_cost_cap_stops_requests() {
-    let mut world = World::new();
+fn the_chat_is_warned_once_and_then_the_cost_cap_stops_requests(mut world: World) {
     world.start(json!({"model_list": priced(&world), "agents.defaults.cost_per_day": 10}));
     assert_lacks(&world.told([using(7000, 0, 0)]), "limit");
     assert_has(&world.told([using(1500, 0, 0)]), "85% used");

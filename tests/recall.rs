@@ -7,9 +7,10 @@ fn recall(world: &World, user: &str, chat: &Chat, query: &str) -> String {
     world.model.results(&job).remove(0)
 }
 
-#[test]
-fn recall_outlasts_new_and_stays_within_its_chat_until_forget() {
-    let world = World::started(json!({}));
+on_both_databases!(recall_outlasts_new_and_stays_within_its_chat_until_forget);
+
+fn recall_outlasts_new_and_stays_within_its_chat_until_forget(mut world: World) {
+    world.start(json!({}));
     world.ask("We picked the cordless drill from Ferrum. 会议改到星期四下午");
     world.ask("/new");
     assert_has(&recall(&world, &world.owner, &world.direct, "Cordless drill"), "Ferrum");
