@@ -2,18 +2,22 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::tool::{Tool, argument_text};
 use crate::text::clip;
 
 const PREVIEW_BYTES: usize = 600;
 
 /// The tool's name, and then a line for each argument.
-pub(super) fn arguments(tool: &impl Tool) -> String {
-    tool.arguments().iter().fold(tool.judged_as().to_owned(), |lines, (name, value)| {
+pub(super) fn arguments(tool: &str, arguments: &Map<String, Value>) -> String {
+    arguments.iter().fold(tool.to_owned(), |lines, (name, value)| {
         format!("{lines}\n{}: {}", one_line(name), one_line(&argument_text(value)))
     })
+}
+
+/// An argument as rules and people see it: a string without quotes, and anything else as JSON.
+pub(crate) fn argument_text(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
 }
 
 pub(super) fn command(command: &str, working_dir: Option<&str>) -> String {

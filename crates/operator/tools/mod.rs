@@ -14,9 +14,10 @@ use futures_util::future::BoxFuture;
 use serde_json::json;
 
 pub(crate) use self::cron::schedule::{describe_job, next_due};
+pub(crate) use self::describe::argument_text;
 use self::spec::Offer;
 pub(crate) use self::spec::Spec;
-pub(crate) use self::tool::{Arguments, ChatContext, Context, Subject, argument_text};
+pub(crate) use self::tool::{Arguments, ChatContext, Context, Subject};
 use self::tool::{Effect, Refusal, Tool};
 use crate::config::Config;
 use crate::store::Turn;

@@ -1,11 +1,10 @@
 //! What every tool implements, and what it is given to run.
 
-use std::borrow::Cow;
-
 use operator_sandbox::Workspace as Files;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::describe;
 use super::mcp::servers::McpServers;
 use super::spec::Offer;
 use crate::config::Config;
@@ -32,9 +31,6 @@ pub(super) trait Tool: Clone + Serialize + Send + Sync + 'static {
 
     fn subject(&self) -> Subject<'_>;
 
-    /// What a person needs to see to approve the call. Commands, paths and addresses are never shortened.
-    fn describe(&self) -> String;
-
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure>;
 
     /// The name that permission rules, sandbox rules and the audit trail use.
@@ -47,6 +43,11 @@ pub(super) trait Tool: Clone + Serialize + Send + Sync + 'static {
         let Ok(Value::Object(mut arguments)) = serde_json::to_value(self) else { return Map::new() };
         arguments.retain(|_, value| !value.is_null());
         arguments
+    }
+
+    /// What a person needs to see to approve the call. Commands, paths and addresses are never shortened.
+    fn describe(&self) -> String {
+        describe::arguments(self.judged_as(), &self.arguments())
     }
 
     /// The call in a few words, for `status` and for notices.
@@ -154,9 +155,4 @@ impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         FailureKind::Unavailable.because(error.to_string())
     }
-}
-
-/// An argument as rules and people see it: a string without quotes, and anything else as JSON.
-pub(crate) fn argument_text(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
 }

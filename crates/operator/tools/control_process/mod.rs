@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::workspace::{Failure, Outcome, ProcessRequest};
@@ -38,10 +37,6 @@ impl Tool for ControlProcess {
 
     fn subject(&self) -> Subject<'_> {
         Subject::Arguments
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {

@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::schedule::{When, describe_job};
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Refusal, Subject, Tool};
 use crate::config::Config;
@@ -73,10 +72,6 @@ impl Tool for Cron {
             argument: "command",
             working_dir: None,
         }
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     fn refusal(&self, turn: &Turn) -> Option<Refusal> {

@@ -55,7 +55,8 @@ impl Tool for Exec {
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {
         if self.is_background() {
-            return process::start::start(self, context).await;
+            let Self { command, working_dir, timeout, .. } = self.clone();
+            return process::start::start(command, working_dir, timeout.is_some(), context).await;
         }
         context.in_workspace(self, |workspace| self.run_in(workspace)).await
     }

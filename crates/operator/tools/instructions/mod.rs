@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::workspace::{Failure, Outcome};
@@ -30,10 +29,6 @@ impl Tool for Instructions {
 
     fn subject(&self) -> Subject<'_> {
         Subject::Arguments
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     fn judged_as(&self) -> &str {

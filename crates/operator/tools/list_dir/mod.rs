@@ -4,7 +4,6 @@ use operator_sandbox::Workspace as Files;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::workspace::{DirEntry, EntryKind, Failure, Outcome};
@@ -33,10 +32,6 @@ impl Tool for ListDir {
 
     fn subject(&self) -> Subject<'_> {
         Subject::Path
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::workspace::{Failure, Outcome};
@@ -27,10 +26,6 @@ impl Tool for Load {
 
     fn subject(&self) -> Subject<'_> {
         Subject::Path
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     fn judged_as(&self) -> &str {

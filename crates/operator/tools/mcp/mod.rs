@@ -11,7 +11,6 @@ mod status;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::status::ServerStatus;
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Arguments, Context, Effect, Subject, Tool};
 use crate::workspace::{Failure, Outcome};
@@ -37,10 +36,6 @@ impl Tool for Mcp {
 
     fn subject(&self) -> Subject<'_> {
         Subject::McpCall
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     fn judged_as(&self) -> &str {

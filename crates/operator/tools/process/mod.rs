@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::store::{Ending, ProcessId, ProcessRecord, Store, StoreError};
@@ -65,10 +64,6 @@ impl Tool for Process {
             (Action::Input, Some(id)) => Subject::ProcessInput(id),
             _ => Subject::Arguments,
         }
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {

@@ -9,7 +9,6 @@ use super::{outcome, report};
 use crate::config::redact;
 use crate::store::{Ending, Input, ProcessId, RETRY_INTERVAL, Store, Turn};
 use crate::text::random_id;
-use crate::tools::exec::Exec;
 use crate::tools::start_process::StartProcess;
 use crate::tools::tool::{Context, Refusal, Tool};
 use crate::workspace::{Failure, Outcome, ProcessHandle, ProcessReport, ProcessRequest};
@@ -26,9 +25,13 @@ pub(in crate::tools) fn refusal(turn: &Turn) -> Option<Refusal> {
     })
 }
 
-pub(in crate::tools) async fn start(exec: &Exec, context: Context<'_>) -> Result<Outcome, Failure> {
+pub(in crate::tools) async fn start(
+    command: String,
+    working_dir: Option<String>,
+    has_timeout: bool,
+    context: Context<'_>,
+) -> Result<Outcome, Failure> {
     let (turn, store, key) = (context.require_chat()?.turn, context.store, random_id(20));
-    let (command, working_dir) = (exec.command.clone(), exec.working_dir.clone());
     let time_limit = context.config.exec.background_time;
 
     let mut unfinished = StopUnlessFinished { store, key: Some(key.clone()) };
@@ -45,7 +48,7 @@ pub(in crate::tools) async fn start(exec: &Exec, context: Context<'_>) -> Result
     unfinished.key = None;
 
     let mut result = report(id, first);
-    if exec.timeout.is_some() {
+    if has_timeout {
         result["note"] = json!(format!(
             "timeout does not apply in the background; the limit is {} s",
             time_limit.as_secs()

@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::ranking::Ranking;
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::store::{self, Millis, Utterance};
@@ -33,10 +32,6 @@ impl Tool for Recall {
 
     fn subject(&self) -> Subject<'_> {
         Subject::Arguments
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use operator_sandbox::safe_file_name;
 use serde::{Deserialize, Serialize};
 
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Arguments, Context, Effect, Subject, Tool};
 use crate::workspace::{Failure, INBOX, Outcome};
@@ -31,10 +30,6 @@ impl Tool for Receive {
 
     fn subject(&self) -> Subject<'_> {
         Subject::Path
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     fn judged_as(&self) -> &str {

@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::workspace::{Failure, FailureKind, Outcome};
@@ -32,10 +31,6 @@ impl Tool for SendFile {
 
     fn subject(&self) -> Subject<'_> {
         Subject::Path
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     async fn run(&self, context: Context<'_>) -> Result<Outcome, Failure> {

@@ -8,7 +8,6 @@ mod page;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::workspace::{Failure, Outcome, profile_of};
@@ -37,10 +36,6 @@ impl Tool for WebFetch {
 
     fn subject(&self) -> Subject<'_> {
         Subject::Arguments
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     fn label(&self) -> String {

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use self::reply::Hit;
 pub(crate) use self::request::search;
-use super::describe;
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
 use crate::workspace::{Failure, FailureKind, Outcome};
@@ -41,10 +40,6 @@ impl Tool for WebSearch {
 
     fn subject(&self) -> Subject<'_> {
         Subject::Arguments
-    }
-
-    fn describe(&self) -> String {
-        describe::arguments(self)
     }
 
     fn label(&self) -> String {
