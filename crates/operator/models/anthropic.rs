@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::images::Placeholder;
-use super::wire::{self, Draft, Encoded, Progress, Reader};
+use super::wire::{self, Draft, Encoded, Growth, Progress, Reader};
 use super::{Answer, Fault};
 use crate::history::{Call, Entry};
 
@@ -163,9 +163,7 @@ impl Reader for Stream {
             "message_stop" => return Ok(Progress::Complete),
             _ => {}
         }
-        Ok(Progress::Added(
-            wire::content_bytes(&event["content_block"]) + wire::content_bytes(&event["delta"]),
-        ))
+        Ok(Progress::Added(Growth::of([&event["content_block"], &event["delta"]])))
     }
 
     fn finish(self: Box<Self>, answer: &mut Answer) -> Option<Value> {

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::dialect::{Dialect, Format};
 use super::images::Placeholder;
-use super::wire::{self, Draft, Encoded, Progress, Reader};
+use super::wire::{self, Draft, Encoded, Growth, Progress, Reader};
 use super::{Answer, Fault, Usage};
 use crate::history::{Call, Entry};
 
@@ -217,7 +217,8 @@ struct Choice {
 struct Delta {
     #[serde(default)]
     content: Value,
-    refusal: Option<String>,
+    #[serde(default)]
+    refusal: Value,
     tool_calls: Option<Vec<CallDelta>>,
     #[serde(flatten)]
     rest: Fields,
@@ -252,8 +253,11 @@ impl Reader for Stream {
         if let Some(usage) = usage(&chunk.usage).filter(|usage| usage.total() >= answer.usage.total()) {
             answer.usage = usage;
         }
-        let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(Progress::Added(0)) };
-        let added = choice.delta.or(choice.message).map_or(Ok(0), |delta| self.add(delta, answer))?;
+        let Some(choice) = chunk.choices.into_iter().flatten().next() else {
+            return Ok(Progress::Added(Growth::default()));
+        };
+        let delta = choice.delta.or(choice.message);
+        let added = delta.map_or(Ok(Growth::default()), |delta| self.add(delta, answer))?;
         match choice.finish_reason.as_deref().unwrap_or_default() {
             "" => return Ok(Progress::Added(added)),
             reason @ ("error" | "abort" | "aborted" | "insufficient_system_resource") => {
@@ -283,10 +287,9 @@ fn usage(report: &Value) -> Option<Usage> {
 }
 
 impl Stream {
-    /// Returns the bytes that `delta` adds.
-    fn add(&mut self, delta: Delta, answer: &mut Answer) -> Result<usize, Fault> {
-        let mut added = wire::content_bytes(&delta.content) + delta.refusal.as_ref().map_or(0, String::len);
-        answer.text.extend(delta.content.as_str().into_iter().chain(delta.refusal.as_deref()));
+    fn add(&mut self, delta: Delta, answer: &mut Answer) -> Result<Growth, Fault> {
+        let mut added = Growth::of([&delta.content, &delta.refusal]);
+        answer.text.extend(delta.content.as_str().into_iter().chain(delta.refusal.as_str()));
         // Mistral sends a list of parts, its thinking among them.
         for part in delta.content.as_array().into_iter().flatten().filter_map(Value::as_object) {
             match part.get("type").and_then(Value::as_str) {
@@ -299,12 +302,12 @@ impl Stream {
                 .iter()
                 .any(|word| name.contains(word))
             {
-                added += wire::content_bytes(&value);
+                added.add(&value);
                 join(&mut self.opaque.message, name, value);
             }
         }
         for call in delta.tool_calls.into_iter().flatten() {
-            added += wire::content_bytes(&call.function["arguments"]);
+            added.add(&call.function["arguments"]);
             self.add_call(call, &mut answer.calls);
             wire::limit_calls(answer.calls.len())?;
         }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::images::Placeholder;
-use super::wire::{self, Draft, Encoded, Progress, Reader};
+use super::wire::{self, Draft, Encoded, Growth, Progress, Reader};
 use super::{Answer, Fault, Usage};
 use crate::history::{Call, Entry};
 
@@ -106,7 +106,7 @@ impl Reader for Stream {
             }
             _ => {}
         }
-        Ok(Progress::Added(wire::content_bytes(&event["delta"]) + wire::content_bytes(&event["item"])))
+        Ok(Progress::Added(Growth::of([&event["delta"], &event["item"]])))
     }
 
     fn finish(mut self: Box<Self>, answer: &mut Answer) -> Option<Value> {

@@ -8,7 +8,7 @@ use reqwest::Response;
 use tokio::time::{Instant, timeout_at};
 
 use super::http::{self, LONG_SILENCE};
-use super::wire::{Progress, Reader};
+use super::wire::{Growth, Progress, Reader};
 use super::{Answer, Fault, OnText, events};
 use crate::client;
 use crate::config::ModelEntry;
@@ -71,15 +71,15 @@ async fn read_events(
         }
         match reader.event(&data, &mut answer)? {
             Progress::Complete => break AWAIT_USAGE,
-            Progress::Added(0) => {}
-            Progress::Added(bytes) => {
-                (size, deadline) = (size + bytes, Instant::now() + max_stall);
-                on_progress(&answer.text);
+            Progress::Added(Growth { bytes, has_content }) => {
+                size += bytes;
+                if has_content {
+                    deadline = Instant::now() + max_stall;
+                    on_progress(&answer.text);
+                }
             }
         }
-        // White space does not count as progress, but it takes memory.
-        let arguments: usize = answer.calls.iter().map(|call| call.arguments.len()).sum();
-        if size.max(answer.text.len() + arguments) > MAX_ANSWER_BYTES {
+        if size > MAX_ANSWER_BYTES {
             return Err(events::endless());
         }
     };
@@ -98,6 +98,8 @@ async fn read_events(
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::models::{anthropic, chat_completions, responses};
 
@@ -122,6 +124,30 @@ mod tests {
                 .err()
                 .unwrap();
             assert!(fault.to_string().contains("added nothing"), "{fault}");
+        }
+    }
+
+    #[tokio::test]
+    async fn arguments_of_white_space_count_towards_the_size_limit() {
+        let spaces = " ".repeat(MAX_ANSWER_BYTES / 4);
+        let formats: [(Box<dyn Reader>, _); 3] = [
+            (
+                Box::<chat_completions::Stream>::default(),
+                json!({"choices": [{"delta": {"tool_calls": [{"function": {"arguments": spaces}}]}}]}),
+            ),
+            (
+                Box::<anthropic::Stream>::default(),
+                json!({"type": "content_block_delta", "index": 0, "delta": {"partial_json": spaces}}),
+            ),
+            (
+                Box::<responses::Stream>::default(),
+                json!({"type": "response.function_call_arguments.delta", "delta": spaces}),
+            ),
+        ];
+        for (mut reader, event) in formats {
+            let events = stream::repeat_with(|| Ok(event.to_string())).take(5).boxed();
+            let result = read_events(events, reader.as_mut(), LONG_SILENCE, &|_| ()).await;
+            assert_eq!(result.err().unwrap().to_string(), "its answer does not end");
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
 use serde_json::value::to_raw_value;
 
 use super::dialect::Dialect;
@@ -32,9 +33,40 @@ pub(super) struct Encoded {
 
 /// What an event did to an answer.
 pub(super) enum Progress {
-    /// It added so many bytes of text, reasoning or calls. White space alone counts as none.
-    Added(usize),
+    Added(Growth),
     Complete,
+}
+
+/// The text, reasoning and calls that an event adds to an answer.
+#[derive(Default)]
+pub(super) struct Growth {
+    pub(super) bytes: usize,
+    /// White space takes memory, but it does not show that the model is getting on.
+    pub(super) has_content: bool,
+}
+
+impl Growth {
+    pub(super) fn of(pieces: [&Value; 2]) -> Self {
+        let mut growth = Self::default();
+        pieces.into_iter().for_each(|piece| growth.add(piece));
+        growth
+    }
+
+    /// The fields that only label a piece do not count.
+    pub(super) fn add(&mut self, piece: &Value) {
+        let is_label = |name: &str| matches!(name, "type" | "role" | "id" | "format" | "status");
+        match piece {
+            Value::String(text) => {
+                self.bytes += text.len();
+                self.has_content |= !text.trim().is_empty();
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.add(item)),
+            Value::Object(fields) => {
+                fields.iter().filter(|(name, _)| !is_label(name)).for_each(|(_, value)| self.add(value));
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Builds an answer from a format's events.
@@ -42,7 +74,7 @@ pub(super) trait Reader: Send {
     fn event(&mut self, data: &str, answer: &mut Answer) -> Result<Progress, Fault>;
 
     /// Returns the reasoning to send back.
-    fn finish(self: Box<Self>, answer: &mut Answer) -> Option<serde_json::Value>;
+    fn finish(self: Box<Self>, answer: &mut Answer) -> Option<Value>;
 }
 
 impl<'a> Draft<'a> {
@@ -90,19 +122,6 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// The bytes of content in a piece of an answer. The fields that only label it do not count.
-pub(super) fn content_bytes(piece: &serde_json::Value) -> usize {
-    let is_label = |name: &str| matches!(name, "type" | "role" | "id" | "format" | "status");
-    match piece {
-        serde_json::Value::String(text) if !text.trim().is_empty() => text.len(),
-        serde_json::Value::Array(items) => items.iter().map(content_bytes).sum(),
-        serde_json::Value::Object(fields) => {
-            fields.iter().filter(|(name, _)| !is_label(name)).map(|(_, value)| content_bytes(value)).sum()
-        }
-        _ => 0,
-    }
-}
-
 pub(super) fn limit_calls(count: usize) -> Result<(), Fault> {
     if count > MAX_CALLS {
         return Err(Fault::new(
@@ -120,7 +139,7 @@ impl Usage {
     }
 }
 
-pub(super) fn seal(origin: &str, data: &serde_json::Value) -> Option<Reasoning> {
+pub(super) fn seal(origin: &str, data: &Value) -> Option<Reasoning> {
     Some(Reasoning { origin: origin.into(), data: to_raw_value(data).ok()? })
 }
 
@@ -130,7 +149,7 @@ pub(super) fn parse<'a, T: serde::Deserialize<'a>>(data: &'a str) -> Result<T, F
 }
 
 /// The counts that `names` have in a report of usage.
-pub(super) fn sum(usage: &serde_json::Value, names: &[&str]) -> u64 {
+pub(super) fn sum(usage: &Value, names: &[&str]) -> u64 {
     names.iter().filter_map(|name| usage[name].as_f64()).sum::<f64>() as u64
 }
 
