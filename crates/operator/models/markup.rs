@@ -8,7 +8,7 @@ use regex::Regex;
 use super::Tool;
 
 const THOUGHT: &str =
-    r"(?i-u:(?:[a-z]{1,16}:)?(?:think|thinking|thoughts?|reasoning|reasoning_content|scratchpad))";
+    r"(?i-u:(?:[a-z]{1,16}:)?(?:think|thinking|thoughts?|reasoning|reasoning_content|scratchpad|analysis))";
 const CALL_TAG: &str = r"<(?:[a-z]{1,16}:)?(?:tool_calls?|tool_use|function_calls?)>|<function=|<invoke name=|\[TOOL_CALLS\]|<[|｜](?:python_tag|tool[_▁]call|DSML)|<\|channel\|>commentary to=";
 const CALL_JSON: &str = r#"(?:<[a-z_]{1,16}>\s*)?(?:\[\s*)?\{\s*(?:"type":\s*"function",\s*)?(?:"function":\s*\{\s*)?"(?:name|tool)":\s*"(?<tool>[A-Za-z0-9_-]{1,64})",\s*"(?:arguments|parameters|input)""#;
 /// After one of these words, a tag is the subject of a sentence.
@@ -162,13 +162,14 @@ mod tests {
 
     const TOOLS: &[Tool<'_>] = &[Tool { name: "exec", description: "", parameters: RawValue::NULL }];
     /// Each says "Hello." and hides a "secret".
-    const HIDING: [&str; 15] = [
+    const HIDING: [&str; 16] = [
         "<think>secret</think>Hello.",
         "\n<thinking>\nA secret with ``` in it\n</thinking>\n\nHello.",
         "<seed:think>secret</seed:think><think>secret</think> Hello.",
         "<THINK>secret</THINK>Hello.",
         "<reasoning_content>secret</reasoning_content>Hello.",
         "Hello.\n<tools>\n{\"name\": \"exec\", \"arguments\": {\"command\": \"secret\"}}\n</tools>",
+        "<analysis>\nsecret\n</analysis>\nHello.",
         "[THINK]secret[/THINK]Hello.",
         "◁think▷secret◁/think▷Hello.",
         "<|channel|>analysis<|message|>secret<|end|><|start|>assistant<|channel|>final<|message|>Hello.",
