@@ -52,6 +52,27 @@ fn the_chat_is_warned_once_and_then_the_cost_cap_stops_requests(mut world: World
 }
 
 #[test]
+fn a_failed_attempt_counts_unless_it_was_refused() {
+    let world = World::started(json!({}));
+    let event = json!({"choices": [{"delta": {"content": "half"}}], "usage": {"prompt_tokens": 5000}});
+    let broken_off = model::verbatim(&format!("data: {event}\n\n"));
+    let mut attempts = [model::fail(500), broken_off, using(300, 0, 20)].into_iter();
+    world.model.intercept(move |_| attempts.next());
+    world.chat.send(world.message("hello"));
+    world.chat.post_with(&world.direct, "paid for");
+    // The word "half" is estimated at one token.
+    assert_has(&world.ask("/usage"), "today: 5321 by you");
+}
+
+#[test]
+fn a_stopped_request_counts() {
+    let world = World::started(json!({}));
+    world.model.asked(&world.begin([model::say("never sent").held()]));
+    assert_has(&world.ask("/stop"), "Stopped");
+    eventually("the request to be counted", || !world.cli(&["usage", "--json"]).stdout.is_empty());
+}
+
+#[test]
 fn a_cost_cap_needs_a_price_for_every_model() {
     let world = World::new();
     world.configure(json!({"agents.defaults.cost_per_day": 10}));

@@ -5,10 +5,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::dialect::{Dialect, Format};
 use super::limits::Limits;
 use super::markup::{self, Preview};
+use super::meter::{Attempt, BYTES_PER_TOKEN, State};
 use super::wire::{self, Draft, Encoded};
 use super::{
-    Answer, Fault, FaultKind, Images, OnText, Request, TOKENS_PER_IMAGE, Usage, anthropic, chat_completions,
-    http, ollama, responses, stream,
+    Answer, Fault, FaultKind, Images, OnText, Request, TOKENS_PER_IMAGE, anthropic, chat_completions, http,
+    ollama, responses, stream,
 };
 use crate::config::{ModelEntry, Provider};
 use crate::metrics;
@@ -134,22 +135,19 @@ impl Endpoint {
         let Encoded { path, body, mut reader } =
             encode(&Draft { request, images: &images, entry, dialect, max_tokens, origin: &origin });
         let json = body.map_err(|error| Fault::new(FaultKind::Rejected, error.to_string()))?;
-        let estimated_input = json.len().div_ceil(4) + images.count() * TOKENS_PER_IMAGE;
+        let estimated_input = json.len().div_ceil(BYTES_PER_TOKEN) + images.count() * TOKENS_PER_IMAGE;
 
         let (body, length) = images.into_body(json);
-        let response = http::post(entry, path, body, length).await?;
-        let mut answer = stream::read(entry, response, reader.as_mut(), on_progress).await?;
-        answer.reasoning = reader.finish(&mut answer).and_then(|data| wire::seal(&origin, &data));
-        answer.model = format!("{provider}/{}", entry.model);
-        if answer.usage.total() == 0 {
-            // The caps must hold also where a server reports no usage.
-            let written =
-                answer.text.len() + answer.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
-            answer.usage =
-                Usage { input: estimated_input as u64, cached: 0, output: written.div_ceil(4) as u64 };
-        }
-        answer.cost = entry.price.map(|price| answer.usage.cost(price));
-        metrics::MODEL_TOKENS.add(answer.usage.total());
+        let mut answer = Answer::default();
+        let mut attempt = Attempt::begin(entry, estimated_input, &mut answer);
+        let result = match http::post(entry, path, body, length).await {
+            Ok(response) => stream::read(entry, response, reader.as_mut(), attempt.answer, on_progress).await,
+            Err(fault) => Err(fault),
+        };
+        attempt.state = if result.is_ok() { State::Answered } else { State::Failed };
+        result?;
+        attempt.answer.reasoning = reader.finish(attempt.answer).and_then(|data| wire::seal(&origin, &data));
+        drop(attempt);
         Ok(answer)
     }
 

@@ -11,7 +11,7 @@ mod http;
 mod images;
 mod limits;
 mod markup;
-
+mod meter;
 mod ollama;
 mod pool;
 mod responses;
@@ -26,6 +26,7 @@ pub(crate) use self::check::{SmallWindow, check};
 use self::endpoint::Endpoint;
 pub(crate) use self::fault::{Fault, FaultKind};
 pub(crate) use self::images::{Image, ImageSource, Images, TOKENS_PER_IMAGE};
+pub(crate) use self::meter::{Charge, Meter};
 use self::pool::Pool;
 pub(crate) use self::transcription::{check_transcription, transcribe};
 use crate::config;
@@ -73,11 +74,8 @@ pub(crate) struct Answer {
     pub(crate) reasoning: Option<Reasoning>,
     /// It reached the length limit, so its calls may be incomplete.
     pub(crate) cut_off: bool,
+    /// As far as the server has reported it.
     pub(crate) usage: Usage,
-    /// The `provider/model` of the entry that answered.
-    pub(crate) model: String,
-    /// None where the entry has no price.
-    pub(crate) cost: Option<f64>,
 }
 
 /// The tokens of one request. No token is counted twice.

@@ -7,7 +7,6 @@ use async_trait::async_trait;
 
 use super::endpoint::Endpoint;
 use super::{Answer, Fault, FaultKind, Model, OnText, Request};
-
 use crate::backoff::Backoff;
 
 const ATTEMPTS: u32 = 4;

@@ -26,15 +26,15 @@ pub(super) async fn read(
     entry: &ModelEntry,
     response: Response,
     reader: &mut dyn Reader,
+    answer: &mut Answer,
     on_progress: OnText<'_>,
-) -> Result<Answer, Fault> {
+) -> Result<(), Fault> {
     let content_type = response.headers().get("content-type");
     if content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/json")) {
         // This server does not stream.
-        let mut answer = Answer::default();
         let (body, _) = http::in_time(entry, client::read_capped(response, MAX_ANSWER_BYTES)).await?;
-        return match reader.event(&String::from_utf8_lossy(&body), &mut answer)? {
-            Progress::Complete => Ok(answer),
+        return match reader.event(&String::from_utf8_lossy(&body), answer)? {
+            Progress::Complete => Ok(()),
             Progress::Added(_) => Err(Fault::passing(NO_STREAM)),
         };
     }
@@ -42,17 +42,17 @@ pub(super) async fn read(
         let chunk = http::in_time(entry, response.chunk()).await?;
         Ok(chunk.map(|chunk| (Vec::from(chunk), response)))
     });
-    read_events(events::data(chunks.boxed()).boxed(), reader, LONG_SILENCE, on_progress).await
+    read_events(events::data(chunks.boxed()).boxed(), reader, answer, LONG_SILENCE, on_progress).await
 }
 
 /// Gives up when the answer has not grown for `max_stall`, however many events arrive.
 async fn read_events(
     mut events: BoxStream<'_, Result<String, Fault>>,
     reader: &mut dyn Reader,
+    answer: &mut Answer,
     max_stall: Duration,
     on_progress: OnText<'_>,
-) -> Result<Answer, Fault> {
-    let mut answer = Answer::default();
+) -> Result<(), Fault> {
     let (mut began, mut size, mut deadline) = (false, 0, Instant::now() + max_stall);
     let patience = loop {
         // The timeout alone would never fire while events keep coming.
@@ -69,7 +69,7 @@ async fn read_events(
         if data == "[DONE]" {
             break AWAIT_END;
         }
-        match reader.event(&data, &mut answer)? {
+        match reader.event(&data, answer)? {
             Progress::Complete => break AWAIT_USAGE,
             Progress::Added(Growth { bytes, has_content }) => {
                 size += bytes;
@@ -90,10 +90,10 @@ async fn read_events(
     {
         match data.as_str() {
             "[DONE]" => deadline = deadline.min(Instant::now() + AWAIT_END),
-            data => drop(reader.event(data, &mut answer)),
+            data => drop(reader.event(data, answer)),
         }
     }
-    Ok(answer)
+    Ok(())
 }
 
 #[cfg(test)]
@@ -119,10 +119,16 @@ mod tests {
         for (mut reader, event) in formats {
             let events = stream::repeat_with(|| Ok(event.to_owned())).boxed();
             let on_progress = |_: &str| panic!("{event} counted as progress");
-            let fault = read_events(events, reader.as_mut(), Duration::from_millis(5), &on_progress)
-                .await
-                .err()
-                .unwrap();
+            let fault = read_events(
+                events,
+                reader.as_mut(),
+                &mut Answer::default(),
+                Duration::from_millis(5),
+                &on_progress,
+            )
+            .await
+            .err()
+            .unwrap();
             assert!(fault.to_string().contains("added nothing"), "{fault}");
         }
     }
@@ -146,7 +152,8 @@ mod tests {
         ];
         for (mut reader, event) in formats {
             let events = stream::repeat_with(|| Ok(event.to_string())).take(5).boxed();
-            let result = read_events(events, reader.as_mut(), LONG_SILENCE, &|_| ()).await;
+            let result =
+                read_events(events, reader.as_mut(), &mut Answer::default(), LONG_SILENCE, &|_| ()).await;
             assert_eq!(result.err().unwrap().to_string(), "its answer does not end");
         }
     }

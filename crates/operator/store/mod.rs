@@ -32,6 +32,7 @@ mod records;
 mod restore;
 mod sent;
 mod sessions;
+mod spending;
 mod sql;
 mod sqlite;
 mod steps;

@@ -1,5 +1,6 @@
 //! The step that asks the model.
 
+mod bill;
 mod failure;
 mod limits;
 mod request;
@@ -7,15 +8,15 @@ mod silence;
 
 use std::collections::HashSet;
 
+use self::bill::Bill;
 use self::limits::Allowance;
 use self::request::Requester;
 use super::agent::Agent;
 use super::prompt::Context;
-
 use super::state::{Next, TurnState};
 use crate::history::{Call, Entry};
-use crate::models::{Answer, FaultKind, Usage};
-use crate::store::{self, Change, Spending, StoreError, Tone, Utterance};
+use crate::models::{Answer, FaultKind};
+use crate::store::{self, Change, StoreError, Tone, Utterance};
 use crate::text::random_id;
 
 /// What the history says after an answer that was cut off, so that the model can go on when it is asked to.
@@ -49,10 +50,10 @@ pub(super) async fn ask_model(agent: &Agent, state: &mut TurnState<'_>) -> Resul
         activity: &state.conversation.activity,
         summaries: Vec::new(),
     };
-    let answer = requester.ask_with_fallbacks(model).await;
-    let summaries = requester.summaries;
-    for answer in summaries.iter().chain(&answer) {
-        allowance.spend(state, spending(agent, state, answer));
+    let bill = Bill::new(agent, &state.turn);
+    let answer = bill.meter.measure(requester.ask_with_fallbacks(model)).await;
+    for spending in bill.take() {
+        allowance.spend(state, spending);
     }
     state.context = Some(context);
     Ok(match answer {
@@ -76,9 +77,7 @@ pub(super) async fn ask_model(agent: &Agent, state: &mut TurnState<'_>) -> Resul
 }
 
 async fn accept(state: &mut TurnState<'_>, answer: Answer) -> Next {
-    let Answer { mut text, mut calls, mut reasoning, cut_off, usage, model, .. } = answer;
-    tracing::debug!(model, usage.input, usage.cached, usage.output, "the model answered");
-
+    let Answer { mut text, mut calls, mut reasoning, cut_off, .. } = answer;
     state.turn.progress.rounds += 1;
     let blank = text.trim().is_empty();
     let words = words_to_show(state, &text, calls.is_empty() || cut_off);
@@ -129,19 +128,6 @@ fn make_ids_unique(state: &TurnState<'_>, calls: &mut [Call]) {
             call.id = random_id(9);
         }
         used.insert(&call.id);
-    }
-}
-
-fn spending(agent: &Agent, state: &TurnState<'_>, answer: &Answer) -> Spending {
-    let (Usage { input, cached, output }, model) = (answer.usage, answer.model.clone());
-    Spending {
-        day: agent.today(),
-        sender: state.turn.sender.key(),
-        model,
-        input,
-        cached,
-        output,
-        cost: answer.cost,
     }
 }
 
