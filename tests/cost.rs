@@ -73,6 +73,23 @@ fn a_stopped_request_counts() {
 }
 
 #[test]
+fn people_who_talk_to_each_other_hear_of_a_reached_cap_once() {
+    let mut world = World::on(Platform::Slack);
+    world.start(json!({"agents.defaults.tokens_per_day": 1, "agents.defaults.follow_ups": "queue"}));
+    let thread = world.chat.thread(&world.chat.group(1), 1);
+    world.turn_as(&world.owner, &thread, []);
+    for text in ["lunch?", "at noon"] {
+        world.chat.send(Message::new(&world.owner, &thread, text));
+    }
+    // The command waits for the turns before it, so its answer marks their end.
+    for text in ["are you there?", "!model"] {
+        world.chat.send(Message { mention: true, ..Message::new(&world.owner, &thread, text) });
+    }
+    world.chat.post_with(&thread, "Available");
+    assert_eq!(world.chat.count(&thread, "is used up"), 2);
+}
+
+#[test]
 fn a_cost_cap_needs_a_price_for_every_model() {
     let world = World::new();
     world.configure(json!({"agents.defaults.cost_per_day": 10}));

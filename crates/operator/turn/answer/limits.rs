@@ -1,6 +1,6 @@
 //! The limits that end a turn before the model is asked again, and the warning that comes before a daily cap.
 
-use crate::store::{Change, Spending, StoreError, Tone, Totals, Turn};
+use crate::store::{Address, Change, Spending, StoreError, Tone, Totals, Turn};
 use crate::turn::agent::Agent;
 use crate::turn::state::{Next, TurnState};
 
@@ -12,6 +12,19 @@ struct Cap {
     /// As the subject of a sentence.
     name: String,
     share_used: f64,
+    is_per_person: bool,
+}
+
+impl Cap {
+    /// Whether `notice` about this cap has yet to be given today. If so, the step records that it is.
+    async fn is_news(&self, agent: &Agent, state: &mut TurnState<'_>, notice: &str) -> bool {
+        let person = if self.is_per_person { state.turn.sender.id.as_str() } else { "" };
+        let (day, subject) = (agent.today(), format!("{} {notice} {person}", self.key));
+        // An answer may have been paid for, so a store that fails here costs only the notice.
+        let is_news = !agent.store.was_warned(day.clone(), subject.clone()).await.unwrap_or(true);
+        state.changes.extend(is_news.then_some(Change::Warned { day, subject }));
+        is_news
+    }
 }
 
 /// What was used today, as far as this turn knows.
@@ -24,16 +37,22 @@ impl Allowance {
     }
 
     /// Ends the turn if it has reached a limit.
-    pub(super) fn enforce(&self, agent: &Agent, state: &mut TurnState<'_>) -> Option<Next> {
-        let rounds = state.turn.progress.rounds;
+    pub(super) async fn enforce(&self, agent: &Agent, state: &mut TurnState<'_>) -> Option<Next> {
+        let (rounds, mut is_silent) = (state.turn.progress.rounds, false);
         let (what, key) = if rounds >= agent.config.agent.max_tool_iterations.max(1) {
             let what = format!("I stopped after {rounds} rounds of tool calls, the limit for one message.");
             (what + " Say \"go on\" and I will.", "max_tool_iterations")
         } else {
-            let cap = self.caps(agent).find(|cap| cap.share_used >= 1.0)?;
+            let cap = self.caps(agent).into_iter().find(|cap| cap.share_used >= 1.0)?;
+            // People who talk to each other in a thread are told once, and not after each message.
+            let notice = format!("reached in {}", state.turn.address);
+            is_silent =
+                !cap.is_news(agent, state, &notice).await && rounds == 0 && state.turn.origin.may_be_silent;
             (format!("{} is used up. It starts afresh at midnight.", cap.name), cap.key)
         };
-        state.say_failure(&format!("{what}\nFor my owner: the setting is `{key}`."));
+        if !is_silent {
+            state.say_failure(&format!("{what}\nFor my owner: the setting is `{key}`."));
+        }
         Some(state.end_with_note(&format!("(paused at the limit {key}; the work is unfinished)")))
     }
 
@@ -47,46 +66,41 @@ impl Allowance {
 
     /// Tells each chat once a day that a cap is near. The warning follows a reply, so a silent turn stays silent.
     pub(super) async fn warn(&self, agent: &Agent, state: &mut TurnState<'_>) {
-        let near: Vec<_> = self
-            .caps(agent)
-            .filter(|cap| cap.share_used >= WARNING_SHARE && !state.replies.is_empty())
-            .collect();
-        for cap in near {
-            let Turn { address, sender, .. } = &state.turn;
-            let person = if cap.key == "tokens_per_user_per_day" { sender.id.as_str() } else { "" };
-            let (day, subject) =
-                (agent.today(), format!("{} {}:{} {person}", cap.key, address.channel, address.chat));
-            // The answer has been paid for, so a store that fails here costs only the warning.
-            if !agent.store.was_warned(day.clone(), subject.clone()).await.unwrap_or(true) {
-                state.changes.push(Change::Warned { day, subject });
-                state.say(
-                    Tone::Notice,
-                    &format!("{} is {:.0}% used.", cap.name, cap.share_used.min(1.0) * 100.0),
-                );
+        if state.replies.is_empty() {
+            return;
+        }
+        for cap in self.caps(agent) {
+            let Address { channel, chat, .. } = &state.turn.address;
+            let notice = format!("near in {channel}:{chat}");
+            if cap.share_used >= WARNING_SHARE && cap.is_news(agent, state, &notice).await {
+                let percent = cap.share_used.min(1.0) * 100.0;
+                state.say(Tone::Notice, &format!("{} is {percent:.0}% used.", cap.name));
             }
         }
     }
 
-    fn caps(&self, agent: &Agent) -> impl Iterator<Item = Cap> + use<> {
+    fn caps(&self, agent: &Agent) -> Vec<Cap> {
         let (limits, Totals { by_all, by_sender }) = (&agent.config.agent, self.0);
-        let tokens = |key, whose, used: u64, cap: Option<u64>| {
-            cap.map(|cap| Cap {
-                key,
-                name: format!("{whose} daily limit of {cap} tokens"),
-                share_used: used as f64 / cap as f64,
-            })
-        };
-        let cost = |cap| Cap {
-            key: "cost_per_day",
-            name: format!("The daily cost limit of {cap}"),
-            share_used: by_all.cost / cap,
-        };
-        [
-            tokens("tokens_per_day", "The", by_all.tokens, limits.tokens_per_day),
-            tokens("tokens_per_user_per_day", "Your", by_sender.tokens, limits.tokens_per_user_per_day),
-            limits.cost_per_day.map(cost),
-        ]
-        .into_iter()
-        .flatten()
+        let caps = [
+            limits.tokens_per_day.map(|cap| Cap {
+                key: "tokens_per_day",
+                name: format!("The daily limit of {cap} tokens"),
+                share_used: by_all.tokens as f64 / cap as f64,
+                is_per_person: false,
+            }),
+            limits.tokens_per_user_per_day.map(|cap| Cap {
+                key: "tokens_per_user_per_day",
+                name: format!("Your daily limit of {cap} tokens"),
+                share_used: by_sender.tokens as f64 / cap as f64,
+                is_per_person: true,
+            }),
+            limits.cost_per_day.map(|cap| Cap {
+                key: "cost_per_day",
+                name: format!("The daily cost limit of {cap}"),
+                share_used: by_all.cost / cap,
+                is_per_person: false,
+            }),
+        ];
+        caps.into_iter().flatten().collect()
     }
 }

@@ -39,7 +39,7 @@ pub(super) async fn ask_model(agent: &Agent, state: &mut TurnState<'_>) -> Resul
         }
     });
     let mut allowance = allowance?;
-    if let Some(next) = allowance.enforce(agent, state) {
+    if let Some(next) = allowance.enforce(agent, state).await {
         return Ok(next);
     }
     let mut requester = Requester {
