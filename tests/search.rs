@@ -75,6 +75,8 @@ fn each_service_is_asked_in_its_own_way_and_the_next_takes_over() {
     assert_has(&brave.last_request(), "GET /res/v1/web/search?q=ferry+%26+f%C3%A6rge&count=5");
     assert_has(&brave.last_request(), &format!(r#""x-subscription-token": "{API_KEY}""#));
     assert_lacks(&world.tool("web_search", json!({"query": "ferry", "count": 2})), "Ferry 3");
+    assert_lacks(&found, "lowered");
+    assert_has(&world.tool("web_search", json!({"query": "ferry", "count": 9})), "count was lowered to 5");
     assert!(tavily.requests.lock().unwrap().is_empty());
 
     brave.answer(429, "");

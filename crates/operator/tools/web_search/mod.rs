@@ -61,7 +61,16 @@ impl Tool for WebSearch {
         for service in &context.config.search_services {
             let name = service.engine.name();
             match search(service, query, count).await {
-                Ok(hits) => return Ok(Outcome::Text(list(&hits))),
+                Ok(hits) => {
+                    let (mut text, most) = (list(&hits), service.max_results);
+                    if self.count > Some(most.into()) && hits.len() == usize::from(most) {
+                        let _ = write!(
+                            text,
+                            "\n\n[count was lowered to {most}, the most that the settings allow]"
+                        );
+                    }
+                    return Ok(Outcome::Text(text));
+                }
                 Err(why) => {
                     tracing::warn!("a search with {name} failed: {why}");
                     let _ = write!(message, "\n{name}: {why}");
