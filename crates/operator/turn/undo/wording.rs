@@ -19,7 +19,10 @@ pub(super) fn after_turn(finished: &Finished, renderer: &Renderer) -> Option<Str
     };
     let warning = finished.warning.as_ref().map(|warning| {
         let why = match warning {
-            Warning::DoesNotFit => "the workspace does not fit in `agents.defaults.undo_mb`".into(),
+            Warning::DoesNotFit => {
+                "the workspace is too large to save.\nFor my owner: the limit is `agents.defaults.undo_mb`"
+                    .into()
+            }
             Warning::DiskFull => "the disk is nearly full".into(),
             Warning::Failed(error) => format!("saving the files failed ({})", code_span(error)),
             _ => "the files were not saved".into(),
