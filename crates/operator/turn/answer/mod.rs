@@ -48,7 +48,6 @@ pub(super) async fn ask_model(agent: &Agent, state: &mut TurnState<'_>) -> Resul
         transcript: &mut state.transcript,
         context: &mut context,
         activity: &state.conversation.activity,
-        summaries: Vec::new(),
     };
     let bill = Bill::new(agent, &state.turn);
     let answer = bill.meter.measure(requester.ask_with_fallbacks(model)).await;

@@ -23,8 +23,6 @@ pub(super) struct Requester<'a> {
     pub(super) transcript: &'a mut Transcript,
     pub(super) context: &'a mut Context,
     pub(super) activity: &'a Activity,
-    /// The summaries that were written, which cost tokens too.
-    pub(super) summaries: Vec<Answer>,
 }
 
 impl Requester<'_> {
@@ -128,11 +126,7 @@ impl Requester<'_> {
             images: None,
         };
         let summary = match model.ask(request, &|_| ()).await {
-            Ok(mut answer) => {
-                let text = std::mem::take(&mut answer.text);
-                self.summaries.push(answer);
-                Some(text).filter(|text| !text.trim().is_empty())
-            }
+            Ok(answer) => Some(answer.text).filter(|text| !text.trim().is_empty()),
             Err(fault) => {
                 tracing::warn!("leaving out old turns, since they could not be summarised: {fault}");
                 None
