@@ -1,18 +1,15 @@
 //! The step that takes a call through the gate. Every call ends with a result in the history.
 
-use std::ffi::OsStr;
 use std::fmt::Write;
-use std::path::Path;
 
 use super::agent::Agent;
 use super::state::{Next, TurnState};
-use super::{approval, compaction, notes, reads, undo, watcher};
+use super::{approval, compaction, notes, reads, send_file, undo, watcher};
 use crate::config::redact;
 use crate::gate::{Caller, Submitted};
 use crate::history::{Call, Entry};
-use crate::store::{AuditRecord, CallState, Change, FileBody, Input, Outgoing, StoreError, Tone};
+use crate::store::{AuditRecord, CallState, Change, Input, StoreError, Tone};
 use crate::text::{clip, code_block, code_span, without_colours};
-use crate::tools::send_file::SendFile;
 use crate::tools::undo::Undo;
 use crate::tools::{self, Plan};
 use crate::workspace::{ExecResult, Outcome};
@@ -87,7 +84,7 @@ pub(super) async fn finish(
     let result = match (plan, outcome) {
         (_, Outcome::Unknown { why }) => report_unknown_outcome(state, &label([plan]), Some(&why)),
         (Plan::SendFile(tool), Outcome::File { file, size }) => {
-            send_file(agent, state, &mut record, tool, (file, size)).await
+            send_file::add_to_outbox(agent, state, &mut record, tool, (file, size)).await
         }
         (Plan::Undo(tool), outcome) => {
             undo::answer(state, tool.action, outcome).await;
@@ -153,35 +150,6 @@ fn report_unknown_outcome(state: &mut TurnState<'_>, label: &str, cause: Option<
     undo::warn_model(state);
     let cause = cause.map(|cause| format!(" Cause: {cause}")).unwrap_or_default();
     format!("Error: {UNKNOWN_OUTCOME} Check before repeating it.{cause}")
-}
-
-/// Copies the file into the outbox. Returns the result for the model.
-async fn send_file(
-    agent: &Agent,
-    state: &mut TurnState<'_>,
-    record: &mut AuditRecord,
-    SendFile { path, caption }: &SendFile,
-    (file, size): (std::fs::File, u64),
-) -> String {
-    let name = Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or(path);
-    match agent.store.keep_file(file, size).await {
-        Ok(stored) => {
-            let caption = caption.as_deref().unwrap_or_default();
-            let short = state.renderer().caption(caption);
-            let needs_own_message = short.is_none() && !caption.trim().is_empty();
-            state.replies.push(Outgoing::file(name, short, FileBody::Stored(stored)));
-            if needs_own_message {
-                state.say_at_length(Tone::Answer, caption).await;
-                return format!("Sent {name} to the chat. The caption follows as a message of its own.");
-            }
-            format!("Sent {name} to the chat.")
-        }
-        Err(error) => {
-            record.outcome = format!("failed: {error}");
-            state.say(Tone::Failure, &format!("I could not send {}: {error}.", code_span(name)));
-            format!("Error: {name} was not sent: {error}")
-        }
-    }
 }
 
 fn settle(state: &mut TurnState<'_>, call: &Call, result: &str) -> Next {

@@ -21,6 +21,7 @@ mod processes;
 mod prompt;
 mod reads;
 mod renderer;
+mod send_file;
 mod state;
 mod steering;
 #[cfg(test)]
