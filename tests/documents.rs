@@ -87,9 +87,48 @@ fn a_file_that_cannot_be_parsed_gets_an_error_that_names_the_cause() {
         .set_len(51 << 20)
         .unwrap();
     assert_has(&world.tool("read_file", json!({"path": "file"})), "the limit is 50 MB");
+}
 
-    let partial = read(&world, pdf(&["Tides", "a) Tj /Missing 1 Tf (b"], ""));
-    assert!(partial.contains("Tides") && partial.contains("the rest cannot be read"), "{partial}");
+#[test]
+fn a_page_that_fails_is_named_and_the_others_are_read() {
+    let world = World::started(json!({}));
+    let broken = "a) Tj /Missing 1 Tf (b";
+    let text = read(&world, pdf(&["Tides", broken, "Currents", broken], ""));
+    assert!(text.starts_with("[Page 1 of 4]\nTides\n\n[Page 3 of 4]\nCurrents\n"), "{text}");
+    assert_has(&text, "not supported on pages 2, 4]");
+    assert_has(&read(&world, pdf(&[broken; 21], "")), "19, 20, and no later page was tried");
+}
+
+#[test]
+fn the_values_in_a_pdf_form_follow_their_page() {
+    let world = World::started(json!({}));
+    for (field, line) in [
+        ("/T(city)/V(Oslo)", "\n[Form field city] Oslo"),
+        ("/T(f1)/TU(City)/V<FEFF00C5006C>", "\n[Form field City] Ål"),
+        ("/Parent<</T(paid)/V/Yes>>", "\n[Form field paid] Yes"),
+        ("/T(days)/V[(Mon)(Tue)]", "\n[Form field days] Mon, Tue"),
+        ("/T(empty)/Parent 4 0 R", ""),
+    ] {
+        let form = pdf_with_object(&["Order"], "", &format!("<</Subtype/Widget{field}>>"));
+        assert_eq!(read(&world, form), format!("[Page 1 of 1]\nOrder{line}\n\n"));
+    }
+}
+
+#[test]
+fn each_different_header_and_footer_of_a_docx_is_given_once() {
+    let world = World::started(json!({}));
+    let part = |text: &str| format!(r#"<w:a xmlns:w="w"><w:p><w:r><w:t>{text}</w:t></w:r></w:p></w:a>"#);
+    let file = zip(&[
+        ("word/document.xml", &part("Body")),
+        ("word/header1.xml", &part("Draft")),
+        ("word/header2.xml", &part("Draft")),
+        ("word/footer1.xml", &part("Oak Ltd")),
+        ("word/footnotes.xml", &part("A note")),
+    ]);
+    assert_eq!(
+        read(&world, file),
+        "Body\n\n[Page header]\nDraft\n\n[Page footer]\nOak Ltd\n\n[Footnotes]\nA note\n"
+    );
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub(crate) fn pdf(pages: &[&str], trailer: &str) -> Vec<u8> {
     pdf_with_object(pages, trailer, "null")
 }
 
-/// The pages can draw `object` with `/B Do`.
+/// The pages can draw `object` with `/B Do`, and list it as their annotation.
 pub(crate) fn pdf_with_object(pages: &[&str], trailer: &str, object: &str) -> Vec<u8> {
     let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 5 + 2 * page)).collect();
     let mut objects = vec![
@@ -29,7 +29,7 @@ pub(crate) fn pdf_with_object(pages: &[&str], trailer: &str, object: &str) -> Ve
     ];
     for text in pages {
         let stream = format!("BT /A 10 Tf 50 800 Td ({text}) Tj ET");
-        objects.push(format!("<</Type/Page/Parent 2 0 R/Contents {} 0 R>>", objects.len() + 2));
+        objects.push(format!("<</Type/Page/Parent 2 0 R/Annots[4 0 R]/Contents {} 0 R>>", objects.len() + 2));
         objects.push(format!("<</Length {}>>\nstream\n{stream}\nendstream", stream.len()));
     }
     let (mut file, mut offsets) = ("%PDF-1.7\n".to_owned(), String::new());

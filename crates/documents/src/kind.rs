@@ -3,13 +3,15 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-pub(crate) const ZIP: &[u8] = b"PK\x03\x04";
+const ZIP: &[u8] = b"PK\x03\x04";
 /// The container of the old Office formats, and of the new ones when they have a password.
 pub(crate) const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 
+/// A kind of file that this crate can parse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Kind {
-    /// With its media type.
+    /// An image, with its media type.
     Image(&'static str),
     Pdf,
     /// A container that may hold an Office document.
@@ -30,7 +32,7 @@ impl Kind {
         }
     }
 
-    /// Blocks.
+    /// Like [`Self::of`], for an open file. This blocks.
     pub fn of_file(file: &File) -> Option<Self> {
         let mut start = [0; 64];
         let length = file.read_at(&mut start, 0).ok()?;

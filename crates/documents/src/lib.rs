@@ -24,7 +24,10 @@ const MAX_TEXT_BYTES: usize = 4 << 20;
 const MAX_MEMORY_BYTES: u64 = 512 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
+/// The child's arguments are this flag, the job, and the page of a PDF to start at.
 const PARSER_FLAG: &str = "--internal-parse";
+/// The child's exit code when one page of a PDF failed. Its standard error then holds the page's number.
+const PAGE_FAILED: i32 = 2;
 
 /// The children that may run at once. A request to a model waits for its images, so they do not queue behind documents.
 static DOCUMENT_SLOTS: Semaphore = Semaphore::const_new(2);
@@ -47,14 +50,14 @@ impl Job {
     }
 }
 
-/// The text of a PDF, DOCX or XLSX file. If only its start can be read, a last line says why.
+/// The text of a PDF, DOCX or XLSX file. If only some of it can be read, a last line says why.
 pub async fn text(file: &File) -> Result<String, String> {
     let (output, ending) = parent::run(Job::Text, file, &DOCUMENT_SLOTS).await;
     let text = String::from_utf8_lossy(&output);
     match ending {
         Ok(()) => Ok(text.into_owned()),
         Err(why) if text.is_empty() => Err(why),
-        Err(why) => Ok(format!("{text}\n[truncated: the rest cannot be read, because {why}]")),
+        Err(why) => Ok(format!("{text}\n[truncated: some of the file cannot be read, because {why}]")),
     }
 }
 

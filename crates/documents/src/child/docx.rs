@@ -1,5 +1,6 @@
 //! The text of a Word document: a line for each paragraph or table row.
 
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Cursor};
 
 use anyhow::{Result, ensure};
@@ -14,10 +15,13 @@ type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
 /// Word for the web uses the second name.
 const BODIES: [&str; 2] = ["word/document.xml", "word/document2.xml"];
-const OTHER_PARTS: [(&str, &str); 3] = [
-    ("word/footnotes.xml", "Footnotes"),
-    ("word/endnotes.xml", "Endnotes"),
-    ("word/comments.xml", "Comments"),
+/// The start of each part's name, which a number and `.xml` follow, and the title that its text gets.
+const OTHER_PARTS: [(&str, &str); 5] = [
+    ("word/header", "Page header"),
+    ("word/footer", "Page footer"),
+    ("word/footnotes", "Footnotes"),
+    ("word/endnotes", "Endnotes"),
+    ("word/comments", "Comments"),
 ];
 
 pub(super) fn is_in(archive: &Archive<'_>) -> bool {
@@ -25,15 +29,23 @@ pub(super) fn is_in(archive: &Archive<'_>) -> bool {
 }
 
 pub(super) fn text(archive: &mut Archive<'_>) -> Result<String> {
-    let mut read = |name| match archive.index_for_name(name) {
+    let names: Vec<String> = archive.file_names().flatten().map(|name| name.into_owned()).collect();
+    let mut read = |name: &str| match archive.index_for_name(name) {
         Some(index) => part_text(BufReader::new(archive.by_index(index)?)),
         None => Ok(String::new()),
     };
     let mut text = BODIES.into_iter().map(&mut read).collect::<Result<String>>()?;
-    for (name, title) in OTHER_PARTS {
-        let part = read(name)?;
-        if !part.trim().is_empty() {
-            text += &format!("\n[{title}]\n{}\n", part.trim());
+    for (start, title) in OTHER_PARTS {
+        let is_part = |name: &str| {
+            name.strip_prefix(start).is_some_and(|rest| rest.trim_start_matches(char::is_numeric) == ".xml")
+        };
+        // Each section has its own header and footer, which often repeat the others.
+        let mut seen = HashSet::new();
+        for name in names.iter().filter(|name| is_part(name)) {
+            let part = read(name)?.trim().to_owned();
+            if !part.is_empty() && seen.insert(part.clone()) {
+                text += &format!("\n[{title}]\n{part}\n");
+            }
         }
     }
     Ok(text)

@@ -4,6 +4,7 @@ mod confine;
 mod docx;
 mod images;
 mod pdf;
+mod pdf_form;
 mod xlsx;
 
 use std::io::{self, Cursor, Read, Write};
@@ -12,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use zip::ZipArchive;
 
 use crate::kind::{COMPOUND_FILE, pdf_in};
-use crate::{Job, MAX_FILE_BYTES, PARSER_FLAG};
+use crate::{Job, MAX_FILE_BYTES, PAGE_FAILED, PARSER_FLAG};
 
 const DAMAGED: &str = "it is damaged";
 
@@ -28,26 +29,31 @@ pub fn run_parser_if_asked() {
     }));
     let asked = arguments.next().unwrap_or_default();
     let job = [Job::Text, Job::Measure, Job::Scale].into_iter().find(|job| asked == job.argument());
-    match job.context("the parser does not know this job").and_then(run) {
+    let first_page: u32 = arguments.next().and_then(|page| page.to_str()?.parse().ok()).unwrap_or(1);
+    match job.context("the parser does not know this job").and_then(|job| run(job, first_page)) {
         Ok(()) => std::process::exit(0),
         Err(error) => fail(&error),
     }
 }
 
 fn fail(error: &anyhow::Error) -> ! {
+    if let Some(page) = pdf::page_being_read() {
+        _ = write!(io::stderr(), "{page}");
+        std::process::exit(PAGE_FAILED);
+    }
     // Libraries repeat themselves further down the chain.
     let reasons: Vec<_> = error.chain().take(2).map(ToString::to_string).collect();
     _ = io::stderr().write_all(reasons.join(": ").as_bytes());
     std::process::exit(1)
 }
 
-fn run(job: Job) -> Result<()> {
+fn run(job: Job, first_page: u32) -> Result<()> {
     confine::this_process().context("the parser cannot be confined on this host")?;
     let mut bytes = Vec::new();
     io::stdin().take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     let mut output = io::stdout().lock();
     match (job, pdf_in(&bytes)) {
-        (Job::Text, Some(pdf)) => pdf::write_text(pdf, &mut output)?,
+        (Job::Text, Some(pdf)) => pdf::write_text(pdf, first_page, &mut output)?,
         (Job::Text, None) => output.write_all(office_text(&bytes)?.as_bytes())?,
         (Job::Measure, _) => {
             let image = images::decode(&bytes)?;

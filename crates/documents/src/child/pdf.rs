@@ -1,17 +1,25 @@
 //! The text of a PDF, page by page.
 
 use std::io::Write;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
 use pdf_extract::content::{Content, Operation};
 use pdf_extract::{Dictionary, Document, Error, Object, ObjectId, PlainTextOutput, Stream, output_doc_page};
 
-use super::DAMAGED;
+use super::{DAMAGED, pdf_form};
 
 const ENCRYPTED: &str = "it is encrypted; ask for a copy without a password";
 
+/// Pages are numbered from 1, and 0 stands for none. It is a static so that the panic hook can read it.
+static PAGE_BEING_READ: AtomicU32 = AtomicU32::new(0);
+
+pub(super) fn page_being_read() -> Option<u32> {
+    Some(PAGE_BEING_READ.load(Ordering::Relaxed)).filter(|&page| page > 0)
+}
+
 /// Writes each page as soon as it is read, so that a later page that fails does not take the earlier ones with it.
-pub(super) fn write_text(bytes: &[u8], output: &mut impl Write) -> Result<()> {
+pub(super) fn write_text(bytes: &[u8], first_page: u32, output: &mut impl Write) -> Result<()> {
     // Loading decrypts a file whose password is empty, as is usual when only printing or copying is restricted.
     let mut document = match Document::load_mem(bytes) {
         Err(Error::Decryption(_) | Error::InvalidPassword) => bail!(ENCRYPTED),
@@ -21,17 +29,21 @@ pub(super) fn write_text(bytes: &[u8], output: &mut impl Write) -> Result<()> {
     let (pages, mut has_text) = (document.get_pages(), false);
     ensure!(!pages.is_empty(), "it is damaged: it has no pages");
     empty_images(&mut document);
-    for (&number, &page) in &pages {
-        keep_only_text(&mut document, page).context(DAMAGED)?;
+    for (&number, &page) in pages.range(first_page..) {
+        PAGE_BEING_READ.store(number, Ordering::Relaxed);
+        keep_only_text(&mut document, page)?;
         let mut text = String::new();
-        output_doc_page(&document, &mut PlainTextOutput::new(&mut text), number).context(DAMAGED)?;
+        output_doc_page(&document, &mut PlainTextOutput::new(&mut text), number)?;
+        text.truncate(text.trim_end().len());
+        text += &pdf_form::values(&document, page);
+        PAGE_BEING_READ.store(0, Ordering::Relaxed);
         if !text.trim().is_empty() {
             writeln!(output, "[Page {number} of {}]\n{}\n", pages.len(), text.trim())?;
             has_text = true;
         }
     }
     ensure!(
-        has_text,
+        has_text || first_page > 1,
         "it has no text, so it may be a scan; turn its pages into images with exec, and read those"
     );
     Ok(())

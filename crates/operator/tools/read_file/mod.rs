@@ -63,7 +63,7 @@ impl ReadFile {
                 let (width, height) = operator_documents::measure(&file).await.map_err(unreadable)?;
                 Ok(Outcome::Image { path: path.clone(), width, height })
             }
-            Opened::ToParse(Kind::Pdf | Kind::Office, file) => {
+            Opened::ToParse(_, file) => {
                 let text = operator_documents::text(&file).await.map_err(unreadable)?;
                 Ok(Outcome::Text(Files::read_lines(text.as_bytes(), path, *offset, *limit)?))
             }

@@ -16,7 +16,7 @@ pub(super) fn is_document(start: &[u8], content_type: &str) -> bool {
     match Kind::of(start) {
         Some(Kind::Pdf) => true,
         Some(Kind::Office) => content_type.contains("officedocument"),
-        Some(Kind::Image(_)) | None => false,
+        _ => false,
     }
 }
 
