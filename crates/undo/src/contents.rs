@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use serde::{Deserialize, Serialize};
 
 use crate::entry::{Content, Hash};
-use crate::folder::{FileId, Folder, LIST, PACK};
+use crate::folder::{FileId, Folder, PACK};
 use crate::tree::MAX_FILE_BYTES;
 
 /// A larger file gets a pack of its own, which can be a reflink.
@@ -103,7 +103,7 @@ impl<'a> Contents<'a> {
 
     pub(crate) fn has_room_for(&mut self, size: u64) -> io::Result<bool> {
         if self.room.is_none() {
-            let used = self.folder.bytes_in(PACK)? + self.folder.bytes_in(LIST)?;
+            let used = self.folder.used_bytes()?;
             self.room = Some(for_contents(self.limits.allowed(self.folder, used)?).saturating_sub(used));
         }
         Ok(Some(cost(size)) <= self.room)

@@ -73,8 +73,10 @@ impl Folder {
         fs::metadata(self.path(id, kind)).map_or(0, |metadata| metadata.len())
     }
 
-    pub(crate) fn bytes_in(&self, kind: &str) -> io::Result<u64> {
-        Ok(self.files(kind)?.into_iter().map(|id| self.size(id, kind)).sum())
+    pub(crate) fn used_bytes(&self) -> io::Result<u64> {
+        let bytes_in =
+            |kind| self.files(kind).map(|ids| ids.iter().map(|&id| self.size(id, kind)).sum::<u64>());
+        Ok(bytes_in(PACK)? + bytes_in(LIST)?)
     }
 
     pub(crate) fn free_bytes(&self) -> io::Result<u64> {

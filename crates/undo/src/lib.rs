@@ -2,7 +2,7 @@
 //!
 //! Every method blocks, so call it off the async runtime. A scan of a large workspace uses up to eight threads.
 //! Any number of threads and processes may use one folder;
-//! a file lock makes them take turns. Arguments and results are plain serde data, so the calls can sit behind a route.
+//! a file lock makes them take turns. Turns and results are plain serde data, so the calls can sit behind a route.
 //!
 //! # Using it
 //!
@@ -40,6 +40,7 @@
 //! # The stored format
 //!
 //! The folder has mode 0700. Values are encoded with [postcard], so a change to a stored type needs a new format number.
+//! `tests/formats/undo-1/` is a folder of format 1, which every later release must open.
 //!
 //! | File | Content |
 //! | --- | --- |
@@ -85,8 +86,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use serde::{Deserialize, Serialize};
-
 use crate::active::{ActiveTurn, Phase};
 use crate::contents::Limits;
 use crate::folder::{FileId, Folder, OWNER};
@@ -98,14 +97,13 @@ use crate::session::{Session, warning_for};
 use crate::tests::crash_point;
 
 /// Start from [`Settings::default`], and set the fields that differ.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
     /// The bound on the folder's size, 1 GiB by default. The oldest turns go first.
     pub max_bytes: u64,
     /// No content is saved that would leave less than this free on the folder's disk. The default is 256 MiB.
-    pub keep_free_bytes: u64,
+    pub(crate) keep_free_bytes: u64,
     /// Absolute paths to leave out. Those that are not inside the workspace are ignored.
     pub excluded: Vec<PathBuf>,
     /// Never write to the workspace: `undo` and `redo` fail, and an interrupted one is not finished.

@@ -124,15 +124,15 @@ impl<'a> Session<'a> {
         let turns: Vec<_> = self.active.turns.iter().map(|active| active.turn.clone()).collect();
         self.active.scanned();
         if has_changed {
-            let used = self.storage.used_bytes()?;
+            let used = folder.used_bytes()?;
             if unsaved > 0 || used > limits.allowed(folder, used)? {
                 self.storage.collect(unsaved, |record| turns.contains(&record.turn))?;
-                if self.storage.used_bytes()? < used {
+                if folder.used_bytes()? < used {
                     unsaved = self.scan_once()?.1;
                 }
             }
         }
-        let is_disk = unsaved > 0 && limits.allowed(folder, self.storage.used_bytes()?)? < limits.max_bytes;
+        let is_disk = unsaved > 0 && limits.allowed(folder, folder.used_bytes()?)? < limits.max_bytes;
         self.shortfall =
             Some((unsaved > 0).then_some(if is_disk { Warning::DiskFull } else { Warning::DoesNotFit }));
         Ok(())

@@ -48,10 +48,6 @@ impl<'a> Storage<'a> {
         self.roll_back()
     }
 
-    pub(crate) fn used_bytes(&self) -> io::Result<u64> {
-        Ok(self.folder.bytes_in(PACK)? + self.folder.bytes_in(LIST)?)
-    }
-
     /// Drops what is too old. It takes an hour's worth more than it must, so that it rarely has work.
     pub(crate) fn expire(&mut self, now: u64) -> io::Result<()> {
         let History { records, garbage_since, .. } = &mut self.history;
@@ -69,7 +65,7 @@ impl<'a> Storage<'a> {
     /// Removes unused contents, and as many of the oldest records as it takes to have room for `wanted` more bytes.
     pub(crate) fn collect(&mut self, wanted: u64, is_protected: impl Fn(&Record) -> bool) -> io::Result<()> {
         let folder = self.folder;
-        let allowed = self.limits.allowed(folder, self.used_bytes()?)?;
+        let allowed = self.limits.allowed(folder, folder.used_bytes()?)?;
         let catalog = self.contents.locations()?;
         let mut marks = Marks { folder, catalog, used: vec![false; catalog.len()], bytes: 0 };
         marks.add_index(self.history.index)?;

@@ -1,5 +1,6 @@
 //! Tests of the public calls on real folders. They are inside the crate so that they can reach [`crash_point`].
 
+mod formats;
 mod limits;
 mod random;
 mod rules;
