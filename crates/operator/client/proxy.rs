@@ -55,7 +55,7 @@ impl Route {
 /// The environment's proxies, for the sandbox's own proxy to pass connections on to.
 pub(crate) fn host_proxy() -> HostProxy {
     let [http, https] = [&ENVIRONMENT.http, &ENVIRONMENT.https].map(|url| url.as_ref().map(Url::to_string));
-    HostProxy { http, https, no_proxy: ENVIRONMENT.no_proxy.clone() }
+    HostProxy::new(http, https, &ENVIRONMENT.no_proxy)
 }
 
 struct Environment {

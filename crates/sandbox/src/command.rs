@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,6 +25,10 @@ pub struct Command {
     pub(crate) keeps_end: bool,
     pub(crate) temp_folder: Option<TempFolder>,
 }
+
+// Callers may rely on these, and the output handler would otherwise take them away.
+impl UnwindSafe for Command {}
+impl RefUnwindSafe for Command {}
 
 impl Command {
     /// A program, looked up in the command's own `PATH`, and its arguments.

@@ -15,13 +15,19 @@ use entry::{Entry, Pattern};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AllowedHosts(Vec<Vec<Entry>>);
 
-/// The proxies that this machine itself uses, as URLs.
+/// The proxies that this machine itself uses. It has no `Debug`, since a URL may hold a password.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct HostProxy {
-    pub http: Option<String>,
-    pub https: Option<String>,
-    /// The hosts that are reached without them, separated by commas.
-    pub no_proxy: String,
+    pub(crate) http: Option<String>,
+    pub(crate) https: Option<String>,
+    pub(crate) no_proxy: String,
+}
+
+impl HostProxy {
+    /// Takes the proxies' URLs, and the hosts that are reached without them, separated by commas.
+    pub fn new(http: Option<String>, https: Option<String>, no_proxy: &str) -> HostProxy {
+        HostProxy { http, https, no_proxy: no_proxy.into() }
+    }
 }
 
 impl AllowedHosts {

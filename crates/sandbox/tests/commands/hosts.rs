@@ -214,7 +214,7 @@ assert server.accept()[0].recv(1) == b'x' and (1, 'lo') in socket.if_nameindex()
 async fn the_hosts_own_proxy_gets_only_listed_names(scene: &Scene) {
     let theirs = Site::at("127.0.0.1");
     let url = Some(format!("http://me:secret@127.0.0.1:{}", theirs.port));
-    let proxy = HostProxy { http: url.clone(), https: url, no_proxy: String::new() };
+    let proxy = HostProxy::new(url.clone(), url, "");
     let script = "curl -sf a.example.test/x b.test; curl -sfp a.example.test:81 b.test; env | grep secret";
     let output = scene.run(listing(scene, "*.example.test", script).host_proxy(proxy)).await;
     assert_eq!((&*output.stdout, output.refused_hosts), ("welcomewelcome", vec!["b.test:80".into()]));
