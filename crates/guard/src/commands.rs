@@ -60,6 +60,10 @@ impl Command {
         self.words.get(1..).unwrap_or_default()
     }
 
+    pub(crate) fn output_redirects(&self) -> impl Iterator<Item = &Redirect> {
+        self.redirects.iter().filter(|redirect| redirect.operator.text.contains('>'))
+    }
+
     /// Everything that is written in the command, but for the bodies of here-documents.
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Arg> {
         let redirects = self.redirects.iter().flat_map(|redirect| [&redirect.operator, &redirect.target]);

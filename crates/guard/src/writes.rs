@@ -27,9 +27,8 @@ pub(crate) fn changed_paths(command: &Command) -> Vec<&str> {
         }
         _ => Vec::new(),
     };
-    let written = command.redirects.iter().filter(|redirect| redirect.operator.text.contains('>'));
     // `2>&1` names a descriptor.
-    let files = written.filter(|redirect| redirect.operator.text != ">&");
+    let files = command.output_redirects().filter(|redirect| redirect.operator.text != ">&");
     paths.extend(files.map(|redirect| redirect.target.text.as_str()));
     paths
 }

@@ -108,7 +108,7 @@ impl Search<'_> {
         } else {
             command.normalised()
         };
-        let redirects = command.redirects.iter().filter(|redirect| redirect.operator.text.contains('>'));
+        let redirects = command.output_redirects();
         let mut texts = redirects.map(|redirect| format!(">{}", redirect.target.text)).chain([unquoted]);
         texts.find(|text| self.first(text).is_some_and(|found| found.start == 0))
     }

@@ -67,8 +67,7 @@ pub(super) fn is_disk(folder: &Path, word: &str) -> bool {
 }
 
 pub(super) fn redirects_to_disk(command: &Command) -> bool {
-    let mut written = command.redirects.iter().filter(|redirect| redirect.operator.text.contains('>'));
-    written.any(|redirect| is_disk(&command.context.folder, &redirect.target.text))
+    command.output_redirects().any(|redirect| is_disk(&command.context.folder, &redirect.target.text))
 }
 
 /// A function that starts copies of itself.
