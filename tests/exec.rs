@@ -105,11 +105,49 @@ fn max_concurrent_makes_commands_take_turns() {
 #[test]
 fn a_refused_command_leaves_no_launcher_waiting() {
     let mut world = World::started(json!({"tools.exec.custom_deny_patterns": ["forbidden"]}));
-    assert_eq!(world.stdout("echo allowed"), "allowed\n");
+    world.logged("sandbox: ");
     assert_eq!(world.exec("echo forbidden")["exit_code"], -1);
+    eventually("the daemon to have no child", || launchers(&mut world).is_empty());
+}
+
+#[cfg(target_os = "linux")]
+fn launchers(world: &mut World) -> Vec<String> {
     let pid = world.daemon().pid().as_raw_nonzero();
-    let children = format!("/proc/{pid}/task/{pid}/children");
-    eventually("the daemon to have no child", || std::fs::read_to_string(&children).unwrap().is_empty());
+    let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+    children.split_whitespace().map(String::from).collect()
+}
+
+/// Runs a command that writes `name`. Returns the launchers while it ran, and the one that is started after it.
+#[cfg(target_os = "linux")]
+fn launchers_around(world: &mut World, name: &str) -> (Vec<String>, String) {
+    let job = world.begin([exec(&format!("touch {name}; while test -e {name}; do sleep 0.01; done"))]);
+    eventually("the command to start", || world.exists(name));
+    let during = launchers(world);
+    std::fs::remove_file(world.workspace.join(name)).unwrap();
+    world.done(&job);
+    let mut spare = None;
+    eventually("a spare launcher", || {
+        spare = launchers(world).into_iter().find(|pid| !during.contains(pid));
+        spare.is_some()
+    });
+    (during, spare.unwrap())
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_sandbox_is_set_up_ahead_and_used_unless_its_folders_were_replaced() {
+    let mut world = World::started(json!({}));
+    world.logged("sandbox: ");
+    let (_, spare) = launchers_around(&mut world, "first");
+    let (during, spare_for_old_folder) = launchers_around(&mut world, "second");
+    assert!(during.contains(&spare));
+
+    std::fs::rename(&world.workspace, world.workspace.with_extension("old")).unwrap();
+    let (_, last) = launchers_around(&mut world, "third");
+    eventually("the unsuitable launcher to end", || !launchers(&mut world).contains(&spare_for_old_folder));
+    world.stop(Signal::KILL);
+    let has_arguments = || std::fs::read(format!("/proc/{last}/cmdline")).is_ok_and(|line| !line.is_empty());
+    eventually("the spare launcher to end", || !has_arguments());
 }
 
 #[test]

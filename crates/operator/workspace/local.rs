@@ -164,6 +164,8 @@ impl<'a> LocalWorkspace<'a> {
             )
         });
         let command = if self.is_for_model() { command.keep_end_of_output() } else { command };
+        // A worker's commands come from many workspaces, so a sandbox that was set up ahead would seldom suit.
+        let command = if self.host.role == Role::Worker { command } else { command.one_of_many() };
         let output = self.host.sandbox().await?.run(command, allowed).await;
         let output = output.map_err(|error| {
             FailureKind::Unavailable.because(format!("the command could not start: {error}"))

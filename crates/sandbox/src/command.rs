@@ -23,6 +23,7 @@ pub struct Command {
     host_proxy: HostProxy,
     pub(crate) on_output: OutputHandler,
     pub(crate) keeps_end: bool,
+    pub(crate) is_one_of_many: bool,
     pub(crate) temp_folder: Option<TempFolder>,
 }
 
@@ -38,6 +39,7 @@ impl Command {
         Command {
             plan,
             keeps_end: false,
+            is_one_of_many: false,
             profile: profile.clone(),
             toolchains: Vec::new(),
             allowed: Vec::new(),
@@ -121,6 +123,14 @@ impl Command {
     /// Output that is too long loses its middle instead of its end, and says how much is missing.
     pub fn keep_end_of_output(mut self) -> Command {
         self.keeps_end = true;
+        self
+    }
+
+    /// Says that commands like this one will follow. [`Sandbox::run`](crate::Sandbox::run) then returns before the
+    /// command's private folder is removed, and sets up the next sandbox ahead. A command with secrets or a list of
+    /// hosts gets neither.
+    pub fn one_of_many(mut self) -> Command {
+        self.is_one_of_many = true;
         self
     }
 

@@ -16,6 +16,7 @@ mod plan;
 mod probe;
 mod process;
 mod profile;
+mod spare;
 mod started;
 mod system;
 mod temp;

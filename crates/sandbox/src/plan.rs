@@ -1,8 +1,9 @@
 //! What the daemon tells the launcher. It travels over a socket, so no other process sees it.
 //!
 //! The socket is the launcher's standard input. It carries the command's standard input and the firewall's
-//! file as descriptors, then the plan as one line of JSON, and then stays open for as long as the command
-//! may live. In the other direction it carries the refused hosts, a line each.
+//! file as descriptors, then the plan and the command's words as a line of JSON each, and then stays open for
+//! as long as the command may live. In the other direction it carries either the refused hosts, a line each,
+//! or the exit code as one byte.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -58,6 +59,8 @@ impl LandlockMode {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub(crate) confinement: Confinement,
+    /// They are sent after the rest, so that a sandbox can be set up before they are known.
+    #[serde(skip)]
     pub(crate) words: Vec<String>,
     pub(crate) env: BTreeMap<String, OsString>,
     pub(crate) workspace: PathBuf,
@@ -78,6 +81,8 @@ pub(crate) struct Plan {
     pub(crate) temp_dir: PathBuf,
     /// Whether to first remove the private folders of launchers that were killed.
     pub(crate) sweep: bool,
+    /// Whether to send the exit code and close the output before cleaning up.
+    pub(crate) reports_end: bool,
 }
 
 /// Sends one or two descriptors.

@@ -2,24 +2,26 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use rustix::net::{RecvFlags, Shutdown, recv, shutdown};
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStdin, ChildStdout};
 
 use crate::capture::Capture;
-use crate::launched::{Launched, Launchers, Standby};
-use crate::plan::{self, Confinement, LandlockMode};
+use crate::launched::{Launched, Launchers, Standby, TIME_TO_END};
+use crate::plan::{Confinement, LandlockMode, Plan};
+use crate::spare::Spare;
 use crate::{Command, TempFolder, firewall, launcher};
 
 const MAX_STDOUT_BYTES: usize = 100_000;
 const MAX_STDERR_BYTES: usize = 50_000;
 const TAIL_BYTES: usize = 2_000;
-/// How long a result waits for the launcher to end a command that timed out.
-const TIME_TO_END: Duration = Duration::from_secs(2);
 
 /// A way to run commands that is known to work on this host.
 #[derive(Debug)]
@@ -29,6 +31,7 @@ pub struct Sandbox {
     /// Set at first, and whenever a launcher was killed before it could clean up.
     needs_sweep: AtomicBool,
     launchers: Launchers,
+    spare: Spare,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +68,7 @@ impl Sandbox {
             confinement,
             needs_sweep: AtomicBool::new(true),
             launchers: Launchers::default(),
+            spare: Spare::default(),
         }
     }
 
@@ -91,7 +95,7 @@ impl Sandbox {
 
     /// Starts the next command's launcher now, since that takes as long as a short command does.
     pub fn stand_by(&self) -> Option<Standby> {
-        self.launchers.stand_by()
+        if self.spare.is_ready() { None } else { self.launchers.stand_by() }
     }
 
     /// Runs a command with empty input. Dropping the future ends it and all that it started.
@@ -101,8 +105,13 @@ impl Sandbox {
         let [mut out, mut err] =
             [MAX_STDOUT_BYTES, MAX_STDERR_BYTES].map(|max| Capture::new(max, command.keeps_end));
         let _in_use = command.temp_folder.clone();
+        let is_one_of_many = command.is_one_of_many;
+        let mut plan = self.plan(command)?;
+        let reports_end = is_one_of_many && plan.secrets.is_empty() && plan.firewall.is_none();
+        plan.reports_end = reports_end;
         let Launched { mut launcher, lifeline, stdout, stderr, .. } =
-            self.launch(command, File::open("/dev/null")?.into()).await?;
+            self.launch_with_empty_input(&plan).await?;
+        let next_plan = reports_end.then_some(Plan { sweep: false, ..plan });
         let refused_hosts;
         let status = {
             let mut finished = std::pin::pin!(async {
@@ -114,17 +123,28 @@ impl Sandbox {
                     on_output(bytes);
                     err.add(bytes);
                 });
-                tokio::join!(launcher.wait(), out, err).0
+                tokio::join!(out, err);
+                match reports_end.then(|| reported_status(&lifeline)).flatten() {
+                    Some(status) => {
+                        tokio::spawn(async move { launcher.wait().await });
+                        Ok(status)
+                    }
+                    None => launcher.wait().await,
+                }
             });
             let status = tokio::time::timeout(timeout, &mut finished).await.ok();
-            refused_hosts = firewall::take_refusals(&lifeline);
-            drop(lifeline);
+            refused_hosts = if reports_end { Vec::new() } else { firewall::take_refusals(&lifeline) };
             if status.is_none() {
+                _ = shutdown(&lifeline, Shutdown::Write);
                 _ = tokio::time::timeout(TIME_TO_END, finished).await;
             }
             status.transpose()?
         };
-        self.needs_sweep.fetch_or(status.and_then(|status| status.code()).is_none(), Ordering::Relaxed);
+        let has_exited = status.is_some_and(|status| status.code().is_some());
+        self.needs_sweep.fetch_or(!has_exited, Ordering::Relaxed);
+        if let Some(plan) = next_plan.filter(|_| has_exited) {
+            self.spare.renew(plan);
+        }
         let (stdout, stdout_cut) = out.finish();
         let (stderr, stderr_cut) = err.finish();
         Ok(Output {
@@ -156,19 +176,32 @@ impl Sandbox {
     }
 
     pub(crate) async fn launch(&self, command: Command, stdin: OwnedFd) -> io::Result<Launched> {
+        self.launch_anew(&self.plan(command)?, stdin).await
+    }
+
+    fn plan(&self, command: Command) -> io::Result<Plan> {
         let mut plan = command.into_plan()?;
         plan.confinement = self.confinement.clone();
         firewall::settle(&mut plan)?;
         plan.sweep = self.needs_sweep.swap(false, Ordering::Relaxed);
-        let mut message = serde_json::to_vec(&plan)?;
-        message.push(b'\n');
+        Ok(plan)
+    }
 
+    async fn launch_anew(&self, plan: &Plan, stdin: OwnedFd) -> io::Result<Launched> {
         let mut launched = self.launchers.next()?;
-        let claims = plan.firewall.and_then(|firewall| firewall.claims);
-        let descriptors: Vec<_> = [&stdin].into_iter().chain(&claims).map(AsFd::as_fd).collect();
-        plan::send_fds(&launched.lifeline, &descriptors)?;
-        launched.lifeline.write_all(&message).await?;
+        launched.send_plan(plan, stdin).await?;
+        // A launcher that could not set up the sandbox has gone, and its output says why.
+        _ = launched.send_words(plan).await;
         Ok(launched)
+    }
+
+    async fn launch_with_empty_input(&self, plan: &Plan) -> io::Result<Launched> {
+        if let Some(mut spare) = self.spare.take(plan)
+            && spare.send_words(plan).await.is_ok()
+        {
+            return Ok(spare);
+        }
+        self.launch_anew(plan, File::open("/dev/null")?.into()).await
     }
 }
 
@@ -182,6 +215,13 @@ impl Process {
     pub fn stderr_tail(&self) -> String {
         String::from_utf8_lossy(&self.tail.lock().unwrap_or_else(PoisonError::into_inner)).into_owned()
     }
+}
+
+/// A launcher sends it before it closes its output, unless it failed or was killed.
+fn reported_status(lifeline: &tokio::net::UnixStream) -> Option<ExitStatus> {
+    let mut code = [0u8];
+    let (length, _) = recv(lifeline, &mut code, RecvFlags::DONTWAIT).ok()?;
+    (length == 1).then(|| ExitStatus::from_raw(i32::from(code[0]) << 8))
 }
 
 async fn drain(mut pipe: impl AsyncRead + Unpin, mut keep: impl FnMut(&[u8])) {

@@ -2,18 +2,14 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use crate::firewall::{self, MAX_REFUSAL_BYTES};
-use crate::launched::Launched;
+use crate::launched::{Launched, TIME_TO_END};
 use crate::{Command, Sandbox, TempFolder, launcher};
-
-/// How long the launcher gets to end a command.
-const TIME_TO_END: Duration = Duration::from_secs(2);
 
 /// Dropping this ends the command and all that it started.
 #[derive(Debug)]

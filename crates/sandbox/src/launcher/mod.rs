@@ -11,7 +11,9 @@ mod scratch;
 mod seatbelt;
 mod watch;
 
+use std::fs::File;
 use std::io::{self, BufRead, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -24,6 +26,7 @@ pub(crate) use linux::landlock_abi;
 #[cfg(not(target_os = "linux"))]
 use other_unix as os;
 use rustix::process::{Pid, Resource, Rlimit, setrlimit, setsid};
+use serde::de::DeserializeOwned;
 
 use crate::plan::{self, Confinement, LAUNCHER_FLAG, Plan};
 use scratch::Scratch;
@@ -49,20 +52,39 @@ fn launch() -> io::Result<i32> {
     let signals = watch::catch_signals()?;
     withhold_inherited_descriptors()?;
     let (stdin, claims) = plan::receive_fds(io::stdin())?;
-    let mut line = String::new();
-    io::stdin().lock().read_line(&mut line)?;
-    let mut plan: Plan =
-        serde_json::from_str(&line).map_err(|_| io::Error::other("the plan is incomplete"))?;
+    let mut plan: Plan = receive()?;
     if let Some(firewall) = &mut plan.firewall {
         firewall.claims = claims;
     }
 
     drop_redirected_grants(&mut plan);
     let scratch = Scratch::provide(&mut plan)?;
+    let reports_end = plan.reports_end;
     os::launch(plan, &scratch, |mut command, monitor| {
         command.stdin(stdin);
-        run(command, monitor, &signals)
+        let code = run(command, monitor, &signals);
+        if reports_end {
+            _ = rustix::io::write(io::stdin(), &[code as u8]);
+            close_output();
+        }
+        code
     })
+}
+
+/// Waits for the daemon's next line.
+fn receive<T: DeserializeOwned>() -> io::Result<T> {
+    let mut line = String::new();
+    io::stdin().lock().read_line(&mut line)?;
+    serde_json::from_str(&line).map_err(|_| io::Error::other("the plan is incomplete"))
+}
+
+/// Lets the daemon see the end of the output before this process has exited.
+fn close_output() {
+    let Ok(null) = File::options().write(true).open("/dev/null") else { return };
+    for stream in [libc::STDOUT_FILENO, libc::STDERR_FILENO] {
+        // SAFETY: the standard streams stay open, and only lead elsewhere.
+        unsafe { libc::dup2(null.as_raw_fd(), stream) };
+    }
 }
 
 fn run(mut command: Command, monitor: os::Monitor, signals: &UnixStream) -> i32 {

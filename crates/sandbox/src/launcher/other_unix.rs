@@ -13,10 +13,11 @@ use crate::plan::Plan;
 pub(super) const DESCRIPTORS: &str = "/dev/fd";
 
 pub(super) fn launch(
-    plan: Plan,
+    mut plan: Plan,
     _scratch: &Scratch,
     run: impl FnOnce(Command, Monitor) -> i32,
 ) -> io::Result<i32> {
+    plan.words = super::receive()?;
     Ok(run(super::command(&plan)?, Monitor))
 }
 

@@ -45,30 +45,51 @@ pub(super) fn launch(
     scratch: &Scratch,
     run: impl FnOnce(Command, Monitor) -> i32,
 ) -> io::Result<i32> {
-    let start = |plan: &Plan, mut command, replaced: &[&Path]| {
-        let monitor = Monitor::prepare(plan, scratch.temp(), replaced, &mut command)?;
-        Ok(run(command, monitor))
+    let start = |mut plan: Plan, replaced: &[&Path], build: &dyn Fn(&Plan) -> io::Result<Command>| {
+        let (supervision, enter) = prepare(&plan, scratch.temp(), replaced)?;
+        plan.words = super::receive()?;
+        let mut command = build(&plan)?;
+        // SAFETY: the launcher has one thread, so anything may run between fork and exec.
+        unsafe { command.pre_exec(family::yield_to_the_daemon).pre_exec(enter) };
+        Ok(run(command, Monitor { census: Census::new(), supervision }))
     };
     match plan.confinement.clone() {
         Confinement::Bubblewrap { program } => {
             let replacements = layout::arrange_for_bubblewrap(&mut plan, scratch);
-            return start(&plan, bubblewrap::command(&program, &plan, &replacements)?, &[]);
+            return start(plan, &[], &|plan| bubblewrap::command(&program, plan, &replacements));
         }
         Confinement::Landlock { abi, mode: LandlockMode::Namespaces } => {
             if let Some(replacements) = layout::arrange(&mut plan, scratch) {
                 let replaced: Vec<_> = replacements.iter().map(|each| each.folder).collect();
-                return namespaces::run(&plan, &replacements, || {
-                    start(&plan, super::command(&plan)?, &replaced)
-                });
+                return namespaces::run(plan, &replacements, |plan| start(plan, &replaced, &super::command));
             }
             plan.confinement = Confinement::Landlock { abi, mode: LandlockMode::Supervised };
         }
         _ => {}
     }
-    start(&plan, super::command(&plan)?, &[])
+    start(plan, &[], &super::command)
 }
 
-/// Confines a command, answers its supervised calls, and ends what it leaves behind.
+/// What the command's process does between fork and exec to enter the sandbox.
+type Enter = Box<dyn FnMut() -> io::Result<()> + Send + Sync>;
+
+/// Does all that does not depend on the command's words.
+fn prepare(plan: &Plan, temp: &Path, replaced: &[&Path]) -> io::Result<(Option<Supervision>, Enter)> {
+    set_child_subreaper(Some(getpid()))?;
+    let Confinement::Landlock { abi, mode } = plan.confinement else {
+        return Ok((None, Box::new(|| Ok(()))));
+    };
+    let network = plan.firewall.as_ref().map(Network::new).transpose()?;
+    let (handover, enter) = confine(plan, abi, mode)?;
+    let supervision = handover.map(|handover| Supervision {
+        supervisor: Supervisor::new(plan, abi, temp, replaced, network),
+        handover,
+        listener: None,
+    });
+    Ok((supervision, enter))
+}
+
+/// Answers a command's supervised calls, and ends what it leaves behind.
 pub(super) struct Monitor {
     census: Census,
     supervision: Option<Supervision>,
@@ -82,24 +103,6 @@ struct Supervision {
 }
 
 impl Monitor {
-    fn prepare(plan: &Plan, temp: &Path, replaced: &[&Path], command: &mut Command) -> io::Result<Monitor> {
-        set_child_subreaper(Some(getpid()))?;
-        // SAFETY: the launcher has one thread, so anything may run between fork and exec.
-        unsafe { command.pre_exec(family::yield_to_the_daemon) };
-        let supervision = match plan.confinement {
-            Confinement::Landlock { abi, mode } => {
-                let network = plan.firewall.as_ref().map(Network::new).transpose()?;
-                confine(plan, abi, mode, command)?.map(|handover| Supervision {
-                    supervisor: Supervisor::new(plan, abi, temp, replaced, network),
-                    handover,
-                    listener: None,
-                })
-            }
-            _ => None,
-        };
-        Ok(Monitor { census: Census::new(), supervision })
-    }
-
     pub(super) fn requests(&self) -> Option<BorrowedFd<'_>> {
         self.supervision.as_ref().map(|it| it.listener.as_ref().map_or(it.handover.as_fd(), AsFd::as_fd))
     }
@@ -129,13 +132,8 @@ impl Monitor {
     }
 }
 
-/// Arranges for `command` to enter the sandbox. If supervised, returns the socket that brings the listener.
-fn confine(
-    plan: &Plan,
-    abi: i32,
-    mode: LandlockMode,
-    command: &mut Command,
-) -> io::Result<Option<UnixStream>> {
+/// Builds the rules and the filter. If supervised, it also returns the socket that brings the listener.
+fn confine(plan: &Plan, abi: i32, mode: LandlockMode) -> io::Result<(Option<UnixStream>, Enter)> {
     // Here and not in the child, so that the supervisor can do no more than the command could.
     drop_privileges()?;
     let mut ruleset = Some(rules::build(plan, abi, mode).map_err(io::Error::other)?);
@@ -151,9 +149,7 @@ fn confine(
         }
     };
     let enter_or_exit = move || enter().or_else(|error| std::process::exit(super::cannot_confine(&error)));
-    // SAFETY: the launcher has one thread, so anything may run between fork and exec.
-    unsafe { command.pre_exec(enter_or_exit) };
-    Ok(supervised.then_some(ours))
+    Ok((supervised.then_some(ours), Box::new(enter_or_exit)))
 }
 
 /// With no new privileges, not even root gets capabilities back from `exec`.

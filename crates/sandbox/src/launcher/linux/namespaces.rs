@@ -18,7 +18,7 @@ use rustix::process::{Pid, Signal, WaitOptions, getegid, geteuid, set_parent_pro
 
 use super::layout::Replacement;
 use super::pinned::Pinned;
-use crate::launcher::{cannot_confine, exit_code};
+use crate::launcher::{cannot_confine, close_output, exit_code};
 use crate::plan::Plan;
 use crate::system::{PROC, PUBLIC_IN_PROC, TERMINALS};
 
@@ -27,9 +27,9 @@ const NO_PROGRAMS: MountFlags = MountFlags::NOSUID.union(MountFlags::NOEXEC);
 /// Runs `launch` as the first process of the new namespaces, and returns its exit code. This process
 /// stays outside, where it can still remove the command's private folders.
 pub(super) fn run(
-    plan: &Plan,
+    plan: Plan,
     replacements: &[Replacement],
-    launch: impl FnOnce() -> io::Result<i32>,
+    launch: impl FnOnce(Plan) -> io::Result<i32>,
 ) -> io::Result<i32> {
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
     // Root needs no user namespace, in which other users' files would lose their owners.
@@ -47,13 +47,14 @@ pub(super) fn run(
                 fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
                 fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
             }
-            mount_all(plan, replacements)?;
-            launch()
+            mount_all(&plan, replacements)?;
+            launch(plan)
         };
         std::process::exit(inside().unwrap_or_else(|error| cannot_confine(&error)));
     };
     // It holds the command's input open.
     drop(launch);
+    close_output();
     let (_, status) = retry_on_intr(|| waitpid(Some(child), WaitOptions::empty()))?.ok_or(Errno::CHILD)?;
     Ok(exit_code(ExitStatus::from_raw(status.as_raw())))
 }
