@@ -238,6 +238,8 @@ pub(crate) struct Turn {
     pub(crate) is_restored: bool,
     /// Not stored. While it is set, no call of the turn starts if its sender has written again.
     pub(crate) can_be_steered: bool,
+    /// Whether the conversation had a later turn when this one was last loaded or committed.
+    pub(crate) has_later_turns: bool,
     pub(crate) open_call: Option<OpenCall>,
     pub(crate) approval: Option<Approval>,
     /// The conversation's entries with their positions, oldest first, unless this turn is a chat command.

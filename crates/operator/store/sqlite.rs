@@ -31,10 +31,11 @@ pub(super) fn open(state_dir: &Path) -> Result<Db> {
     let db = open_file(&path(state_dir))?;
     let format = format_of(&db)?;
     // A short log is soon written over in place, which syncs faster than a file that grows.
+    // The writer checkpoints in pauses, so a commit does it only under steady load.
     execute(
         &db,
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-         PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 8388608;
+         PRAGMA wal_autocheckpoint = 512; PRAGMA journal_size_limit = 8388608;
          PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST;",
     )?;
     if format < format::CURRENT {
@@ -90,6 +91,11 @@ pub(super) fn migrate(db: &Db) -> Result<()> {
         execute(db, &format!("PRAGMA user_version = {}", format::OLDEST_COMPATIBLE))?;
     }
     Ok(db.commit()?)
+}
+
+/// Copies the log into the file, without waiting for other connections. A failure leaves it to the next one.
+pub(super) fn checkpoint(db: &Db) {
+    let _ = execute(db, "PRAGMA wal_checkpoint(PASSIVE)");
 }
 
 /// Reads the whole file.

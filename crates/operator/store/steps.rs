@@ -6,7 +6,7 @@ use super::lease::Fence;
 use super::sql::{Db, Json, params};
 use super::{
     Approval, CallState, Change, Content, ConversationId, Progress, RETRY_INTERVAL, Result, Step, Store,
-    Turn, TurnId, audit, entries, now, outbox, transcript, usage,
+    Turn, TurnId, audit, entries, now, outbox, transcript, usage, waiting,
 };
 
 impl Store {
@@ -16,19 +16,20 @@ impl Store {
         let (fence, conversation, progress) =
             (Fence::new(self.shared.holder, turn), turn.conversation, turn.progress);
         let step = Arc::new(step);
-        loop {
+        turn.has_later_turns = loop {
             let (step, reply_to) = (Arc::clone(&step), turn.reply_to());
             let change = move |db: &Db| {
                 fence.check(db)?;
-                commit(db, fence.turn, conversation, progress, &step, reply_to.as_deref())
+                commit(db, fence.turn, conversation, progress, &step, reply_to.as_deref())?;
+                Ok(!step.ends_turn && waiting::has_later_turns(db, conversation, fence.turn)?)
             };
             match self.milestone(change).await {
-                Ok(()) => break,
+                Ok(has_later_turns) => break has_later_turns,
                 Err(error) if error.is_outdated() => return Err(error),
                 Err(error) => tracing::warn!("{error}; trying again"),
             }
             tokio::time::sleep(RETRY_INTERVAL).await;
-        }
+        };
         turn.step += 1;
         if step.changes.iter().any(|change| matches!(change, Change::Forget)) {
             self.erase_log().await;

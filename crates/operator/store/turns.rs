@@ -10,7 +10,8 @@ use crate::history::Entry;
 
 const FIRST_TURN: &str = "SELECT t.*, c.channel, c.chat, c.thread, c.place, c.model, c.lease_holder, c.lease_number,
         c.thread_read_to, a.token, a.plan, a.prompt, a.asked_at, a.expires_at, a.decision, u.id AS audit_id, u.started,
-        (SELECT count(*) FROM audit WHERE open_turn = t.id) AS open_calls
+        (SELECT count(*) FROM audit WHERE open_turn = t.id) AS open_calls,
+        EXISTS (SELECT 1 FROM turns l WHERE l.conversation = t.conversation AND l.id > t.id) AS has_later_turns
     FROM turns t JOIN conversations c ON c.id = t.conversation
     LEFT JOIN approvals a ON a.turn = t.id LEFT JOIN audit u ON u.open_turn = t.id
     WHERE t.conversation = ? AND t.urgent = ? ORDER BY t.id LIMIT 1";
@@ -120,6 +121,7 @@ fn decode_turn(row: &Row<'_>) -> Result<Turn> {
         open_call: row.get::<Option<_>>("audit_id")?.map(|audit_id| OpenCall { audit_id, state, count }),
         approval,
         can_be_steered: false,
+        has_later_turns: row.get("has_later_turns")?,
         history: Vec::new(),
     })
 }

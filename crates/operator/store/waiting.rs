@@ -23,6 +23,13 @@ impl Store {
     }
 }
 
+pub(super) fn has_later_turns(db: &Db, conversation: ConversationId, turn: TurnId) -> Result<bool> {
+    db.scalar(
+        "SELECT EXISTS (SELECT 1 FROM turns WHERE conversation = ? AND id > ?)",
+        params![conversation, turn],
+    )
+}
+
 /// The messages that `sender` wrote after `turn`, up to their next chat command, which was meant to come before the rest.
 pub(super) fn follow_ups(
     db: &Db,

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Duration;
 
 use tokio::sync::oneshot;
 
 use super::sql::Db;
-use super::{Result, Shared, Store, StoreError};
+use super::{Result, Shared, Store, StoreError, sqlite};
 use crate::metrics;
 
 const MAX_BATCH: usize = 256;
+const COMMITS_PER_CHECKPOINT: usize = 24;
+const PAUSE: Duration = Duration::from_millis(10);
 
 /// Hands the result to its caller once it is known whether the commit held.
 type Deliver = Box<dyn FnOnce(Result<()>)>;
@@ -88,15 +91,29 @@ pub(super) fn start(shared: Arc<Shared>) -> anyhow::Result<Sender<Work>> {
         };
         let _ = tell.send(Ok(()));
         let mut batch = Batch { db: &db, writable: &shared.writable, writes: Vec::new(), reads: Vec::new() };
-        while let Ok(work) = queue.recv() {
+        let mut commits = 0;
+        while let Some(work) = next_work(&queue, &db, &mut commits) {
             std::iter::once(work).chain(queue.try_iter()).take(MAX_BATCH).for_each(|work| batch.add(work));
             if !batch.writes.is_empty() {
                 batch.end(db.commit());
+                commits += 1;
             }
         }
     })?;
     opened.recv()??;
     Ok(sender)
+}
+
+/// Waits for work. A pause is used for a checkpoint, whose syncs would otherwise delay a commit.
+fn next_work(queue: &Receiver<Work>, db: &Db, commits: &mut usize) -> Option<Work> {
+    if *commits >= COMMITS_PER_CHECKPOINT {
+        if let Ok(work) = queue.recv_timeout(PAUSE) {
+            return Some(work);
+        }
+        sqlite::checkpoint(db);
+        *commits = 0;
+    }
+    queue.recv().ok()
 }
 
 struct Batch<'a> {

@@ -23,7 +23,11 @@ pub(super) async fn follow_ups(agent: &Agent, turn: &mut Turn) -> Result<Vec<Wai
     // A call that was asked about, or whose outcome is unknown, is settled first.
     turn.can_be_steered =
         agent.config.agent.follow_ups == FollowUps::Steer && takes_messages && turn.open_call.is_none();
-    if turn.can_be_steered { agent.store.follow_ups(turn).await } else { Ok(Vec::new()) }
+    if turn.can_be_steered && turn.has_later_turns {
+        agent.store.follow_ups(turn).await
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 /// The step that skips the open calls and makes the new messages the turn's input. They leave the queue in the same commit.
