@@ -10,9 +10,12 @@ fn trail(world: &World, filters: &[&str]) -> Vec<Value> {
     finished.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-#[test]
-fn each_call_is_recorded_with_its_verdict_approver_and_outcome() {
-    let mut world = World::new();
+on_both_databases!(
+    each_call_is_recorded_with_its_verdict_approver_and_outcome,
+    the_last_calls_are_counted_after_the_filters_and_only_a_terminal_gets_a_header,
+);
+
+fn each_call_is_recorded_with_its_verdict_approver_and_outcome(mut world: World) {
     world.start(json!({
         "permissions.rules": [{"tool": "write_file", "action": "ask"}],
         "channel.approvers": [world.friend],
@@ -40,6 +43,7 @@ fn each_call_is_recorded_with_its_verdict_approver_and_outcome() {
     assert!(rows[0]["time"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
     assert!(rows[1..].iter().all(|row| row["rule"].as_str().is_some_and(|rule| !rule.is_empty())));
     assert_eq!(trail(&world, &["--tool", "write_file"]), rows[2..]);
+    assert_eq!(trail(&world, &["--sender", &world.owner, "--conversation", "telegram"]), rows);
 }
 
 #[test]
@@ -90,9 +94,8 @@ fn each_refusal_is_one_line_in_the_log_without_its_arguments() {
     assert_eq!(verdicts, ["allow", "deny"]);
 }
 
-#[test]
-fn the_last_calls_are_counted_after_the_filters_and_only_a_terminal_gets_a_header() {
-    let world = World::started(json!({}));
+fn the_last_calls_are_counted_after_the_filters_and_only_a_terminal_gets_a_header(mut world: World) {
+    world.start(json!({}));
     world.turn([exec("echo 1"), exec("echo 2"), exec("echo 3"), exec("sudo 4")]);
     let all = trail(&world, &[]);
     assert_eq!(trail(&world, &["-n", "2"]), all[2..]);

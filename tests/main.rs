@@ -25,6 +25,7 @@ mod feishu;
 mod file_tools;
 mod formats;
 mod git;
+mod history;
 mod line;
 mod main_job;
 mod mcp;

@@ -75,7 +75,7 @@ fn finding_nothing_and_doing_something_are_said_on_standard_error() {
         if is_started {
             world.restart();
         }
-        for args in [&["cron", "list"][..], &["usage"], &["audit"]] {
+        for args in [&["cron", "list"][..], &["usage"], &["audit"], &["history"]] {
             let finished = world.cli(args);
             assert_eq!((finished.code, finished.stdout.as_str()), (Some(0), ""), "{args:?}");
             assert!(finished.stderr.starts_with("No "), "{finished:?}");

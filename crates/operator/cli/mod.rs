@@ -8,6 +8,7 @@ mod cron;
 mod dashboard;
 mod doctor;
 mod explain;
+mod history;
 mod logging;
 #[cfg(test)]
 mod manual;
@@ -77,6 +78,8 @@ enum Command {
     /// Check or show the settings
     #[command(subcommand)]
     Config(config::ConfigCommand),
+    /// List the conversations, or print the transcript of one
+    History(history::History),
     /// Show the tool calls that were made
     Audit(audit::Audit),
     /// Show the tokens that were used, and what they cost
@@ -161,6 +164,7 @@ async fn run(command: Option<Command>, file: Option<PathBuf>) -> Result<ExitCode
         }
         Command::Dashboard(options) => dashboard::run(options, source).await?,
         Command::Config(command) => config::run(command, source)?,
+        Command::History(options) => history::run(options, &locate_store(source)?).await?,
         Command::Audit(options) => audit::run(options, &locate_store(source)?).await?,
         Command::Usage(options) => usage::run(options, &locate_store(source)?).await?,
         Command::Cron(command) => cron::run(command, &locate_store(source)?).await?,
