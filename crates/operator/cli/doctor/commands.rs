@@ -30,7 +30,7 @@ pub(super) fn tmp(config: &Config, sandbox: &Sandbox, role: Role) -> Finding {
         Ok(_) => check.ok("commands have a /tmp of their workspace's own"),
         Err(why) => check.warning(
             format!("commands have no /tmp: {why}"),
-            "none is needed for programs that use $TMPDIR; docs/security.md says what a private /tmp takes",
+            "none is needed for programs that use $TMPDIR; docs/sandbox.md says what a private /tmp takes",
         ),
     }
 }

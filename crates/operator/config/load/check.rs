@@ -144,7 +144,8 @@ impl<'a> Checker<'a> {
         let (origin, path) = (self.source.at(node.line), join(parent, key));
         let known = || section.keys.keys().map(String::as_str);
         if let Some(right) = spelling::nearest((self.schema.synonym_of)(key).unwrap_or(key), known()) {
-            return self.report.refuse(&origin, &join(parent, right), format!("is misspelt as \"{key}\""));
+            let message = format!("found the unknown key \"{key}\"; did you mean \"{right}\"?");
+            return self.report.refuse(&origin, &join(parent, right), message);
         }
         let is_object = matches!(node.data, Data::Object(_));
         let paths = self.key_index.get_or_init(|| KeyIndex::of(self.schema)).find(parent, key, is_object);
