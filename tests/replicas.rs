@@ -155,6 +155,36 @@ fn a_background_command_is_seen_everywhere_and_reported_when_its_gateway_dies() 
 }
 
 #[test]
+fn a_gateway_that_cannot_commit_gives_up_its_bot() {
+    let (mut world, worker) = (World::new().with_postgres(), Worker::started(json!({})));
+    world.set_env("TEST_LEASE_MS", 5000);
+    let url = world.postgres().url();
+    world.set_env("OPERATOR_GATEWAY_DATABASE_URL", format!("{url}?application_name=first"));
+    world.start(worker.for_gateway(json!({})));
+    world.ping();
+    world.set_env("OPERATOR_GATEWAY_DATABASE_URL", url);
+    let second = Replica::started(&world);
+    world.sql(
+        "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''refused''; END';
+         CREATE TRIGGER refuse BEFORE INSERT ON commits FOR EACH ROW
+         WHEN (current_setting('application_name') = 'first') EXECUTE FUNCTION refuse()",
+    );
+    world.ping();
+    assert_has(&second.log(), "connected as");
+}
+
+#[test]
+fn a_reply_that_is_queued_from_elsewhere_is_sent() {
+    let pair = Pair::start(json!({"permissions.rules": [{"tool": "exec", "action": "ask"}]}));
+    pair.world.begin([exec("touch approved")]);
+    pair.world.chat.prompt(&pair.world.direct, "touch approved");
+    let content = json!({"text": {"markup": "a late notice", "plain": "a late notice", "tone": "notice"}});
+    pair.world
+        .sql(&format!("INSERT INTO outbox (conversation, key, content) VALUES (1, 'late', '{content}')"));
+    pair.world.chat.post_with(&pair.world.direct, "a late notice");
+}
+
+#[test]
 fn a_second_gateway_without_a_worker_exits() {
     let mut world = World::new().with_postgres();
     world.start(json!({}));

@@ -20,6 +20,7 @@ fn a_wrong_url_is_explained_without_its_password() {
     let cases = [
         (good.replace("postgres://", "mysql://"), 78, "postgres://USER"),
         (good.replace(password, &format!("{password}@x")), 78, "%40"),
+        (format!("postgres://127.0.0.1/any?user=me@127.0.0.1&password={password}"), 78, "%40"),
         (format!("{good}?sslmode=sometimes"), 78, "sslmode"),
         (format!("{good}?colour=blue"), 78, "colour"),
         (format!("{good}?sslmode=require"), 1, "TLS"),

@@ -32,6 +32,8 @@ pub(crate) struct Connection {
     pub(super) opened_with: Option<config::Connection>,
     /// Whether this gateway holds the bot. None until it has asked the store.
     held: watch::Sender<Option<bool>>,
+    /// A reload opened it. Until it knows its bot, it keeps the conversations that the old connection served.
+    replaces_another: bool,
     state: Mutex<State>,
     health_changed: Arc<Notify>,
 }
@@ -127,9 +129,8 @@ impl Connection {
     }
 
     pub(super) fn can_send(&self) -> bool {
-        !self.is_rejected()
-            && self.bot().is_some()
-            && (!self.sends_over_socket() || *self.held.borrow() == Some(true))
+        let knows_bot = self.bot().is_some() || self.replaces_another;
+        !self.is_rejected() && knows_bot && (!self.sends_over_socket() || *self.held.borrow() == Some(true))
     }
 
     /// A gateway that stands by still works on the bot's conversations, and so has to know who the bot is.
@@ -263,6 +264,7 @@ impl Connections {
         channel: Box<dyn Channel>,
         opened_with: Option<config::Connection>,
     ) -> Arc<Connection> {
+        let replaces_another = self.get(name).is_some_and(|old| old.can_send());
         self.remove(name);
         let (renderer, health_changed) = (renderer(&*channel), Arc::clone(&self.changed));
         let connection = Connection {
@@ -271,6 +273,7 @@ impl Connections {
             renderer,
             opened_with,
             held: watch::Sender::default(),
+            replaces_another,
             state: Mutex::default(),
             health_changed,
         };

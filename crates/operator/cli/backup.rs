@@ -25,6 +25,10 @@ pub(super) fn restore(location: &StoreLocation, file: &Path) -> anyhow::Result<(
             " {count} turns were under way at the backup; they end as interrupted, and their chats are told."
         ),
     };
+    if restored.skips_backlog {
+        report += " Discord and QQ messages from between the backup and the next start may get no answer, since nothing shows \
+                   which of them have had one.";
+    }
     output::note(&report);
     Ok(())
 }

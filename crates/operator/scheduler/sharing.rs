@@ -31,7 +31,7 @@ pub(super) async fn follow(scheduler: Arc<Scheduler>, store: Store) {
 async fn wake_changed(scheduler: &Arc<Scheduler>, store: &Store, seen: &mut Seen) -> Result<(), StoreError> {
     let leases = store.leases_with_work().await?;
     for lease in &leases {
-        if seen.get(&lease.conversation).is_none_or(|&before| lease.version > before) {
+        if seen.get(&lease.conversation).is_none_or(|&before| lease.version.is_newer_than(before)) {
             // The urgent queue wakes the other one.
             scheduler.wake(lease.conversation, &lease.channel, Queue::Urgent);
         }

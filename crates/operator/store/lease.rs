@@ -10,8 +10,15 @@ use super::members::Members;
 use super::sql::{Db, Json, Row, params};
 use super::{ConversationId, Result, Shared, Store, StoreError, Turn, TurnId};
 
-/// The lease's number and the newest turn. It grows when the lease changes hands, and when a turn is added.
-pub(crate) type LeaseVersion = (i64, Option<TurnId>);
+/// The lease's number, the newest turn and the newest outbox entry. One of them grows whenever there is more to do.
+#[derive(Clone, Copy)]
+pub(crate) struct LeaseVersion([i64; 3]);
+
+impl LeaseVersion {
+    pub(crate) fn is_newer_than(self, other: Self) -> bool {
+        self.0.into_iter().zip(other.0).any(|(own, other)| own > other)
+    }
+}
 
 /// A conversation that has a turn or a reply to send.
 pub(crate) struct Lease {
@@ -39,9 +46,8 @@ impl Store {
             let shared = Arc::clone(&self.shared);
             let taken = self.write(move |db| {
                 let mut taken = Vec::new();
-                for mut lease in free {
+                for lease in free {
                     if take(db, &shared, lease.conversation)? {
-                        lease.version.0 += 1;
                         taken.push(lease);
                     }
                 }
@@ -110,14 +116,16 @@ pub(super) fn holder(row: &Row<'_>) -> Result<Option<Holder>> {
 }
 
 fn with_work(db: &Db) -> Result<Vec<Lease>> {
-    let sql = "SELECT c.id, c.channel, c.lease_holder, c.lease_number, max(w.turn) AS newest
-               FROM (SELECT conversation, id AS turn FROM turns UNION ALL SELECT conversation, NULL FROM outbox) AS w
+    let sql =
+        "SELECT c.id, c.channel, c.lease_holder, c.lease_number, max(w.turn) AS turn, max(w.entry) AS entry
+               FROM (SELECT conversation, id AS turn, 0 AS entry FROM turns
+                     UNION ALL SELECT conversation, 0, id FROM outbox) AS w
                JOIN conversations c ON c.id = w.conversation GROUP BY c.id";
     db.all(sql, params![], |row| {
         Ok(Lease {
             conversation: row.get("id")?,
             channel: row.get("channel")?,
-            version: (row.get("lease_number")?, row.get("newest")?),
+            version: LeaseVersion([row.get("lease_number")?, row.get("turn")?, row.get("entry")?]),
             holder: holder(row)?,
         })
     })

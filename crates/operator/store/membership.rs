@@ -64,9 +64,17 @@ impl Store {
                     shared.membership.renewed.send_replace(renewed);
                 }
             });
+            let shared = Arc::clone(&self.shared);
+            let can_write = Box::new(move || shared.writable.load(Ordering::Relaxed));
             let (profile, news) = (membership.published.subscribe(), Arc::clone(&membership.news));
-            let heartbeat =
-                Heartbeat { database: database.clone(), holder: self.shared.holder, profile, report, news };
+            let heartbeat = Heartbeat {
+                database: database.clone(),
+                holder: self.shared.holder,
+                profile,
+                report,
+                can_write,
+                news,
+            };
             membership.heartbeat.get_or_init(|| tokio::spawn(heartbeat.keep_beating()).abort_handle());
         }
         if kind != MemberKind::Terminal {
@@ -163,7 +171,10 @@ fn insert_unless_in_conflict(db: &Db, holder: Holder, own: &Profile) -> Result<O
     };
     let conflict = members::all(db)?.into_iter().find(conflicts);
     if conflict.is_none() {
-        db.run(&format!("INSERT INTO members VALUES (?, ?, {NOW}, {NOW}, 0)"), params![holder.0, Json(own)])?;
+        // If the database has only just started, the others get time to come back.
+        let started = "CAST(extract(epoch FROM pg_postmaster_start_time()) * 1000 AS BIGINT)";
+        let sql = format!("INSERT INTO members VALUES (?, ?, {NOW}, {NOW}, {started})");
+        db.run(&sql, params![holder.0, Json(own)])?;
     }
     Ok(conflict)
 }

@@ -14,6 +14,8 @@ pub(crate) struct Restored {
     /// The copy of the store that was replaced, if there was one.
     pub(crate) replaced: Option<PathBuf>,
     pub(crate) interrupted_turns: usize,
+    /// Some chats will not be read back for the messages that came since the backup.
+    pub(crate) skips_backlog: bool,
 }
 
 /// A failure leaves the store as it was.
@@ -29,14 +31,14 @@ pub(crate) fn restore(state_dir: &Path, database: Option<&Database>, backup: &Pa
         let kept = state_dir.join(format!("replaced-{stamp}.db"));
 
         let has_store = keep_current(&location, &kept)?;
-        let interrupted_turns = prevent_repeats(&staged, has_store.then_some(&*kept))?;
+        let restored = prevent_repeats(&staged, has_store.then_some(kept))?;
         if database.is_some() {
             fill_postgres(&location, &staged).with_context(|| format!("cannot fill the store {location}"))?;
         } else {
             drop(staged);
             replace_file(state_dir, &staged_path)?;
         }
-        Ok(Restored { replaced: has_store.then_some(kept), interrupted_turns })
+        Ok(restored)
     })
 }
 
@@ -83,24 +85,23 @@ fn ensure_unused(db: &Db) -> Result<()> {
     }
 }
 
-/// Returns how many turns will end as interrupted.
-fn prevent_repeats(staged: &Db, replaced: Option<&Path>) -> Result<usize> {
-    let knows_later_messages = replaced.is_some_and(|replaced| carry_over(staged, replaced).is_ok());
+fn prevent_repeats(staged: &Db, replaced: Option<PathBuf>) -> Result<Restored> {
+    let knows_later_messages =
+        replaced.as_deref().is_some_and(|replaced| carry_over(staged, replaced).is_ok());
     staged.roll_back();
     staged.begin()?;
-    if !knows_later_messages {
-        // A platform would otherwise read back the messages since the backup, which have been answered.
-        staged.run("UPDATE conversations SET cursor = NULL", params![])?;
-    }
+    // A platform would otherwise read back the messages since the backup, which may have been answered.
+    let forget_cursors = "UPDATE conversations SET cursor = NULL WHERE cursor IS NOT NULL";
+    let skips_backlog = !knows_later_messages && staged.run(forget_cursors, params![])? > 0;
     staged.run("UPDATE conversations SET lease_holder = NULL", params![])?;
     // These may have been used or signed out since.
     staged.run("DELETE FROM dashboard_secrets", params![])?;
     staged.run("DELETE FROM turns WHERE is_command = 1", params![])?;
     // A call that waits for approval runs only if a person decides so again.
     let sql = "UPDATE turns SET is_restored = 1 WHERE id NOT IN (SELECT turn FROM approvals WHERE decision IS NULL)";
-    let interrupted = staged.run(sql, params![])?;
+    let interrupted_turns = staged.run(sql, params![])?;
     staged.commit()?;
-    Ok(interrupted)
+    Ok(Restored { replaced, interrupted_turns, skips_backlog })
 }
 
 /// Takes from the replaced store which messages were admitted, which jobs have fired and which ids were used since.

@@ -56,6 +56,7 @@ impl Store {
             if db.run("DELETE FROM sent_replies WHERE key = ?", params![key])? == 0 {
                 return Ok(());
             }
+            db.notify_others();
             outbox::put(db, conversation, &Outgoing { slot: None, content })
         })
         .await

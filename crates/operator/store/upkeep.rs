@@ -15,10 +15,11 @@ const MIN_SEEN_AGE: Millis = 8 * clock::DAY;
 const IDLE: &str = "NOT IN (SELECT conversation FROM turns UNION SELECT conversation FROM outbox)";
 
 impl Store {
-    /// Shows that the store's thread answers. After a failed commit it also tries a write.
+    /// Shows that the store's thread answers. After a failure it also tries a write.
     pub(crate) async fn probe(&self) -> Result<()> {
-        if self.shared.writable.load(Ordering::Relaxed) {
-            return self.read(|db| db.scalar::<i64>("SELECT 1", params![]).map(drop)).await;
+        let is_writable = self.shared.writable.load(Ordering::Relaxed);
+        if is_writable && self.read(|db| db.scalar::<i64>("SELECT 1", params![])).await.is_ok() {
+            return Ok(());
         }
         let sql = "INSERT INTO seen VALUES ('', '', '', ?) ON CONFLICT (bot, chat, message) DO UPDATE SET at = excluded.at";
         self.write(move |db| db.run(sql, params![now()]).map(drop)).await

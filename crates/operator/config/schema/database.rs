@@ -21,17 +21,16 @@ pub(crate) struct Database {
 impl Database {
     /// An error never quotes the URL, since it holds a password.
     pub(super) fn parse(url: &str) -> Result<Self, String> {
-        if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
-            return Err(FORM.into());
+        let rest =
+            url.strip_prefix("postgres://").or_else(|| url.strip_prefix("postgresql://")).ok_or(FORM)?;
+        // Otherwise a part of the password could be taken for the host, which is shown and looked up.
+        if rest.split_once(['@', '/', '?']).is_some_and(|(_, after)| after.contains('@')) {
+            return Err(
+                "has an @ in the wrong place; in a name or a password, write @ as %40, / as %2F and ? as %3F"
+                    .into(),
+            );
         }
-        if url.matches('@').count() > 1 {
-            return Err("has more than one @; inside a name or a password, write it as %40".into());
-        }
-        let after_password = url.find('@').unwrap_or(0);
-        let (place, query) = match url[after_password..].find('?') {
-            Some(at) => (&url[..after_password + at], &url[after_password + at + 1..]),
-            None => (url, ""),
-        };
+        let (place, query) = url.split_once('?').unwrap_or((url, ""));
         let (mut tls, mut root_certificate, mut options) = (None, None, Vec::new());
         for option in query.split('&').filter(|option| !option.is_empty()) {
             match option.split_once('=') {

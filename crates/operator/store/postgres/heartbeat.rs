@@ -22,13 +22,22 @@ pub(in crate::store) struct Heartbeat {
     pub(in crate::store) profile: watch::Receiver<String>,
     /// Called with the time at which a renewal began, or with None if it failed.
     pub(in crate::store) report: Box<dyn Fn(Option<Instant>) + Send + Sync>,
+    pub(in crate::store) can_write: Box<dyn Fn() -> bool + Send + Sync>,
     pub(in crate::store) news: Arc<Notify>,
 }
 
 impl Heartbeat {
     pub(in crate::store) async fn keep_beating(mut self) {
         let (mut session, mut has_news, mut is_failing) = (None, true, false);
+        let mut last_fit = Instant::now();
         loop {
+            // A process that can renew its leases but cannot commit must let the others take over.
+            if is_failing || (self.can_write)() {
+                last_fit = Instant::now();
+            } else if last_fit.elapsed() > late_after() {
+                sleep(renewal_interval()).await;
+                continue;
+            }
             let (began, was_connected) = (Instant::now(), session.is_some());
             let renewed = self.renew(&mut session, has_news).await;
             if renewed.is_err() && was_connected {
