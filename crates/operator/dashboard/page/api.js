@@ -15,10 +15,8 @@ export async function signIn(code) {
   localStorage.setItem(TOKEN_KEY, token);
 }
 
-export async function signOut() {
-  await request("DELETE", "session", {});
-  endSession();
-}
+/** The browser forgets the token even if the gateway cannot be told. */
+export const signOut = () => request("DELETE", "session", {}).finally(endSession);
 
 /**
  * @param {string} path

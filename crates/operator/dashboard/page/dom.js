@@ -44,7 +44,11 @@ export function sync(parent, items, render) {
     return child;
   });
   const kept = new Set(children);
+  const hadFocus = parent.contains(document.activeElement);
   for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
+  // Otherwise the next Tab could start again at the top of the page.
+  if (hadFocus && document.activeElement === document.body)
+    parent.closest("main")?.focus({ preventScroll: true });
   children.forEach((child, at) => {
     if (parent.children[at] !== child) parent.insertBefore(child, parent.children[at] ?? null);
   });

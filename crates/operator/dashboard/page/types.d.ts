@@ -22,6 +22,7 @@ interface Status {
   model: string | null;
   sandbox: string;
   channels: Channel[];
+  mcp_servers: { name: string; error: string | null }[];
   warnings: string[];
 }
 

@@ -10,6 +10,10 @@ const MAX_LINES = 3000;
 const MAX_PATHS = 50;
 const NONE = "No changes are on record. The turn made none, or undo is off, or it no longer keeps them.";
 
+/** These characters reorder a line, so that a script could pass for a text file. */
+const revealed = (/** @type {string} */ text) =>
+  text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (c) => `<U+${c.charCodeAt(0).toString(16).toUpperCase()}>`);
+
 /**
  * The diff is worked out only when it is opened.
  * @param {{conversation: number, turn: number}} target
@@ -43,7 +47,7 @@ function describe({ added, changed, removed, diff, diff_is_cut }, { conversation
     toast("The undo was requested. Its result appears at the end of the conversation.");
   }
   const files = [...paths("good", "Added", added), ...paths("warn", "Changed", changed)];
-  const lines = diff.replace(/\n$/, "").split("\n");
+  const lines = revealed(diff).replace(/\n$/, "").split("\n");
   return [
     el("ul", { class: "files" }, ...files, ...paths("bad", "Removed", removed)),
     diff && el("pre", { class: "diff", tabindex: "0" }, ...diffLines(lines.slice(0, MAX_LINES))),
@@ -60,7 +64,7 @@ function describe({ added, changed, removed, diff, diff_is_cut }, { conversation
  */
 function paths(tone, label, { items, count }) {
   const rest = count > MAX_PATHS ? [`and ${count - MAX_PATHS} more`] : [];
-  const names = [...items.slice(0, MAX_PATHS).map((path) => el("code", {}, path)), ...rest];
+  const names = [...items.slice(0, MAX_PATHS).map((path) => el("code", {}, revealed(path))), ...rest];
   return names.map((name) => el("li", {}, badge(tone, label), name));
 }
 

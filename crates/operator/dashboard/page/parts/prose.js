@@ -1,16 +1,25 @@
-// The bot's words. Only code and bold text are set apart; links and images stay as they were written.
+// The bot's words. Only code, tables, headings and bold text are set apart; links and images stay as they were written.
 
 import { el } from "../dom.js";
 
-const FENCED = /^(`{3,})[^`\n]*\n([\s\S]*?)\n\1$/gm;
+/** A block that is not closed, as while it is being written, runs to the end. */
+const FENCED = /^ *(`{3,})[^`\n]*\n([\s\S]*?)(?:^ *\1 *$|(?![\s\S]))/gm;
+const TABLE = /^\|.*(?:\n\|.*)+/gm;
+const HEADING = /^#{1,6} (.+)/gm;
 const INLINE = /(?<!`)(`+)(?!`) ?(.+?) ?(?<!`)\1(?!`)|\*\*([^*\n]+)\*\*/g;
 
 /** @param {string} markdown */
 export function prose(markdown) {
-  const paragraph = (/** @type {string} */ text) =>
-    text.trim() && el("p", { dir: "auto" }, ...inline(text.trim()));
-  const block = (/** @type {RegExpExecArray} */ match) => el("pre", {}, match[2]);
-  return el("div", { class: "prose" }, ...split(markdown, FENCED, block, paragraph));
+  const code = (/** @type {RegExpExecArray} */ match) => el("pre", {}, match[2]);
+  const table = (/** @type {RegExpExecArray} */ [rows]) => el("pre", {}, rows);
+  const outsideCode = (/** @type {string} */ text) => split(text, TABLE, table, paragraph);
+  return el("div", { class: "prose" }, ...split(markdown, FENCED, code, outsideCode));
+}
+
+/** @param {string} text */
+function paragraph(text) {
+  const heading = (/** @type {RegExpExecArray} */ [, words = ""]) => el("strong", {}, ...inline(words));
+  return text.trim() && el("p", { dir: "auto" }, ...split(text.trim(), HEADING, heading, inline));
 }
 
 /**
@@ -27,15 +36,15 @@ export function inline(text) {
  * @param {string} text
  * @param {RegExp} pattern
  * @param {(match: RegExpExecArray) => Child} matched
- * @param {(text: string) => Child} between
+ * @param {(text: string) => Child | Child[]} between
  */
 export function split(text, pattern, matched, between) {
-  /** @type {Child[]} */
+  /** @type {(Child | Child[])[]} */
   const parts = [];
   let end = 0;
   for (const match of text.matchAll(pattern)) {
     parts.push(between(text.slice(end, match.index)), matched(match));
     end = match.index + match[0].length;
   }
-  return [...parts, between(text.slice(end))];
+  return [...parts, between(text.slice(end))].flat();
 }

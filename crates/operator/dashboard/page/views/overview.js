@@ -11,6 +11,7 @@ const REFRESH_MS = 2000;
 /** The share of a cap at which chats are warned too. */
 const NEAR_CAP = 0.8;
 const STORE_FAILS = "The store cannot be written. Nothing is acknowledged or run until it works again.";
+const CAP_REACHED = "A daily cap is used up. The model is not asked again until midnight.";
 
 /** @type {Record<string, Tone>} */
 const CHANNEL_TONES = { connected: "good", reconnecting: "warn", token_rejected: "bad" };
@@ -35,7 +36,7 @@ export function overview({ signal }) {
   async function update() {
     /** @type {Overview} */
     const { status, work, today } = await get("overview", {}, signal);
-    const problems = problemsOf(status);
+    const problems = problemsOf(status, today);
     sync(warnings, problems, ({ tone, text }) => el("p", { class: `callout ${tone}` }, text));
     sync(figures, [{ today, states: work.map(({ state }) => state) }], todaysFigures);
     sync(turns, work, turnRow);
@@ -49,14 +50,23 @@ export function overview({ signal }) {
   return [heading("Overview", "What the bot is doing now."), live(signal, content, update).element];
 }
 
-/** @param {Status} status */
-function problemsOf({ store_writable, channels, warnings }) {
+/**
+ * @param {Status} status
+ * @param {Overview["today"]} today
+ */
+function problemsOf({ store_writable, channels, mcp_servers, warnings }, today) {
   const down = channels
     .filter(({ error }) => error)
     .map(({ name }) => `${format.platform(name)} is not connected.`);
+  const isCapped =
+    today.cost >= (today.cost_cap || Infinity) || today.tokens >= (today.token_cap || Infinity);
+  const failures = [...(store_writable ? [] : [STORE_FAILS]), ...(isCapped ? [CAP_REACHED] : []), ...down];
+  const servers = mcp_servers.flatMap(({ name, error }) =>
+    error ? [`The MCP server ${name} ${error}.`] : [],
+  );
   return [
-    ...[...(store_writable ? [] : [STORE_FAILS]), ...down].map((text) => ({ tone: "bad", text })),
-    ...warnings.map((text) => ({ tone: "warn", text })),
+    ...failures.map((text) => ({ tone: "bad", text })),
+    ...[...servers, ...warnings].map((text) => ({ tone: "warn", text })),
   ];
 }
 

@@ -53,11 +53,14 @@ export function transcript({ id, query, signal }) {
 
   async function update() {
     const isFirst = !latest;
-    latest = await load(isFirst ? { before: found && found + 1 } : { after: entries.at(-1)?.id ?? 0 });
+    // The last entry is loaded again. If it is gone, so are all before it.
+    const last = entries.at(-1)?.id ?? 0;
+    latest = await load(isFirst ? { before: found && found + 1 } : { after: last - 1 });
     const wasAtEnd =
       later.hidden && document.documentElement.scrollHeight - scrollY - innerHeight < FOLLOW_PX;
-    const isForgotten = latest.conversation.text === null;
-    entries = [...(isForgotten ? [] : entries), ...latest.entries];
+    const isForgotten = latest.entries[0]?.id !== last;
+    entries = [...(isForgotten ? [] : entries.slice(0, -1)), ...latest.entries];
+    if (isForgotten) earlier.hidden = true;
     if (isFirst) earlier.hidden = !latest.has_more;
     else later.hidden = !latest.has_more;
     content.hidden = false;
