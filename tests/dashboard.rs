@@ -126,6 +126,7 @@ fn only_a_fresh_code_gives_a_token_and_only_a_live_token_opens_a_route(mut world
     let (leaving, staying) = (Routes::signed_in(&world), Routes::signed_in(&world));
     assert_eq!(leaving.status("DELETE", "session"), 200);
     assert_eq!([leaving.status("GET", "overview"), staying.status("GET", "overview")], [401, 200]);
+    assert_eq!(staying.all("audit?tool=sign_out").len(), 1);
 }
 
 fn a_transcript_keeps_masked_calls_past_new_and_loses_them_to_forget(mut world: World) {

@@ -36,14 +36,13 @@ pub(super) async fn begin(State(Dashboard { store, .. }): State<Dashboard>, body
     if !store.exchange_dashboard_code(hash(code.trim()), hash(&token)).await? {
         return Err(Refusal::new(StatusCode::UNAUTHORIZED, "That link was used already, or has expired."));
     }
-    store
-        .record_outcome(AuditRecord::of_dashboard("sign_in", String::new(), "{}".into(), "ok".into()))
-        .await?;
+    store.record_outcome(audit_record("sign_in")).await?;
     Ok(Json(json!({"token": token})).into_response())
 }
 
 pub(super) async fn end(State(Dashboard { store, .. }): State<Dashboard>, headers: HeaderMap) -> Answer {
     store.end_dashboard_session(token_hash(&headers).unwrap_or_default()).await?;
+    store.record_outcome(audit_record("sign_out")).await?;
     Ok(Json(json!({})).into_response())
 }
 
@@ -61,6 +60,10 @@ pub(super) async fn require_token(
         request.extensions().get::<Authenticated>().inspect(|connection| connection.set());
     }
     Ok(next.run(request).await)
+}
+
+fn audit_record(action: &str) -> AuditRecord {
+    AuditRecord::of_dashboard(action, String::new(), "{}".into(), "ok".into())
 }
 
 fn token_hash(headers: &HeaderMap) -> Option<String> {
