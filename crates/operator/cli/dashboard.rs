@@ -38,7 +38,7 @@ async fn print_link(source: &Source) -> anyhow::Result<()> {
 async fn sign_out(source: &Source) -> anyhow::Result<()> {
     let location = super::locate_store(source)?;
     let ended = match Store::open_existing(&location.state_dir, location.database.as_ref())? {
-        Some(store) => store.end_dashboard_sessions().await?,
+        Some(store) => dashboard::sign_out_all(&store).await?,
         None => 0,
     };
     note(if ended == 0 { "Nobody was signed in." } else { "Every session and every unused link has ended." });

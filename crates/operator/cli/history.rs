@@ -12,6 +12,8 @@ use crate::store::{CallDetail, ConversationSummary, EntryKind, Span, Store, Tran
 use crate::text::clip;
 
 const PAGE_ROWS: u32 = 200;
+/// Fewer, since an entry can have 4 MiB.
+const PAGE_ENTRIES: u32 = 8;
 const MAX_EXCERPT_BYTES: usize = 200;
 /// How many lines of a call's output are shown among the messages. `--json` has all that was kept.
 const OUTPUT_LINES: usize = 8;
@@ -87,7 +89,9 @@ fn summary_row(summary: &ConversationSummary) -> [String; 4] {
 async fn print_transcript(store: &Store, conversation: &ConversationSummary, as_json: bool) -> Result<bool> {
     let (layout, mut after) = (Layout::stdout(), None);
     loop {
-        let page = store.transcript_page(conversation.id, Span::After(after.unwrap_or(0)), PAGE_ROWS).await?;
+        let page = store
+            .transcript_page(conversation.id, Span::After(after.unwrap_or(0)), PAGE_ENTRIES, None)
+            .await?;
         if page.is_empty() {
             return Ok(after.is_some());
         }

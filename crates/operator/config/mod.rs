@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::draft::Draft;
 pub(crate) use self::load::report::ConfigError;
-pub(crate) use self::load::secret::{Secret, redact};
+pub(crate) use self::load::secret::{Secret, redact, redact_unfinished};
 use self::load::variables::variable;
 use self::load::{Loader, Schema, show};
 pub(crate) use self::schema::*;

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::gateway::Gateway;
 use crate::chat::Health;
+use crate::gate::mask_secrets;
 use crate::store::{GatewayStatus, ProcessId};
+use crate::text::clip;
 use crate::tools::mcp::ServerStatus;
 
 #[derive(Serialize, Deserialize)]
@@ -71,7 +73,7 @@ impl Status {
         let processes = processes.iter().map(|process| ProcessStatus {
             id: process.id,
             conversation: process.address.to_string(),
-            command: process.short_command(),
+            command: clip(&mask_secrets(&process.command, true), 200).into_owned(),
             running_seconds: process.age().as_secs(),
         });
         Self {

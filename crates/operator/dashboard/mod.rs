@@ -26,7 +26,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use self::answer::Refusal;
-pub(crate) use self::session::new_code;
+pub(crate) use self::session::{new_code, sign_out_all};
 use crate::scheduler::Scheduler;
 use crate::store::Store;
 use crate::turn::CurrentAgent;

@@ -24,6 +24,13 @@ struct SignIn {
     code: String,
 }
 
+/// Ends every session and every unused code. Returns how many there were.
+pub(crate) async fn sign_out_all(store: &Store) -> anyhow::Result<usize> {
+    let ended = store.end_dashboard_sessions().await?;
+    store.record_outcome(audit_record("sign_out")).await?;
+    Ok(ended)
+}
+
 pub(crate) async fn new_code(store: &Store) -> anyhow::Result<String> {
     let code = new_secret()?;
     store.add_dashboard_code(hash(&code)).await?;

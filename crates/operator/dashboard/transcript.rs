@@ -12,6 +12,8 @@ use crate::store::{ConversationId, Person, Span, Store, TranscriptEntry, TurnId}
 
 const ENTRIES: u32 = 60;
 const MAX_TEXT_BYTES: usize = 64 << 10;
+/// Lets a secret that crosses the limit be recognised before it is cut.
+const MASKING_MARGIN: usize = 4 << 10;
 
 #[derive(Deserialize)]
 pub(super) struct Request {
@@ -26,7 +28,8 @@ pub(super) async fn show(
 ) -> Answer {
     let conversation = conversations::find(&store, id).await?;
     let span = after.map_or(Span::Before(before.unwrap_or(i64::MAX)), Span::After);
-    let mut entries = store.transcript_page(id, span, ENTRIES + 1).await?;
+    let mut entries =
+        store.transcript_page(id, span, ENTRIES + 1, Some(MAX_TEXT_BYTES + MASKING_MARGIN)).await?;
     let has_more = entries.len() > ENTRIES as usize;
     if has_more {
         entries.remove(if after.is_some() { entries.len() - 1 } else { 0 });
@@ -42,10 +45,16 @@ pub(super) async fn show(
             "has_more": has_more,
             "work": turns.iter().map(overview::work).collect::<Value>(),
             "approvals": pending.iter().map(approvals::show).collect::<Value>(),
-            "writing": writing.map(|text| words(&text, MAX_TEXT_BYTES)),
+            "writing": writing.map(|text| words(without_unfinished_url(&text), MAX_TEXT_BYTES)),
         })
     })
     .await
+}
+
+/// A URL's password is recognised only by the `@` after it.
+fn without_unfinished_url(text: &str) -> &str {
+    let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
+    if last_word.contains("://") { &text[..text.len() - last_word.len()] } else { text }
 }
 
 /// A call's details were masked when they were stored.

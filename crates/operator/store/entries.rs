@@ -74,18 +74,22 @@ pub(crate) enum Span {
 }
 
 impl Store {
-    /// Oldest first, in either direction.
+    /// Oldest first, in either direction. `max_characters` cuts each text short, since one can have megabytes.
     pub(crate) async fn transcript_page(
         &self,
         conversation: ConversationId,
         from: Span,
         limit: u32,
+        max_characters: Option<usize>,
     ) -> Result<Vec<TranscriptEntry>> {
         let (range, id) = match from {
             Span::Before(id) => ("id < ? ORDER BY id DESC", id),
             Span::After(id) => ("id > ? ORDER BY id", id),
         };
-        let sql = format!("SELECT * FROM transcript WHERE conversation = ? AND {range} LIMIT ?");
+        let text = max_characters.map_or("text".into(), |count| format!("substr(text, 1, {count}) AS text"));
+        let sql = format!(
+            "SELECT id, turn, at, kind, speaker, detail, {text} FROM transcript WHERE conversation = ? AND {range} LIMIT ?"
+        );
         let mut entries =
             self.read_aside(move |db| db.all(&sql, params![conversation, id, limit], read)).await?;
         entries.sort_by_key(|entry| entry.id);

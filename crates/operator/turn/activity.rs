@@ -3,6 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::config::redact_unfinished;
 use crate::store::{Address, Turn};
 
 const SLOW_WORK_MS: u32 = 5000;
@@ -39,7 +40,7 @@ pub(crate) struct Snapshot {
     pub(crate) message: Option<String>,
     /// The message that a preview is shown as a reply to.
     pub(crate) reply_to: Option<String>,
-    /// The answer so far.
+    /// The answer so far, without secrets.
     pub(crate) text: Option<String>,
     /// The call that is running.
     pub(crate) call: Option<String>,
@@ -76,7 +77,7 @@ impl Activity {
             quiet: state.quiet,
             message: state.message.clone(),
             reply_to: state.reply_to.clone(),
-            text: if let Doing::Writing(text) = &state.doing { Some(text.clone()) } else { None },
+            text: if let Doing::Writing(text) = &state.doing { Some(redact_unfinished(text)) } else { None },
             call: if let Doing::Running(call) = &state.doing { Some(call.clone()) } else { None },
             elapsed: state.since.elapsed(),
             turn_elapsed: state.began.elapsed(),

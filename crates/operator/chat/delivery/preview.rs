@@ -8,7 +8,6 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::send;
 use crate::chat::connection::{Connection, platform_chat};
-use crate::config::redact;
 use crate::store::{self, StoreError};
 use crate::text::{clip, code_span, random_id};
 use crate::turn::{Agent, Conversation, Snapshot};
@@ -133,8 +132,7 @@ fn draft(connection: &Connection, snapshot: &Snapshot) -> Option<(Part, Tone)> {
             (text.clone(), Tone::Preview)
         }
         (Some(text), _) if snapshot.elapsed >= interval / 2 => {
-            // Redact before clipping, since half of a secret would not be recognised.
-            (clip(&redact(text), MAX_DRAFT_BYTES).into_owned(), Tone::Preview)
+            (clip(text, MAX_DRAFT_BYTES).into_owned(), Tone::Preview)
         }
         (_, Some(call)) if snapshot.turn_elapsed >= interval * 2 => {
             // Previews yield to replies under a rate limit. The terminal prints a preview as the answer, so it gets a notice.

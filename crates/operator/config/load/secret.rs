@@ -10,6 +10,8 @@ pub(crate) const MASK: &str = "[redacted]";
 
 /// Masking anything shorter would garble ordinary text.
 const MIN_MASKED_LEN: usize = 8;
+/// Ordinary words often end in the first few letters of some secret.
+const MIN_HELD_BACK_LEN: usize = 4;
 
 /// Longest first, so that a secret is masked before a part of it is.
 static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
@@ -41,6 +43,17 @@ pub(crate) fn redact(text: &str) -> Cow<'_, str> {
             text = Cow::Owned(text.replace(secret, MASK));
         }
     }
+    text
+}
+
+/// [`redact`] for a text that is still growing. An ending that may turn into a secret is left out.
+pub(crate) fn redact_unfinished(text: &str) -> String {
+    let mut text = redact(text).into_owned();
+    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    let beginnings =
+        known.iter().flat_map(|secret| (MIN_HELD_BACK_LEN..secret.len()).filter_map(|end| secret.get(..end)));
+    let held_back = beginnings.filter(|beginning| text.ends_with(beginning)).map(str::len).max();
+    text.truncate(text.len() - held_back.unwrap_or(0));
     text
 }
 
@@ -108,6 +121,8 @@ mod tests {
         let text =
             "/bot71:telegram-half 71%3Atelegram-half header-half line-of-a-key proxy-password in-the-query";
         assert_eq!(redact(text).replace(MASK, "#"), "/bot# 71%3A# # # # #");
+        assert_eq!(redact_unfinished("line-of-a-key and proxy-pass"), format!("{MASK} and "));
+        assert_eq!(redact_unfinished("a proxy-passage"), "a proxy-passage");
         assert!(matches!(redact("short just-a-page"), Cow::Borrowed(_)));
         assert!(!format!("{:?}", Secret::new("hidden".into())).contains("hidden"));
         assert!(looks_secret("GITHUB_TOKEN", "abcdefgh"));

@@ -58,6 +58,9 @@ pub(super) async fn answer(state: &mut TurnState<'_>, action: UndoAction, outcom
     match outcome {
         Outcome::Undo(UndoOutcome::Changes(changes)) => show_changes(state, &changes).await,
         Outcome::Undo(UndoOutcome::TakenBack(report)) => show_report(state, &report).await,
+        Outcome::Undo(_) if matches!(state.turn.input, Input::Undo { target: Some(_), .. }) => {
+            state.say(Tone::Answer, "That turn has no changes left to undo.");
+        }
         Outcome::Undo(_) => state.say(Tone::Answer, wording::nothing_to_do(action)),
         Outcome::Failed(failure) => {
             let (command, why) = (state.renderer().command(action.words()), code_span(&failure.message));

@@ -27,7 +27,7 @@ export function transcript({ id, query, signal }) {
   /** @type {Transcript | undefined} */
   let latest;
 
-  const [header, list] = [el("div"), el("ol", { class: "transcript" })];
+  const [header, list] = [el("div", { class: "transcript-header" }), el("ol", { class: "transcript" })];
   const none = empty(
     "conversations",
     "No messages are stored",
