@@ -1,13 +1,20 @@
 //! What was stored with a release opens whole in every later one. Each `formats/N.sql` is the dump of a store of
 //! format N, left by a gateway that was killed with work of every kind under way. Its jobs and its approval
-//! are due in the next century. A dump never changes.
+//! are due in the next century. A dump never changes. Format 2 holds format 1's work in Slack, and more in Telegram.
 
 use crate::support::*;
 
+const FORMAT_2: &str = include_str!("formats/2.sql");
+const FORMAT_2_IN_POSTGRES: &str = include_str!("formats/2.postgres.sql");
+
 fn opened(dump: &str) -> World {
-    let mut world = World::on(Platform::Slack);
+    open_in(World::on(Platform::Slack), dump)
+}
+
+fn open_in(mut world: World, dump: &str) -> World {
     std::fs::create_dir(&world.state).unwrap();
-    rusqlite::Connection::open(world.state.join("operator.db")).unwrap().execute_batch(dump).unwrap();
+    let owner = if world.database.is_some() { "SET ROLE bot;" } else { "" };
+    world.sql(&format!("{owner}{dump}"));
     world.start(json!({
         "model_list": [world.model.entry("main", "openai/test"), world.model.entry("second", "openai/chosen")],
         "gateway.retention_days": 0,
@@ -17,7 +24,37 @@ fn opened(dump: &str) -> World {
 
 #[test]
 fn a_store_of_format_1_opens_whole() {
-    let world = opened(include_str!("formats/1.sql"));
+    assert_has_first_work(&opened(include_str!("formats/1.sql")));
+}
+
+#[test]
+fn a_store_of_format_2_opens_whole() {
+    assert_has_first_work(&opened(FORMAT_2));
+    assert_has_later_work(&open_in(World::new(), FORMAT_2));
+}
+
+#[test]
+fn a_store_of_format_2_in_postgres_opens_whole() {
+    assert_has_first_work(&open_in(World::on(Platform::Slack).with_postgres(), FORMAT_2_IN_POSTGRES));
+    assert_has_later_work(&open_in(World::new().with_postgres(), FORMAT_2_IN_POSTGRES));
+}
+
+/// What format 2 added: transcripts, more kinds of job, background commands and the tokens of each request.
+fn assert_has_later_work(world: &World) {
+    let jobs = world.cli(&["cron", "list"]).stdout;
+    for detail in ["cat ebb.txt", "Asia/Tokyo", "on a date"] {
+        assert_has(&jobs, detail);
+    }
+    assert_has(&world.cli(&["history", &format!("telegram:{}", world.direct.id)]).stdout, "low at dusk");
+    assert_has(&world.cli(&["usage", "--since", "2026-12-01"]).stdout, &format!("telegram:{}", world.owner));
+
+    world.chat.send(world.message("!approve"));
+    world.chat.post_with(&world.direct, "ended because of a restart");
+    assert_eq!(world.read("signed"), "approved later");
+    assert_has(&world.tool("recall", json!({"query": "harbour"})), "closes at nine");
+}
+
+fn assert_has_first_work(world: &World) {
     let friends = world.chat.direct(&world.friend);
     world.chat.post_with(&friends, "an unsent reply");
     let sent = world.chat.post_where(&friends, "the unsent file", |post| post.file.is_some());
