@@ -89,6 +89,14 @@ fn a_reply_and_a_thread_bring_the_message_that_they_answer() {
 }
 
 #[test]
+fn a_reply_to_a_card_brings_its_words() {
+    let world = started();
+    let (card, job) = (world.shown([say("high tide at noon")])[0].id, world.model.script([]));
+    world.chat.send(Message { reply_to: Some(card), ..world.message(&job) });
+    assert_has(world.model.asked(&job).last_message(), "> high tide at noon");
+}
+
+#[test]
 fn a_slow_question_gets_one_reaction_and_a_refused_reaction_costs_no_answer() {
     let world = started();
     let asked = world.chat.send(world.message(&world.model.script([say("at last").held()])));

@@ -56,6 +56,9 @@ impl Feishu {
             .get(1)
             .and_then(|id| scene.messages.get(&id.strip_prefix("om_")?.trim_end_matches('f').parse().ok()?))
             .cloned();
+        if request.method == "GET" && matches!(route[..], ["messages"] | ["messages", _]) {
+            require(args["card_msg_content_type"] == "user_card_content", "cards would lack their words")?;
+        }
         let data = match (request.method.as_str(), &route[..], target) {
             ("GET", ["info"], _) => {
                 return Ok(Reply::Json(
@@ -318,7 +321,12 @@ fn root(chat: &Chat) -> Option<u64> {
 
 /// A message as the API returns it.
 fn fetched(message: &Message) -> Value {
-    let (kind, content) = body(message);
+    let (kind, content) = if message.author.is_none() && message.file.is_none() {
+        let elements = json!([{"tag": "markdown", "content": message.text}]);
+        ("interactive", json!({"schema": "2.0", "body": {"elements": elements}}))
+    } else {
+        body(message)
+    };
     let sender = match &message.author {
         Some(user) => json!({"id": user, "sender_type": "user"}),
         None => json!({"id": APP, "sender_type": "app"}),

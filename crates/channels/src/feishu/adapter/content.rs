@@ -28,7 +28,11 @@ impl Content {
         let mut reader = Reader { message_id: text_of(&message["message_id"]), attachments: Vec::new() };
         let text = match text_of(kind) {
             "post" => reader.rows(&body["title"], &body["content"]),
-            "interactive" => reader.rows(&body["title"], &body["elements"]),
+            // An event has a card as rows, and the API returns it as it was sent.
+            "interactive" if body["title"].is_string() || body["elements"][0].is_array() => {
+                reader.rows(&body["title"], &body["elements"])
+            }
+            "interactive" => card_text(&body),
             kind => reader.element(kind, &body),
         };
         Self { text: with_names(&text, items(&message["mentions"]), bot_id), attachments: reader.attachments }
@@ -83,6 +87,18 @@ impl Reader<'_> {
         };
         self.attachments.push(attachment);
         String::new()
+    }
+}
+
+/// The words of a card or of a part of one, in the order in which they are shown.
+fn card_text(part: &Value) -> String {
+    const CHILDREN: [&str; 8] =
+        ["header", "title", "body", "content", "text", "fields", "columns", "elements"];
+    match part {
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => lines(parts.iter().map(card_text)),
+        Value::Object(_) => lines(CHILDREN.map(|name| card_text(&part[name]))),
+        _ => String::new(),
     }
 }
 

@@ -13,6 +13,8 @@ use crate::{AttachmentKind, EarlierMessage, Error, Sender, Thread};
 const PAGE: &str = "50";
 /// Enough for a full page of earlier messages besides the one that is being answered.
 const MAX_PAGES: usize = 2;
+/// Without this, a card such as the bot's own comes as a notice that asks for a newer client.
+const CARDS_AS_SENT: (&str, &str) = ("card_msg_content_type", "user_card_content");
 
 pub(super) struct History<'a> {
     pub(super) api: &'a Api,
@@ -22,7 +24,8 @@ pub(super) struct History<'a> {
 impl History<'_> {
     /// Returns the message with this id, followed by the messages that it forwards.
     pub(super) async fn message(&self, id: &str) -> Result<Vec<EarlierMessage>, Error> {
-        let answer = self.api.call(|| self.api.request(Method::GET, &["im", "v1", "messages", id])).await?;
+        let request = || self.api.request(Method::GET, &["im", "v1", "messages", id]).query(&[CARDS_AS_SENT]);
+        let answer = self.api.call(request).await?;
         Ok(items(&answer["data"]["items"]).iter().filter_map(|item| self.read(item)).collect())
     }
 
@@ -54,7 +57,7 @@ impl History<'_> {
         let (mut listed, mut page_token) = (Vec::new(), None::<String>);
         for _ in 0..MAX_PAGES {
             let mut query = vec![("container_id_type", "thread"), ("container_id", thread)];
-            query.extend([("sort_type", "ByCreateTimeDesc"), ("page_size", PAGE)]);
+            query.extend([("sort_type", "ByCreateTimeDesc"), ("page_size", PAGE), CARDS_AS_SENT]);
             query.extend(page_token.as_deref().map(|token| ("page_token", token)));
             let request = || self.api.request(Method::GET, &["im", "v1", "messages"]).query(&query);
             let page = self.api.call(request).await?["data"].take();
