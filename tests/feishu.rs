@@ -117,6 +117,15 @@ fn a_picture_with_text_reaches_the_model() {
 }
 
 #[test]
+fn a_picture_in_a_forwarded_bundle_is_downloaded_from_the_bundle() {
+    let world = started();
+    let (job, file) = (world.model.script([]), Some(File::new("", "image/gif", "GIF89a")));
+    let extra = json!({"message_type": "merge_forward", "forwards": [job]});
+    world.chat.send(Message { file, extra, ..world.message("") });
+    assert_has(&world.model.asked(&job).raw, "image/gif");
+}
+
+#[test]
 fn what_cannot_be_read_costs_no_socket() {
     let world = started();
     world.chat.interject(Frame::Binary(vec![0xff; 9]));

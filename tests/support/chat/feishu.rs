@@ -117,7 +117,7 @@ impl Feishu {
                 let own = fetched(&message);
                 let forwarded = items(&message.extra["forwards"]).iter();
                 let forwarded = forwarded.map(|text| {
-                    fetched(&Message { text: string(text), extra: Value::Null, ..message.clone() })
+                    fetched(&Message { id: 0, text: string(text), extra: Value::Null, ..message.clone() })
                 });
                 json!({"items": std::iter::once(own).chain(forwarded).collect::<Vec<_>>()})
             }

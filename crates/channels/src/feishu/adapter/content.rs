@@ -15,17 +15,19 @@ pub(super) struct Content {
 
 impl Content {
     pub(super) fn of_event(message: &Value, bot_id: &str) -> Self {
-        Self::read(message, &message["message_type"], &message["content"], bot_id)
+        let id = text_of(&message["message_id"]);
+        Self::read(message, id, &message["message_type"], &message["content"], bot_id)
     }
 
-    /// The API names a message's fields differently from an event.
-    pub(super) fn of_fetched(message: &Value) -> Self {
-        Self::read(message, &message["msg_type"], &message["body"]["content"], "")
+    /// The API names a message's fields differently from an event. `holder` is the id under which its files are
+    /// downloaded, which for a forwarded message is that of its bundle.
+    pub(super) fn of_fetched(message: &Value, holder: &str) -> Self {
+        Self::read(message, holder, &message["msg_type"], &message["body"]["content"], "")
     }
 
-    fn read(message: &Value, kind: &Value, body: &Value, bot_id: &str) -> Self {
+    fn read(message: &Value, message_id: &str, kind: &Value, body: &Value, bot_id: &str) -> Self {
         let body: Value = serde_json::from_str(text_of(body)).unwrap_or_default();
-        let mut reader = Reader { message_id: text_of(&message["message_id"]), attachments: Vec::new() };
+        let mut reader = Reader { message_id, attachments: Vec::new() };
         let text = match text_of(kind) {
             "post" => reader.rows(&body["title"], &body["content"]),
             // An event has a card as rows, and the API returns it as it was sent.

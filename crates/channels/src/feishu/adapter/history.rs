@@ -26,7 +26,7 @@ impl History<'_> {
     pub(super) async fn message(&self, id: &str) -> Result<Vec<EarlierMessage>, Error> {
         let request = || self.api.request(Method::GET, &["im", "v1", "messages", id]).query(&[CARDS_AS_SENT]);
         let answer = self.api.call(request).await?;
-        Ok(items(&answer["data"]["items"]).iter().filter_map(|item| self.read(item)).collect())
+        Ok(items(&answer["data"]["items"]).iter().filter_map(|item| self.read(item, id)).collect())
     }
 
     /// Ids have no order, so the two bounds are looked for in the list, which has the newest message first.
@@ -47,7 +47,11 @@ impl History<'_> {
         };
         Ok(Thread {
             start,
-            messages: listed.iter().rev().filter_map(|item| self.read(item)).collect(),
+            messages: listed
+                .iter()
+                .rev()
+                .filter_map(|item| self.read(item, text_of(&item["message_id"])))
+                .collect(),
             has_more,
         })
     }
@@ -76,11 +80,11 @@ impl History<'_> {
     }
 
     /// None for a message that was recalled, and for Feishu's own notices.
-    fn read(&self, item: &Value) -> Option<EarlierMessage> {
+    fn read(&self, item: &Value, holder: &str) -> Option<EarlierMessage> {
         if item["deleted"] == true || item["msg_type"] == "system" {
             return None;
         }
-        let Content { text, mut attachments } = Content::of_fetched(item);
+        let Content { text, mut attachments } = Content::of_fetched(item, holder);
         attachments.retain(|file| file.kind == AttachmentKind::File);
         // Here a bot goes by the id of its app.
         let author = text_of(&item["sender"]["id"]);
