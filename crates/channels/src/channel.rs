@@ -206,14 +206,14 @@ pub trait Channel: Send + Sync {
         Err(unable("read threads"))
     }
 
-    /// Whether the message replies to one whose author only [`Self::look_up_files`] can tell.
+    /// Whether the message replies to one whose author only [`Self::look_up_details`] can tell.
     fn may_be_addressed(&self, _message: &Message) -> bool {
         false
     }
 
     /// Fills in what an event may leave out: the names and sizes of files, the words of a quoted message, and whether
     /// that message is the bot's. It is called only for senders who are admitted.
-    async fn look_up_files(&self, _message: &mut Message) -> Result<(), Error> {
+    async fn look_up_details(&self, _message: &mut Message) -> Result<(), Error> {
         Ok(())
     }
 

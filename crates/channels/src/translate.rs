@@ -80,3 +80,8 @@ impl crate::Message {
         self.attachments.extend(files.into_iter().map(quoted_file));
     }
 }
+
+/// Tells the model that the message quotes something, although its words are unknown.
+pub(crate) fn unreadable_quote(forwarded: bool) -> crate::Quote {
+    crate::Quote { forwarded, author: None, text: "(It could not be read.)".into() }
+}

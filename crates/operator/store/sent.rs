@@ -2,9 +2,12 @@
 
 use super::sql::{Json, params};
 use super::{Content, ConversationId, OutboxEntry, Outgoing, Result, Store, outbox};
+use crate::text::random_id;
 
 /// For each conversation.
 const COPIES_KEPT: i64 = 50;
+/// Added to a copy's id, it gives an outbox id that comes before all ordinary ones.
+const FRONT_OF_OUTBOX: i64 = i64::MIN / 2;
 
 pub(crate) struct SentReply {
     pub(crate) conversation: ConversationId,
@@ -53,10 +56,14 @@ impl Store {
                            AND reply_token = (SELECT reply_token FROM sent_replies WHERE key = ?)";
                 db.run(sql, params![reply_token, conversation, key])?;
             }
-            if db.run("DELETE FROM sent_replies WHERE key = ?", params![key])? == 0 {
+            let sql = "DELETE FROM sent_replies WHERE key = ? RETURNING id";
+            let Some(copy) = db.first(sql, params![key], |row| row.get::<i64>(0))? else { return Ok(()) };
+            db.notify_others();
+            // It was sent before whatever is waiting now, and keeps that place if the id is free.
+            let sql = "INSERT INTO outbox (id, conversation, key, content) VALUES (?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
+            if db.run(sql, params![FRONT_OF_OUTBOX + copy, conversation, random_id(20), Json(&content)])? > 0 {
                 return Ok(());
             }
-            db.notify_others();
             outbox::put(db, conversation, &Outgoing { slot: None, content })
         })
         .await

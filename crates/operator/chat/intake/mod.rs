@@ -233,7 +233,7 @@ impl Intake {
             let (is_for_model, has_files) =
                 (matches!(arrival.input, Input::Message { .. }), !message.attachments.is_empty());
             if is_for_model || has_files || arrival.unaddressed {
-                self.look_up_files(&mut message, deadline).await;
+                self.look_up_details(&mut message, deadline).await;
             }
             // The look-up may have shown that the message replies to the bot.
             if arrival.unaddressed && message.addressed {
@@ -266,13 +266,13 @@ impl Intake {
         self.names.refresh(&arrival.sender.id)
     }
 
-    async fn look_up_files(&self, message: &mut Message, deadline: Instant) {
-        let why = match timeout_at(deadline, self.connection.channel.look_up_files(message)).await {
+    async fn look_up_details(&self, message: &mut Message, deadline: Instant) {
+        let why = match timeout_at(deadline, self.connection.channel.look_up_details(message)).await {
             Ok(Ok(())) => return,
             Ok(Err(error)) => error.to_string(),
             Err(_) => "no answer came in time".into(),
         };
-        tracing::warn!("{}: a file could not be looked up: {why}", self.connection.name);
+        tracing::warn!("{}: a message's files or quotes could not be looked up: {why}", self.connection.name);
     }
 
     fn origin(&self, message: &Message, input: &Input, unaddressed: bool) -> Origin {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::address::{Target, reply_token};
 use super::card;
-use crate::translate::{fileless, items, lines, text_of};
+use crate::translate::{fileless, items, lines, text_of, unreadable_quote};
 use crate::{Attachment, AttachmentKind, Message, Place, Press, Quote, Sender};
 
 pub(super) fn message(data: &Value) -> Option<Message> {
@@ -44,7 +44,11 @@ fn add_content(message: &mut Message, kind: &str, data: &Value) {
     match kind {
         "text" => {
             message.text = text_of(&data["text"]["content"]).trim().to_owned();
-            add_quote(message, false, text_of(&data["text"]["repliedMsg"]["content"]["text"]).to_owned());
+            let quoted = &data["text"]["repliedMsg"];
+            match text_of(&quoted["content"]["text"]) {
+                "" if quoted.is_object() => message.quotes.push(unreadable_quote(false)),
+                text => add_quote(message, false, text.to_owned()),
+            }
         }
         "richText" => add_rich_text(message, items(&content["richText"])),
         "chatRecord" => {

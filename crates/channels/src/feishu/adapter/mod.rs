@@ -23,7 +23,7 @@ use self::history::History;
 use self::origin::Origin;
 use super::markup::without_mentions;
 use crate::description::Values;
-use crate::translate::{quoted_file, text_of};
+use crate::translate::{quoted_file, text_of, unreadable_quote};
 use crate::transport::socket::Socket;
 use crate::{
     Abilities, Attachment, AttachmentKind, Channel, Chat, Endpoint, Error, Finding, Identity, Inbox, Message,
@@ -159,13 +159,18 @@ impl Channel for Feishu {
     }
 
     /// An event only names the messages that it forwards or replies to.
-    async fn look_up_files(&self, message: &mut Message) -> Result<(), Error> {
+    async fn look_up_details(&self, message: &mut Message) -> Result<(), Error> {
         let is_bundle = |file: &Attachment| file.kind == AttachmentKind::Other && file.name == FORWARDED;
         let forwarded = message.attachments.iter().any(is_bundle);
         let quoted = if forwarded { Some(message.id.clone()) } else { Origin::of(&message.chat).parent };
         let Some(id) = quoted else { return Ok(()) };
+        // It stays if the look-up fails, is given up, or finds no words.
+        message.quotes.push(unreadable_quote(forwarded));
         let history = self.history().await?;
         let found = history.message(&id).await?;
+        if found.iter().any(|earlier| !earlier.text.is_empty()) {
+            message.quotes.pop();
+        }
         message.addressed |=
             !forwarded && found.first().is_some_and(|parent| parent.sender.id == history.bot_id);
         for earlier in found.into_iter().filter(|earlier| !earlier.text.is_empty()) {

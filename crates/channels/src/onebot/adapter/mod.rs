@@ -219,7 +219,7 @@ impl Channel for OneBot {
         Cited::of(message).is_some_and(|cited| cited.reply_to.is_some())
     }
 
-    async fn look_up_files(&self, message: &mut Message) -> Result<(), Error> {
+    async fn look_up_details(&self, message: &mut Message) -> Result<(), Error> {
         if let Some(cited) = Cited::of(message) {
             cited.fetch_into(&*self.link().await?, message).await;
         }

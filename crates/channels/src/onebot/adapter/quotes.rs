@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::content::{Content, name};
 use super::link::Link;
 use super::segments::word;
-use crate::translate::items;
+use crate::translate::{items, unreadable_quote};
 use crate::{Message, Quote};
 
 /// Shorter than the caller waits, so that the model is told of a quote that could not be read.
@@ -43,7 +43,7 @@ impl Cited {
                 Content::read(&quoted["message"], &self.bot, self.group.as_deref());
             let mut quote = Quote { forwarded: false, author: name(&quoted["sender"]), text };
             message.add_quoted_files(&mut quote, attachments);
-            message.quotes.push(if quote.text.is_empty() { unreadable(false) } else { quote });
+            message.quotes.push(if quote.text.is_empty() { unreadable_quote(false) } else { quote });
         }
         if let Some(id) = &self.forward {
             let forward = link.call("get_forward_msg", json!({"id": id}), LOOKUP_DEADLINE).await;
@@ -66,9 +66,5 @@ pub(super) fn forwarded(forward: &Value) -> Quote {
     };
     let text: String =
         ["content", "messages", "message"].iter().flat_map(|key| items(&forward[key])).map(line).collect();
-    if text.is_empty() { unreadable(true) } else { Quote { forwarded: true, author: None, text } }
-}
-
-fn unreadable(forwarded: bool) -> Quote {
-    Quote { forwarded, author: None, text: "(It could not be read.)".into() }
+    if text.is_empty() { unreadable_quote(true) } else { Quote { forwarded: true, author: None, text } }
 }

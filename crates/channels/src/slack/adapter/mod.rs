@@ -228,7 +228,7 @@ impl Channel for Slack {
         Ok(thread)
     }
 
-    async fn look_up_files(&self, message: &mut Message) -> Result<(), Error> {
+    async fn look_up_details(&self, message: &mut Message) -> Result<(), Error> {
         self.fill_in(&mut message.attachments).await
     }
 
