@@ -73,6 +73,10 @@ impl History {
         })
     }
 
+    pub(super) fn has_open_turns(&self) -> bool {
+        !self.open_turns.is_empty()
+    }
+
     pub(super) fn is_open(&self, turn: &Turn) -> bool {
         self.open_turns.get(&turn.conversation).is_some_and(|open| open.id == turn.id)
     }
@@ -97,7 +101,7 @@ impl History {
         self: Arc<Self>,
         config: &Arc<Config>,
     ) -> Option<WritingCall> {
-        if self.open_turns.is_empty() {
+        if !self.has_open_turns() {
             // An undo may be under way.
             let _ = self.enqueue(config, Duration::ZERO, |_| ()).await;
             return None;

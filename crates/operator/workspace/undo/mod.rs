@@ -21,6 +21,8 @@ use crate::gate::permit::Effect;
 use crate::store::{self, Millis, TurnId, UndoAction};
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(3600);
+/// Each history keeps a file open, so the idle ones are closed once there are this many.
+const MAX_HISTORIES: usize = 256;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,6 +58,10 @@ impl Default for Histories {
 
 impl Histories {
     fn of(&self, root: &Path) -> Arc<History> {
+        if self.by_root.len() >= MAX_HISTORIES && !self.by_root.contains_key(root) {
+            // A queued job and a running call each hold a clone.
+            self.by_root.retain(|_, history| Arc::strong_count(history) > 1 || history.has_open_turns());
+        }
         Arc::clone(&self.by_root.entry(root.into()).or_insert_with(|| History::new(root.into())))
     }
 
