@@ -18,8 +18,7 @@ use tokio::sync::Mutex;
 use tokio::task::{AbortHandle, JoinHandle};
 use tokio::time::timeout;
 
-use crate::http::body::{self, BodyError};
-use crate::http::{Authenticated, Server};
+use crate::http::{Authenticated, Server, body};
 use crate::service;
 
 const MAX_BODY_BYTES: usize = 4 << 20;
@@ -124,7 +123,7 @@ impl Route {
             timeout(BODY_DEADLINE, body::receive(body, MAX_BODY_BYTES, state_dir, <[u8]>::to_vec)).await;
         let too_slow = |_| (StatusCode::REQUEST_TIMEOUT, "its body came too slowly".to_owned());
         let (body, _reservation) =
-            received.map_err(too_slow)?.map_err(|error| (status_for(&error), error.to_string()))?;
+            received.map_err(too_slow)?.map_err(|error| (error.status(), error.to_string()))?;
         match self.read(&head, &body) {
             Webhook::Events(events) => {
                 head.extensions.get::<Authenticated>().inspect(|connection| connection.set());
@@ -150,14 +149,5 @@ impl Route {
             url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).collect();
         let query: Vec<_> = decoded.iter().map(|(name, value)| (&**name, &**value)).collect();
         self.channel.read_webhook(&WebhookRequest::new(head.method.as_str(), &headers, &query, body))
-    }
-}
-
-fn status_for(error: &BodyError) -> StatusCode {
-    match error {
-        BodyError::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
-        BodyError::TooSlow => StatusCode::REQUEST_TIMEOUT,
-        BodyError::Incomplete => StatusCode::BAD_REQUEST,
-        BodyError::Disk(_) => StatusCode::SERVICE_UNAVAILABLE,
     }
 }

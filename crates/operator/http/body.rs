@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
+use axum::http::StatusCode;
 use futures_util::{Stream, StreamExt, stream};
 use serde::Serialize;
 use tokio::io::AsyncWriteExt;
@@ -38,6 +39,17 @@ pub(crate) enum BodyError {
     Incomplete,
     #[error("a large body cannot be kept in the state folder: {0}")]
     Disk(#[from] io::Error),
+}
+
+impl BodyError {
+    pub(crate) fn status(&self) -> StatusCode {
+        match self {
+            Self::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::Incomplete => StatusCode::BAD_REQUEST,
+            Self::Disk(_) => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
 }
 
 /// Receives a whole body and returns what `parse` makes of it. Keep the reservation as long as that lives.
