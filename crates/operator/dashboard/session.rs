@@ -7,7 +7,6 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::IntoResponse;
-use ring::digest::{SHA256, digest};
 use ring::rand::{SystemRandom, generate};
 use serde::Deserialize;
 use serde_json::json;
@@ -16,6 +15,7 @@ use super::Dashboard;
 use super::answer::{Answer, Refusal, parse};
 use crate::http::Authenticated;
 use crate::store::{AuditRecord, Store};
+use crate::text::{hex, sha256_hex};
 
 pub(super) const ROUTE: &str = "/api/dashboard/session";
 
@@ -33,14 +33,14 @@ pub(crate) async fn sign_out_all(store: &Store) -> anyhow::Result<usize> {
 
 pub(crate) async fn new_code(store: &Store) -> anyhow::Result<String> {
     let code = new_secret()?;
-    store.add_dashboard_code(hash(&code)).await?;
+    store.add_dashboard_code(sha256_hex(&code)).await?;
     Ok(code)
 }
 
 pub(super) async fn begin(State(Dashboard { store, .. }): State<Dashboard>, body: Bytes) -> Answer {
     let SignIn { code } = parse(&body)?;
     let token = new_secret().map_err(Refusal::unavailable)?;
-    if !store.exchange_dashboard_code(hash(code.trim()), hash(&token)).await? {
+    if !store.exchange_dashboard_code(sha256_hex(code.trim()), sha256_hex(&token)).await? {
         return Err(Refusal::new(StatusCode::UNAUTHORIZED, "That link was used already, or has expired."));
     }
     store.record_outcome(audit_record("sign_in")).await?;
@@ -75,18 +75,10 @@ fn audit_record(action: &str) -> AuditRecord {
 
 fn token_hash(headers: &HeaderMap) -> Option<String> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("Bearer").then(|| hash(token.trim()))
+    scheme.eq_ignore_ascii_case("Bearer").then(|| sha256_hex(token.trim()))
 }
 
 fn new_secret() -> anyhow::Result<String> {
     let bytes = generate::<[u8; 32]>(&SystemRandom::new());
     Ok(hex(&bytes.map_err(|_| anyhow::anyhow!("the system gives no random numbers"))?.expose()))
-}
-
-fn hash(secret: &str) -> String {
-    hex(digest(&SHA256, secret.as_bytes()).as_ref())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

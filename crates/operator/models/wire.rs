@@ -176,9 +176,9 @@ pub(super) fn valid_name(name: &str) -> Cow<'_, str> {
 
 /// Nine letters and digits.
 pub(super) fn short_hash(text: &str) -> String {
-    hex(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))[..9].to_owned()
+    crate::text::sha256_hex(text)[..9].to_owned()
 }
 
 pub(super) fn hex(digest: ring::digest::Digest) -> String {
-    digest.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    crate::text::hex(&digest.as_ref()[..16])
 }

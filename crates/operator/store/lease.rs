@@ -107,7 +107,7 @@ pub(super) fn assign(
 
 pub(super) fn release_all(db: &Db, holder: Holder) -> Result<()> {
     let sql = "UPDATE conversations SET lease_holder = NULL
-               WHERE id IN (SELECT conversation FROM turns) AND lease_holder = ?";
+               WHERE id IN (SELECT conversation FROM turns UNION SELECT conversation FROM jobs) AND lease_holder = ?";
     db.run(sql, params![holder.0]).map(drop)
 }
 

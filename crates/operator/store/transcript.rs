@@ -1,7 +1,7 @@
 //! What people and the bot said. Unlike the history, it is never compacted, and `new` leaves it alone.
 
 use super::sql::{Db, params};
-use super::{Address, ConversationId, Millis, Result, Store, TurnId, Utterance, sqlite};
+use super::{Address, ConversationId, Damaged, Millis, Result, Store, TurnId, Utterance, sqlite};
 
 /// Rows in one read, so that a long search lets other work use the store in between.
 const PAGE_ROWS: u32 = 2000;
@@ -64,8 +64,10 @@ pub(super) fn add(db: &Db, conversation: ConversationId, turn: TurnId, said: &Ut
 pub(super) fn forget(db: &Db, conversation: ConversationId) -> Result<usize> {
     // Overwriting freed pages holds a copy of each in memory, so other deletions, such as of a file, go without it.
     sqlite::execute(db, "PRAGMA secure_delete = ON")?;
+    let copies = Damaged::History(conversation).to_string();
     let deleted = db
         .run("DELETE FROM history WHERE conversation = ?", params![conversation])
+        .and_then(|_| db.run("DELETE FROM damaged_rows WHERE description = ?", params![copies]))
         .and_then(|_| db.run("DELETE FROM sent_replies WHERE conversation = ?", params![conversation]))
         .and_then(|_| db.run("DELETE FROM transcript WHERE conversation = ?", params![conversation]));
     sqlite::execute(db, "PRAGMA secure_delete = FAST").and(deleted)

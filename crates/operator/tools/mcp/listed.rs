@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use ring::digest::{SHA256, digest};
 use rmcp::model::{self, CallToolResult, ContentBlock, ResourceContents};
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
-use crate::text::clip;
+use crate::text::{clip, sha256_hex};
 use crate::tools::spec::Spec;
 use crate::workspace::{Failure, FailureKind};
 
@@ -61,8 +60,7 @@ fn plain(server: &str, tool: &str) -> String {
 }
 
 fn fingerprinted(server: &str, tool: &str) -> String {
-    let hash = digest(&SHA256, format!("{server}\0{tool}").as_bytes());
-    let suffix: String = hash.as_ref().iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+    let suffix = &sha256_hex(&format!("{server}\0{tool}"))[..8];
     let mut name = plain(server, tool);
     name.truncate(MAX_NAME_BYTES - suffix.len() - 1);
     format!("{name}_{suffix}")
