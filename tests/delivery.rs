@@ -51,6 +51,10 @@ fn a_lost_answer_doubles_a_reply_only_where_it_must(mut world: World) {
     world.start(json!({}));
     world.chat.change(|scene| scene.faults = [Fault::AnswerLost].into());
     let job = world.ping();
+    if world.chat.platform == Platform::OneBot {
+        // The answer is lost with its socket, and so would a message be that came just then.
+        eventually("the reply to be sent again", || world.chat.count(&world.direct, &job) == 2);
+    }
     world.ping();
     let can_tell = matches!(
         world.chat.platform,
