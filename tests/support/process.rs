@@ -6,10 +6,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread::{self, JoinHandle};
 
-use rustix::process::Pid;
 pub(crate) use rustix::process::Signal;
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 
 use super::wait::{Watched, eventually};
+
+/// Tests that run at the same time hold more connections than the usual limit of 1,024 allows.
+pub(super) fn allow_many_open_files() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum.map(|limit| limit.min(16_384)), maximum }).unwrap();
+}
 
 /// What a process has written so far.
 pub(crate) type Output = Arc<Watched<Vec<u8>>>;

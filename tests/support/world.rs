@@ -61,6 +61,7 @@ impl World {
     }
 
     pub(crate) fn on(platform: Platform) -> Self {
+        process::allow_many_open_files();
         let scratch = tempfile::Builder::new().prefix("e2e").tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let chat = Service::start(platform);
