@@ -164,10 +164,9 @@ impl Store {
 /// Returns the gateway that this one cannot run beside, if there is one.
 fn insert_unless_in_conflict(db: &Db, holder: Holder, own: &Profile) -> Result<Option<Member>> {
     let conflicts = |other: &Member| {
-        [own.kind, other.profile.kind] == [MemberKind::Gateway; 2]
-            && !other.has_expired()
-            && !other.profile.is_closing
-            && !(own.has_worker && other.profile.has_worker)
+        let is_running = !other.has_expired() && !other.profile.is_closing;
+        let lacks_worker = !own.has_worker || !other.profile.has_worker;
+        [own.kind, other.profile.kind] == [MemberKind::Gateway; 2] && is_running && lacks_worker
     };
     let conflict = members::all(db)?.into_iter().find(conflicts);
     if conflict.is_none() {
