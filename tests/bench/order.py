@@ -64,7 +64,8 @@ def main() -> None:
     for address, size, symbol in symbols:
         cold_bytes[HASHES.sub("*", symbol)] += 0 if address in addresses else int(size, 16)
     patterns = cover(sorted(cold_bytes), cold_bytes, hot)[1]
-    lines = "".join(f".text*.{pattern}\n" for pattern in patterns)
+    # A wildcard before the name would also match after any dot within a Rust name.
+    lines = "".join(f".text.{pattern} .text.unlikely.{pattern}\n" for pattern in patterns)
     script = f"SECTIONS {{ .text.hot : {{ *(.text\n{lines}) }} }} INSERT BEFORE .text;\n"
     (PROJECT / "packaging/hot.ld").write_text(HEADER + script)
 
