@@ -35,7 +35,8 @@ fn glibc_version() -> Vec<u32> {
 }
 
 fn output(program: &str, argument: &str) -> String {
-    let printed = Command::new(program).arg(argument).output().map(|output| output.stdout).unwrap_or_default();
+    let printed =
+        Command::new(program).arg(argument).output().map(|output| output.stdout).unwrap_or_default();
     String::from_utf8_lossy(printed.trim_ascii()).into_owned()
 }
 

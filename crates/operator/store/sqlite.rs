@@ -82,7 +82,10 @@ pub(super) fn format_of(db: &Db) -> Result<u32> {
 pub(super) fn migrate(db: &Db) -> Result<()> {
     db.begin()?;
     // Another process may have got here first.
-    let pending = format::SQLITE_MIGRATIONS.get(format_of(db)? as usize..).unwrap_or_default();
+    let pending = match format_of(db)? {
+        0 => &[format::SQLITE_SCHEMA],
+        found => format::SQLITE_MIGRATIONS.get(found as usize..).unwrap_or_default(),
+    };
     for migration in pending {
         execute(db, migration)?;
     }

@@ -1,4 +1,4 @@
--- The same tables and columns as SQLite's migrations make, where the comments are.
+-- The same tables and columns as SQLite's schema.sql, where the comments are.
 -- Text that is compared or sorted uses the collation "C", which orders by bytes as SQLite does.
 
 CREATE TABLE conversations (
