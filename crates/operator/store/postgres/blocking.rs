@@ -12,7 +12,7 @@ use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::Type;
 
 use super::dialect::NOW;
-use super::session::{STATEMENT_TIMEOUT, Session};
+use super::session::{STATEMENT_TIMEOUT, Session, within};
 use super::{LOCK_WRITES, NEWS};
 use crate::config::Database;
 use crate::metrics;
@@ -205,9 +205,7 @@ impl Postgres {
     fn wait<T>(&self, request: impl AsyncFnOnce(&mut Session) -> Answer<T>) -> Result<T> {
         let lost = || StoreError::new("the connection to PostgreSQL was lost");
         let mut session = self.session.take().ok_or_else(lost)?;
-        let answer =
-            self.block_on(async { tokio::time::timeout(self.deadline.get(), request(&mut session)).await });
-        let answer = answer.map_err(|_| StoreError::new("PostgreSQL did not answer in time"))?;
+        let answer = self.block_on(within(self.deadline.get(), request(&mut session)))?;
         if !answer.as_ref().is_err_and(spoils_connection) {
             self.session.replace(Some(session));
         }

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::NEWS;
 use super::dialect::NOW;
-use super::session::Session;
+use super::session::{Session, within};
 use crate::config::Database;
 use crate::metrics;
 use crate::store::error::{Result, StoreError};
@@ -80,9 +80,7 @@ impl Heartbeat {
             }
             Ok::<_, StoreError>(())
         };
-        timeout(late_after(), renewed)
-            .await
-            .map_err(|_| StoreError::new("PostgreSQL did not answer in time"))??;
+        within(late_after(), renewed).await??;
         *kept = Some(session);
         Ok(())
     }
@@ -97,8 +95,7 @@ impl Heartbeat {
         let session = session.await?;
         // A renewal that a crash of the database loses is made again a second later.
         let listen = format!("SET synchronous_commit = off; LISTEN {NEWS}");
-        let listening = timeout(late_after(), session.client.batch_execute(&listen)).await;
-        listening.map_err(|_| StoreError::new("PostgreSQL did not answer in time"))??;
+        within(late_after(), session.client.batch_execute(&listen)).await??;
         Ok(session)
     }
 }

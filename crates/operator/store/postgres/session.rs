@@ -33,8 +33,7 @@ impl Session {
         notified: impl Fn(Notification) + Send + 'static,
     ) -> Result<Self> {
         let limit = CONNECT_TIMEOUT * (database.settings.get_hosts().len() as u32 + 1);
-        let opened = timeout(limit, Self::connect(database, notified)).await;
-        opened.map_err(|_| StoreError::new("PostgreSQL did not answer in time"))?
+        within(limit, Self::connect(database, notified)).await?
     }
 
     async fn connect(database: &Database, notified: impl Fn(Notification) + Send + 'static) -> Result<Self> {
@@ -87,6 +86,11 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.socket.abort();
     }
+}
+
+/// Fails if the server takes longer than `limit` over `request`.
+pub(super) async fn within<T>(limit: Duration, request: impl Future<Output = T>) -> Result<T> {
+    timeout(limit, request).await.map_err(|_| StoreError::new("PostgreSQL did not answer in time"))
 }
 
 fn ensure_suitable(version: Option<&str>, encoding: Option<&str>) -> Result<()> {
