@@ -2,27 +2,26 @@
 
 use std::fs::File;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, bail};
 use tokio::sync::{Notify, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::holder::{Holder, lease_time, renewal_interval};
+use super::holder::{Holder, late_after, lease_time, renewal_interval};
 use super::members::{self, Member, MemberKind, Profile};
 use super::postgres::Heartbeat;
 use super::postgres::dialect::NOW;
 use super::sql::{Db, Json, params};
-use super::{Millis, Result, Store, lease};
+use super::{Millis, Result, Shared, Store, lease};
 
 /// Names the last gateway that ran on this state folder.
 const PREDECESSOR_FILE: &str = "gateway.id";
 
 #[derive(Default)]
 pub(super) struct Membership {
-    profile: Mutex<Profile>,
-    published: watch::Sender<String>,
+    profile: watch::Sender<Profile>,
     /// When the last renewal that worked began.
     renewed: watch::Sender<Option<Instant>>,
     is_failing: AtomicBool,
@@ -43,7 +42,7 @@ impl Membership {
     }
 
     pub(super) fn profile(&self) -> Profile {
-        self.profile.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.profile.borrow().clone()
     }
 }
 
@@ -56,26 +55,11 @@ impl Store {
                 *own = Profile { version: env!("CARGO_PKG_VERSION").into(), ..profile }
             });
             self.register().await?;
-            let (membership, shared) = (&self.shared.membership, Arc::clone(&self.shared));
+            let membership = &self.shared.membership;
             membership.renewed.send_replace(Some(Instant::now()));
-            let report = Box::new(move |renewed: Option<Instant>| {
-                shared.membership.is_failing.store(renewed.is_none(), Ordering::Relaxed);
-                if renewed.is_some() {
-                    shared.membership.renewed.send_replace(renewed);
-                }
-            });
-            let shared = Arc::clone(&self.shared);
-            let can_write = Box::new(move || shared.writable.load(Ordering::Relaxed));
-            let (profile, news) = (membership.published.subscribe(), Arc::clone(&membership.news));
-            let heartbeat = Heartbeat {
-                database: database.clone(),
-                holder: self.shared.holder,
-                profile,
-                report,
-                can_write,
-                news,
-            };
-            membership.heartbeat.get_or_init(|| tokio::spawn(heartbeat.keep_beating()).abort_handle());
+            let heartbeat = Heartbeat::new(database, self.shared.holder, Arc::clone(&membership.news));
+            let renewing = keep_renewing(Arc::clone(&self.shared), heartbeat);
+            membership.heartbeat.get_or_init(|| tokio::spawn(renewing).abort_handle());
         }
         if kind != MemberKind::Terminal {
             self.close_abandoned_calls().await;
@@ -84,11 +68,11 @@ impl Store {
     }
 
     pub(crate) fn update_profile(&self, change: impl FnOnce(&mut Profile)) {
-        let Membership { profile, published, .. } = &self.shared.membership;
-        let mut profile = profile.lock().unwrap_or_else(PoisonError::into_inner);
-        change(&mut profile);
-        let text = serde_json::to_string(&*profile).expect("a profile has only string keys");
-        published.send_if_modified(|old| std::mem::replace(old, text.clone()) != text);
+        self.shared.membership.profile.send_if_modified(|profile| {
+            let before = profile.clone();
+            change(profile);
+            *profile != before
+        });
     }
 
     /// Gives up every lease, so that the work goes on at once elsewhere or at the next start, and counts as no crash.
@@ -158,6 +142,43 @@ impl Store {
         std::fs::write(&path, self.shared.holder.0.to_string())
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(predecessor.map(Holder))
+    }
+}
+
+/// Renews the leases at each interval, and at once when the profile changes.
+async fn keep_renewing(shared: Arc<Shared>, mut heartbeat: Heartbeat) {
+    let membership = &shared.membership;
+    let mut profiles = membership.profile.subscribe();
+    let (mut has_news, mut last_fit) = (true, Instant::now());
+    loop {
+        let was_failing = membership.is_failing();
+        // A process that can renew its leases but cannot commit must let the others take over.
+        if was_failing || shared.writable.load(Ordering::Relaxed) {
+            last_fit = Instant::now();
+        } else if last_fit.elapsed() > late_after() {
+            sleep(renewal_interval()).await;
+            continue;
+        }
+        let (began, was_connected) = (Instant::now(), heartbeat.is_connected());
+        let profile = profiles.borrow_and_update().clone();
+        let renewed = heartbeat.renew(profile, has_news).await;
+        if renewed.is_err() && was_connected {
+            // The connection may only have been closed while it was idle.
+            continue;
+        }
+        match &renewed {
+            Err(error) if !was_failing => tracing::warn!("this process cannot renew its leases: {error}"),
+            Ok(()) if was_failing => tracing::info!("this process renews its leases again"),
+            _ => {}
+        }
+        membership.is_failing.store(renewed.is_err(), Ordering::Relaxed);
+        if renewed.is_ok() {
+            membership.renewed.send_replace(Some(began));
+        }
+        has_news = tokio::select! {
+            () = sleep(renewal_interval()) => false,
+            Ok(()) = profiles.changed() => true,
+        };
     }
 }
 

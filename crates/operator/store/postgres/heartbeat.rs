@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep};
+use serde::Serialize;
+use tokio::sync::Notify;
 
 use super::NEWS;
 use super::dialect::NOW;
@@ -12,55 +12,29 @@ use super::session::{Session, within};
 use crate::config::Database;
 use crate::metrics;
 use crate::store::error::{Result, StoreError};
-use crate::store::holder::{Holder, late_after, renewal_interval};
-use crate::store::sql::params;
+use crate::store::holder::{Holder, late_after};
+use crate::store::sql::{Json, params};
 
 pub(in crate::store) struct Heartbeat {
-    pub(in crate::store) database: Database,
-    pub(in crate::store) holder: Holder,
-    /// What the others are told of this process, as JSON.
-    pub(in crate::store) profile: watch::Receiver<String>,
-    /// Called with the time at which a renewal began, or with None if it failed.
-    pub(in crate::store) report: Box<dyn Fn(Option<Instant>) + Send + Sync>,
-    pub(in crate::store) can_write: Box<dyn Fn() -> bool + Send + Sync>,
-    pub(in crate::store) news: Arc<Notify>,
+    database: Database,
+    holder: Holder,
+    news: Arc<Notify>,
+    session: Option<Session>,
 }
 
 impl Heartbeat {
-    pub(in crate::store) async fn keep_beating(mut self) {
-        let (mut session, mut has_news, mut is_failing) = (None, true, false);
-        let mut last_fit = Instant::now();
-        loop {
-            // A process that can renew its leases but cannot commit must let the others take over.
-            if is_failing || (self.can_write)() {
-                last_fit = Instant::now();
-            } else if last_fit.elapsed() > late_after() {
-                sleep(renewal_interval()).await;
-                continue;
-            }
-            let (began, was_connected) = (Instant::now(), session.is_some());
-            let renewed = self.renew(&mut session, has_news).await;
-            if renewed.is_err() && was_connected {
-                // The connection may only have been closed while it was idle.
-                continue;
-            }
-            match &renewed {
-                Err(error) if !is_failing => tracing::warn!("this process cannot renew its leases: {error}"),
-                Ok(()) if is_failing => tracing::info!("this process renews its leases again"),
-                _ => {}
-            }
-            is_failing = renewed.is_err();
-            (self.report)(renewed.is_ok().then_some(began));
-            has_news = tokio::select! {
-                () = sleep(renewal_interval()) => false,
-                Ok(()) = self.profile.changed() => true,
-            };
-        }
+    /// It connects at the first renewal, and from then on notifies `news` of the other processes' changes.
+    pub(in crate::store) fn new(database: &Database, holder: Holder, news: Arc<Notify>) -> Self {
+        Self { database: database.clone(), holder, news, session: None }
     }
 
-    /// A failure leaves `kept` empty.
-    async fn renew(&mut self, kept: &mut Option<Session>, has_news: bool) -> Result<()> {
-        let mut session = match kept.take() {
+    pub(in crate::store) fn is_connected(&self) -> bool {
+        self.session.is_some()
+    }
+
+    /// `profile` is what the others are told of this process. A failure closes the connection.
+    pub(in crate::store) async fn renew(&mut self, profile: impl Serialize, has_news: bool) -> Result<()> {
+        let mut session = match self.session.take() {
             Some(session) => session,
             None => self.connect().await?,
         };
@@ -69,7 +43,7 @@ impl Heartbeat {
              SET profile = excluded.profile, renewed_at = excluded.renewed_at, steady_since =
              CASE WHEN excluded.renewed_at - members.renewed_at > ?3 THEN excluded.renewed_at ELSE members.steady_since END"
         );
-        let (profile, late) = (self.profile.borrow_and_update().clone(), late_after().as_millis() as i64);
+        let (profile, late) = (Json(profile), late_after().as_millis() as i64);
         let params = params![self.holder.0, profile, late];
         metrics::STORE_STATEMENTS.add(1);
         let renewed = async {
@@ -81,7 +55,7 @@ impl Heartbeat {
             Ok::<_, StoreError>(())
         };
         within(late_after(), renewed).await??;
-        *kept = Some(session);
+        self.session = Some(session);
         Ok(())
     }
 
