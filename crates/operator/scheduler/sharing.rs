@@ -42,9 +42,8 @@ async fn wake_changed(scheduler: &Arc<Scheduler>, store: &Store, seen: &mut Seen
 
 /// The fence keeps such a turn from committing. This also ends its request to the model, or its command.
 async fn drop_lost_work(scheduler: &Scheduler, store: &Store) -> Result<(), StoreError> {
-    let busy = scheduler.tasks.conversations();
-    for (id, number) in store.lease_numbers(busy.keys().copied().collect()).await? {
-        busy.get(&id).inspect(|conversation| conversation.note_lease(number));
+    for (id, number) in store.lease_numbers(scheduler.tasks.busy_ids()).await? {
+        scheduler.tasks.conversation(id).inspect(|conversation| conversation.note_lease(number));
     }
     Ok(())
 }

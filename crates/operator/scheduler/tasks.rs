@@ -1,6 +1,5 @@
 //! Keeps at most one task for each kind of work in a conversation. An idle conversation has no entry here.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use dashmap::{DashMap, Entry};
@@ -45,8 +44,8 @@ impl Tasks {
         self.conversations.len()
     }
 
-    pub(super) fn conversations(&self) -> HashMap<ConversationId, Arc<Conversation>> {
-        self.conversations.iter().map(|entry| (*entry.key(), Arc::clone(&entry.0))).collect()
+    pub(super) fn busy_ids(&self) -> Vec<ConversationId> {
+        self.conversations.iter().map(|entry| *entry.key()).collect()
     }
 
     pub(super) fn conversation(&self, id: ConversationId) -> Option<Arc<Conversation>> {
