@@ -12,6 +12,14 @@ const STARTED: &str = "started";
 
 const ABANDONED: &str = "interrupted: the daemon was killed, so the outcome is unknown";
 
+const INSERT: &str = "INSERT INTO audit
+    (at, sender, conversation, tool, arguments, verdict, rule, approver, profile, outcome, open_turn, turn, started)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+/// It takes the parameters of [`INSERT`], and then the row's id.
+const UPDATE: &str = "UPDATE audit SET
+    (at, sender, conversation, tool, arguments, verdict, rule, approver, profile, outcome, open_turn, turn, started)
+    = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?";
+
 impl Store {
     /// Commits that the call is about to run, and uses up its approval. Returns the row's id.
     pub(crate) async fn record_intent(
@@ -135,14 +143,8 @@ pub(super) fn put(
         started,
         id
     ];
-    let columns = "at, sender, conversation, tool, arguments, verdict, rule, approver, profile, outcome, open_turn, turn, started";
-    let values = "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?";
     match id {
-        Some(id) => {
-            db.run(&format!("UPDATE audit SET ({columns}) = ({values}) WHERE id = ?"), params).map(|_| *id)
-        }
-        None => {
-            db.insert(&format!("INSERT INTO audit ({columns}) VALUES ({values})"), &params[..13]).map(AuditId)
-        }
+        Some(id) => db.run(UPDATE, params).map(|_| *id),
+        None => db.insert(INSERT, &params[..params.len() - 1]).map(AuditId),
     }
 }

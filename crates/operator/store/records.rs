@@ -344,6 +344,7 @@ pub(crate) struct AuditRecord {
     pub(crate) tool: String,
     /// JSON.
     pub(crate) arguments: String,
+    /// `allow`, `ask` or `deny`. It is text, since a damaged row is shown with whatever it holds.
     pub(crate) verdict: String,
     pub(crate) rule: String,
     pub(crate) approver: Option<String>,
