@@ -1,6 +1,5 @@
 //! An approval from start to end: asking, answering, expiring and cancelling.
 
-use super::notes;
 use super::renderer::Renderer;
 use super::state::{Next, TurnState};
 use crate::config::Config;
@@ -41,7 +40,7 @@ pub(super) fn ask(
         let [approve, deny] = ["approve", "deny"].map(|word| renderer.command(word));
         prompt = format!("{prompt}\n\nAnswer with {approve} or {deny}.");
     }
-    notes::add(state, EntryKind::Request, why);
+    state.note(EntryKind::Request, why);
     let token = random_id(20);
     if let Some((markup, plain)) = renderer.parts(&prompt).pop() {
         let content = Content::Prompt { markup, plain, token: token.clone() };

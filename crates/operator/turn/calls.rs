@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::agent::Agent;
 use super::state::{Next, TurnState};
-use super::{approval, compaction, notes, reads, send_file, undo, watcher};
+use super::{approval, compaction, notes, send_file, undo, watcher};
 use crate::config::redact;
 use crate::gate::{Caller, Submitted};
 use crate::history::{Call, Entry};
@@ -20,9 +20,6 @@ const UNKNOWN_OUTCOME: &str =
     "The call was interrupted, and its outcome is unknown: it may have run in whole or in part.";
 
 pub(super) async fn make(agent: &Agent, state: &mut TurnState<'_>, call: Call) -> Result<Next, StoreError> {
-    if let Some(next) = Box::pin(reads::run_together(agent, state)).await? {
-        return Ok(next);
-    }
     let plan = match &state.turn.approval {
         // What was approved is the stored plan, whatever the call would mean now.
         Some(approval) => serde_json::from_str(&approval.plan).map_err(|error| error.to_string()),
@@ -110,7 +107,13 @@ pub(super) async fn finish(
     state.changes.push(Change::CallSettled(record));
     // A job's command that has nothing to report would fill the transcript.
     if !(state.is_watching() && result.is_empty()) {
-        notes::add_call(state, call, printed.as_deref().unwrap_or(&result), may_write);
+        notes::add_call(
+            &mut state.changes,
+            &state.turn,
+            call,
+            printed.as_deref().unwrap_or(&result),
+            may_write,
+        );
     }
     add_result(state, call, &result, images);
     close_call(state, &result)
@@ -132,7 +135,8 @@ pub(super) fn abandon(agent: &Agent, state: &mut TurnState<'_>, why: &str) {
             Some(_) => Change::CallAbandoned(outcome),
             None => Change::CallSettled(agent.gate.record_unjudged(&state.turn, &call, &outcome)),
         });
-        notes::add_call(state, &call, &result, open.is_some_and(|open| open.state == CallState::Started));
+        let was_started = open.is_some_and(|open| open.state == CallState::Started);
+        notes::add_call(&mut state.changes, &state.turn, &call, &result, was_started);
         add_result(state, &call, &result, Vec::new());
     }
     approval::cancel(state);
@@ -154,7 +158,7 @@ fn report_unknown_outcome(state: &mut TurnState<'_>, label: &str, cause: Option<
 
 fn settle(state: &mut TurnState<'_>, call: &Call, result: &str) -> Next {
     let was_started = state.turn.open_call.is_some_and(|open| open.state == CallState::Started);
-    notes::add_call(state, call, result, was_started);
+    notes::add_call(&mut state.changes, &state.turn, call, result, was_started);
     add_result(state, call, result, Vec::new());
     close_call(state, result)
 }

@@ -97,7 +97,10 @@ async fn run(current: &CurrentAgent, state: &mut TurnState<'_>) -> Result<Next, 
             _ if state.has_attachments() => Box::pin(attachments::save(agent, state)).await,
             (None, Some(call)) => {
                 let began = Instant::now();
-                let next = Box::pin(calls::make(agent, state, call)).await?;
+                let next = match Box::pin(reads::run_together(agent, state)).await? {
+                    Some(next) => next,
+                    None => Box::pin(calls::make(agent, state, call)).await?,
+                };
                 state.count_tool_time(began.elapsed());
                 next
             }

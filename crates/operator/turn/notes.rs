@@ -4,10 +4,9 @@
 use serde_json::Value;
 
 use super::compaction::ends;
-use super::state::TurnState;
 use crate::gate::mask_secrets;
 use crate::history::Call;
-use crate::store::{CallDetail, Change, Command, EntryKind, Input, Note};
+use crate::store::{CallDetail, Change, Command, EntryKind, Input, Note, Turn};
 use crate::text::{clip, code_span, without_colours};
 use crate::tools::{Arguments, argument_text};
 use crate::workspace::ExecResult;
@@ -27,38 +26,38 @@ pub(crate) fn take_subject(arguments: &mut Arguments) -> String {
 }
 
 /// Adds something that the chat is told. Of the answers to chat commands, only those of a change are kept.
-pub(super) fn add(state: &mut TurnState<'_>, kind: EntryKind, markdown: &str) {
-    if let Input::Command(command) = &state.turn.input
+pub(super) fn add(changes: &mut Vec<Change>, turn: &Turn, kind: EntryKind, markdown: &str) {
+    if let Input::Command(command) = &turn.input
         && !matches!(command, Command::New | Command::Stop | Command::StopProcess { .. })
-        && !state.turn.sender.is_dashboard()
+        && !turn.sender.is_dashboard()
     {
         return;
     }
-    state.changes.push(Change::Noted(Note { kind, text: kept(markdown, false), call: None }));
+    changes.push(Change::Noted(Note { kind, text: kept(markdown, false), call: None }));
 }
 
 /// Says what began a turn that no message began.
-pub(super) fn add_cause(state: &mut TurnState<'_>) {
-    let cause = match &state.turn.input {
+pub(super) fn add_cause(changes: &mut Vec<Change>, turn: &Turn) {
+    let cause = match &turn.input {
         Input::Scheduled { job, message, .. } => format!("Scheduled job {job} is due: {message}"),
         Input::ProcessEnded(end) => end.with_output(),
         Input::Run { .. } => {
-            format!("{} used the chat command `run`.", code_span(&state.turn.sender.label()))
+            format!("{} used the chat command `run`.", code_span(&turn.sender.label()))
         }
         _ => return,
     };
-    add(state, EntryKind::Notice, &cause);
+    add(changes, turn, EntryKind::Notice, &cause);
 }
 
 /// Call it once the call's audit record is among the step's changes.
-pub(super) fn add_call(state: &mut TurnState<'_>, call: &Call, output: &str, may_write: bool) {
-    match state.turn.input {
+pub(super) fn add_call(changes: &mut Vec<Change>, turn: &Turn, call: &Call, output: &str, may_write: bool) {
+    match turn.input {
         // Its report is kept as a notice.
         Input::Undo { .. } => return,
-        Input::Run { .. } => add_cause(state),
+        Input::Run { .. } => add_cause(changes, turn),
         _ => {}
     }
-    let outcome = state.changes.iter().rev().find_map(|change| match change {
+    let outcome = changes.iter().rev().find_map(|change| match change {
         Change::CallSettled(record) => Some(record.outcome.clone()),
         Change::CallAbandoned(outcome) => Some(outcome.clone()),
         _ => None,
@@ -76,7 +75,7 @@ pub(super) fn add_call(state: &mut TurnState<'_>, call: &Call, output: &str, may
         outcome: outcome.unwrap_or_default(),
         may_write,
     };
-    state.changes.push(Change::Noted(Note { kind: EntryKind::Call, text, call: Some(detail) }));
+    changes.push(Change::Noted(Note { kind: EntryKind::Call, text, call: Some(detail) }));
 }
 
 /// What a command printed, without the JSON around it that the model gets.

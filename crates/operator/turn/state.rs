@@ -4,6 +4,9 @@ use std::borrow::Cow;
 use std::mem::take;
 use std::time::Duration;
 
+use operator_undo::Finished;
+use tokio::task::JoinHandle;
+
 use super::activity::Slots;
 use super::agent::Agent;
 use super::chat::Chat;
@@ -12,7 +15,6 @@ use super::notes;
 use super::prompt::{self, Context};
 use super::renderer::Renderer;
 use super::transcript::Transcript;
-use super::undo::LastScan;
 use crate::config::{Config, redact};
 use crate::history::{Call, Entry};
 use crate::store::{
@@ -35,7 +37,8 @@ pub(super) struct TurnState<'a> {
     pub(super) context: Option<Context>,
     pub(super) changes: Vec<Change>,
     pub(super) replies: Vec<Outgoing>,
-    pub(super) last_scan: Option<LastScan>,
+    /// The scan for the turn's changes to the workspace, which runs beside its last commit.
+    pub(super) last_scan: Option<JoinHandle<Finished>>,
     pub(super) conversation: &'a Conversation,
     pub(super) chat: &'a dyn Chat,
 }
@@ -124,7 +127,7 @@ impl<'a> TurnState<'a> {
                 let speaker = Some(self.turn.sender.label());
                 self.changes.push(Change::Said(Utterance { at: self.turn.at, speaker, text: text.clone() }));
             }
-            notes::add_cause(self);
+            notes::add_cause(&mut self.changes, &self.turn);
         }
     }
 
@@ -138,12 +141,13 @@ impl<'a> TurnState<'a> {
     /// Adds a short reply, which the stored transcript keeps as a notice.
     pub(super) fn say(&mut self, tone: Tone, markdown: &str) {
         let markdown = self.attributed(markdown);
-        notes::add(
-            self,
-            if tone == Tone::Failure { EntryKind::Failure } else { EntryKind::Notice },
-            &markdown,
-        );
+        self.note(if tone == Tone::Failure { EntryKind::Failure } else { EntryKind::Notice }, &markdown);
         self.replies.extend(self.chat.renderer().replies(tone, &markdown));
+    }
+
+    /// Keeps in the stored transcript something that the chat is told.
+    pub(super) fn note(&mut self, kind: EntryKind, markdown: &str) {
+        notes::add(&mut self.changes, &self.turn, kind, markdown);
     }
 
     /// The chat has not seen a request from the dashboard, so the answer says where it came from.

@@ -4,11 +4,9 @@ mod wording;
 
 use std::sync::Arc;
 
-use operator_undo::{Changes, Finished, Report};
-use tokio::task::JoinHandle;
+use operator_undo::{Changes, Report};
 
 use super::agent::Agent;
-use super::notes;
 use super::state::{Next, TurnState};
 use crate::config::redact;
 use crate::store::{EntryKind, FileBody, Input, Outgoing, StoreError, Tone, UndoAction};
@@ -39,8 +37,6 @@ pub(super) async fn scan_if_stopping(agent: &Agent, state: &mut TurnState<'_>, n
         state.last_scan = Some(scan);
     }
 }
-
-pub(super) type LastScan = JoinHandle<Finished>;
 
 /// Follows a turn that has ended with what its last scan found.
 pub(super) async fn report_last_scan(agent: &Agent, state: &mut TurnState<'_>) -> Result<(), StoreError> {
@@ -103,7 +99,7 @@ async fn show_changes(state: &mut TurnState<'_>, changes: &Changes) {
 async fn show_report(state: &mut TurnState<'_>, report: &Report) {
     let text = wording::report(report, MAX_INLINE_PATHS);
     let (told, advice) = (state.attributed(&text), wording::advice(report, state.renderer()));
-    notes::add(state, EntryKind::Notice, &told);
+    state.note(EntryKind::Notice, &told);
     state.say_at_length(Tone::Answer, &format!("{told}{advice}")).await;
     if is_long(&report.restored.items) || is_long(&report.removed.items) || is_long(&report.left_alone.items)
     {
