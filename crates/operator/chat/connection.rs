@@ -4,23 +4,18 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use async_trait::async_trait;
 use dashmap::DashMap;
 use operator_channels::{Channel, Error, Identity};
 use tokio::sync::{Notify, watch};
 use tokio::task::AbortHandle;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
-use super::thread;
-use crate::backoff::Backoff;
 use crate::config;
-use crate::store::{Address, StoreError, Turn};
-use crate::turn::{self, Agent, DownloadError, Renderer, ThreadContext};
+use crate::store::Address;
+use crate::turn::Renderer;
 
 /// Outgoing files are copied into the store, so this limit applies even where the platform allows more.
 const MAX_UPLOAD_BYTES: u64 = 50 << 20;
-const DOWNLOAD_ATTEMPTS: u32 = 5;
-const LONGEST_DOWNLOAD_WAIT: Duration = Duration::from_secs(30);
 const REACTIONS_REMEMBERED: usize = 64;
 
 pub(crate) struct Connection {
@@ -203,33 +198,6 @@ impl Connection {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-#[async_trait]
-impl turn::Chat for Connection {
-    fn renderer(&self) -> &Renderer {
-        &self.renderer
-    }
-
-    async fn read_thread(&self, agent: &Agent, turn: &Turn) -> Result<ThreadContext, StoreError> {
-        thread::read(self, agent, turn).await
-    }
-
-    async fn download(&self, reference: &str, max_bytes: u64) -> Result<Vec<u8>, DownloadError> {
-        let (mut backoff, mut attempt) = (Backoff::up_to(LONGEST_DOWNLOAD_WAIT), 1);
-        loop {
-            let may_retry = attempt < DOWNLOAD_ATTEMPTS;
-            let wait = match self.channel.download(reference, max_bytes).await {
-                Ok(bytes) => return Ok(bytes),
-                Err(Error::Outage(_)) if may_retry => backoff.next(),
-                Err(Error::RateLimited { wait, .. }) if may_retry && wait <= LONGEST_DOWNLOAD_WAIT => wait,
-                Err(Error::TooLarge) => return Err(DownloadError::TooLarge),
-                Err(error) => return Err(DownloadError::Failed(error.to_string())),
-            };
-            attempt += 1;
-            sleep(wait).await;
-        }
     }
 }
 

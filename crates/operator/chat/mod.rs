@@ -3,6 +3,7 @@
 mod connection;
 mod connector;
 mod delivery;
+mod for_turns;
 mod holding;
 mod input;
 mod intake;
