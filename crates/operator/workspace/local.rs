@@ -9,10 +9,10 @@ use operator_sandbox::{Command, Workspace as Files};
 use super::credentials::Credentials;
 use super::host::Host;
 use super::id::WorkspaceId;
+use super::instructions;
 use super::machine::Machine;
 use super::outcome::{ExecResult, Failure, FailureKind, Instructions, Outcome};
 use super::settings::CallSettings;
-use super::{instructions, processes};
 use crate::config::Role;
 
 /// The longest timeout that a call may ask for, unless the configured default is longer.
@@ -197,7 +197,11 @@ impl<'a> LocalWorkspace<'a> {
         time_limit: Duration,
     ) -> Result<(), Failure> {
         self.check_may_write()?;
-        processes::start(self.host, self.id, key, self.with_timezone(command), time_limit).await
+        let (sandbox, state_dir) = (self.host.sandbox().await?, &self.host.config.gateway.state_dir);
+        self.host
+            .processes
+            .start(sandbox, state_dir, self.id, key, self.with_timezone(command), time_limit)
+            .await
     }
 
     fn with_timezone(self, command: Command) -> Command {

@@ -50,7 +50,7 @@ pub(crate) use self::refused::{LIST_NOT_ENFORCED, refusal};
 pub(crate) use self::remote::{HEARTBEAT, MUST_EXIST_HEADER, was_rejected};
 pub(crate) use self::settings::{CallSettings, Delegation, profile_of, tz_variable};
 pub(crate) use self::temp::{PrivateTmp, keep_removing_unused_temp_folders, shared_temp_path};
-pub(crate) use self::undo::{TurnStop, UndoOutcome, keep_maintaining_undo, recorded_as};
+pub(crate) use self::undo::{TurnStop, keep_maintaining_undo, recorded_as};
 use self::workers::Workers;
 use crate::config::{Config, Role};
 use crate::gate::permit::Permit;

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use operator_sandbox::{FileError, FileErrorKind};
+use operator_undo::{Changes, Finished, Report};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +52,7 @@ pub(crate) enum Outcome {
     },
     Instructions(Instructions),
     Process(ProcessReport),
-    Undo(super::UndoOutcome),
+    Undo(UndoOutcome),
     Failed(Failure),
     /// A worker or an MCP server got the call and stopped answering, so the call may have taken effect.
     #[serde(skip)]
@@ -156,6 +157,16 @@ pub(crate) struct Skill {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum UndoOutcome {
+    /// There is no turn, or no undo, to act on.
+    Nothing,
+    Changes(Box<Changes>),
+    TakenBack(Box<Report>),
+    TurnStopped(Finished),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Failure {
     pub(crate) kind: FailureKind,
     pub(crate) message: String,
@@ -193,6 +204,15 @@ impl From<FileError> for Failure {
 }
 
 impl Outcome {
+    /// The text of a call during which `refused_hosts`, if any, were refused.
+    pub(crate) fn text_with_refusals(text: String, refused_hosts: Vec<String>) -> Self {
+        if refused_hosts.is_empty() {
+            Self::Text(text)
+        } else {
+            Self::TextWithRefusals { text, refused_hosts }
+        }
+    }
+
     /// What the model reads.
     pub(crate) fn into_text(self) -> String {
         let listed = |lines: String, empty: &str, truncated: bool| match (lines.is_empty(), truncated) {

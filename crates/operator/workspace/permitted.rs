@@ -11,9 +11,8 @@ use super::id::WorkspaceId;
 use super::local::{LocalWorkspace, ReadScope};
 use super::outcome::{Failure, FailureKind, Outcome};
 use super::processes::ProcessHandle;
-use super::remote::RemoteWorkspace;
 use super::settings::{CallSettings, Delegation};
-use super::workers::Workers;
+use super::workers::{RemoteWorkspace, Workers};
 use crate::gate::permit::Permit;
 
 /// The folder for files from the chat.

@@ -8,11 +8,9 @@ use serde_json::json;
 use super::host::Host;
 use super::id::WorkspaceId;
 use super::local::{LocalWorkspace, ReadScope};
-use super::outcome::{Failure, FailureKind, Instructions, Outcome};
-use super::remote::RemoteWorkspace;
+use super::outcome::{Failure, FailureKind, Instructions, Outcome, UndoOutcome};
 use super::settings::{CallSettings, Delegation};
-use super::undo::UndoOutcome;
-use super::workers::Workers;
+use super::workers::{RemoteWorkspace, Workers};
 use crate::store::{Address, Person, TurnId, UndoAction};
 
 /// Reads instructions, images and diffs. It is confined like `read_file`, but no rule judges it and nothing is audited.

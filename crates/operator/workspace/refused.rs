@@ -1,7 +1,5 @@
 //! Telling the model and the audit trail which hosts a list refused.
 
-use super::outcome::Outcome;
-
 const MAX_NAMED: usize = 10;
 
 /// What is said at start and by `doctor`, where a list is set and the backend cannot enforce one.
@@ -15,15 +13,4 @@ pub(crate) fn refusal(hosts: &[String]) -> String {
 /// A line to add to a command's output, or nothing.
 pub(super) fn note(hosts: &[String]) -> String {
     if hosts.is_empty() { String::new() } else { format!("\noperator: {}\n", refusal(hosts)) }
-}
-
-impl Outcome {
-    /// The text of a call during which `refused_hosts`, if any, were refused.
-    pub(crate) fn text_with_refusals(text: String, refused_hosts: Vec<String>) -> Self {
-        if refused_hosts.is_empty() {
-            Self::Text(text)
-        } else {
-            Self::TextWithRefusals { text, refused_hosts }
-        }
-    }
 }

@@ -4,21 +4,18 @@
 //! so silence means that something is wrong, and closing the connection ends the command.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::timeout;
 
 use super::folders::Folder;
 use super::id::WorkspaceId;
-use super::outcome::{Failure, FailureKind, Outcome};
-use super::settings::Delegation;
-use super::transfer::{self, DELEGATED, FILE_START, IncomingFile, Request};
-use super::workers::Workers;
+use super::outcome::Outcome;
+use super::transfer::{DELEGATED, FILE_START, IncomingFile, Request};
 use crate::client::Route;
 use crate::config::{Config, Secret};
 use crate::text::clip;
@@ -51,58 +48,6 @@ pub(super) struct Worker {
 pub(super) enum Expected {
     Outcome,
     File { max_bytes: u64 },
-}
-
-/// One call's access to a workspace on a worker.
-pub(super) struct RemoteWorkspace<'a> {
-    pub(super) workers: &'a Workers,
-    pub(super) id: &'a WorkspaceId,
-    pub(super) delegation: Delegation,
-    /// Whether a call that gets no answer may have changed something.
-    pub(super) may_write: bool,
-}
-
-impl RemoteWorkspace<'_> {
-    pub(super) async fn run(&self, tool: &str, arguments: &impl Serialize) -> Result<Outcome, Failure> {
-        self.call(tool, json!(arguments), Expected::Outcome).await
-    }
-
-    pub(super) async fn open(&self, path: &str, max_bytes: u64) -> Result<Outcome, Failure> {
-        self.call("load", json!({"path": path, "max_bytes": max_bytes}), Expected::File { max_bytes }).await
-    }
-
-    pub(super) async fn receive(&self, name: &str, bytes: Arc<Vec<u8>>) -> Result<Outcome, Failure> {
-        self.send(&|| transfer::upload(name, Arc::clone(&bytes), &self.delegation), Expected::Outcome).await
-    }
-
-    async fn call(&self, tool: &str, arguments: Value, expected: Expected) -> Result<Outcome, Failure> {
-        self.send(&|| transfer::request(tool, &arguments, &self.delegation), expected).await
-    }
-
-    async fn send(
-        &self,
-        request: &(dyn Fn() -> Request + Sync),
-        expected: Expected,
-    ) -> Result<Outcome, Failure> {
-        match Box::pin(self.workers.exchange(self.id, request, expected)).await {
-            Ok(Outcome::Failed(failure)) => Err(failure),
-            Ok(outcome) => Ok(outcome),
-            Err(CallError::StoreFailed(why) | CallError::Unplaced(why)) => {
-                Err(FailureKind::Unavailable.because(why))
-            }
-            Err(CallError::Unanswered(why)) => {
-                let why = format!("the worker did not answer ({why})");
-                if self.may_write {
-                    Ok(Outcome::Unknown { why })
-                } else {
-                    Err(FailureKind::Unavailable.because(why))
-                }
-            }
-            Err(error) => {
-                Err(FailureKind::Unavailable.because(format!("the worker {}", error.into_reason())))
-            }
-        }
-    }
 }
 
 impl Worker {

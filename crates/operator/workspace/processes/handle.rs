@@ -7,8 +7,7 @@ use serde_json::json;
 use super::Processes;
 use super::protocol::{ProcessReport, ProcessRequest};
 use crate::workspace::host::Host;
-use crate::workspace::remote::RemoteWorkspace;
-use crate::workspace::workers::Workers;
+use crate::workspace::workers::{RemoteWorkspace, Workers};
 use crate::workspace::{CallSettings, Delegation, Failure, FailureKind, Outcome, WorkspaceId};
 
 /// It borrows nothing, so that a task can wait on it through reloads.

@@ -6,10 +6,11 @@ mod log;
 mod protocol;
 mod tails;
 
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use operator_sandbox::{Command, Started};
+use operator_sandbox::{Command, Sandbox, Started};
 
 pub(crate) use self::handle::ProcessHandle;
 use self::local::LocalProcess;
@@ -17,7 +18,6 @@ use self::log::Log;
 pub(crate) use self::protocol::{ProcessReport, ProcessRequest};
 use self::tails::Tails;
 pub(crate) use self::tails::foreground_key;
-use super::host::Host;
 use super::id::WorkspaceId;
 use super::outcome::{Failure, FailureKind};
 
@@ -39,37 +39,35 @@ struct Entry {
     process: Arc<LocalProcess>,
 }
 
-/// Starts a process, which ends soon unless somebody sends it [`ProcessRequest::Wait`].
-pub(super) async fn start(
-    host: &Host,
-    workspace: &WorkspaceId,
-    key: &str,
-    command: Command,
-    time_limit: Duration,
-) -> Result<(), Failure> {
-    let cannot_start =
-        |error| FailureKind::Unavailable.because(format!("the command could not start: {error}"));
-    let sandbox = host.sandbox().await?;
-    let log = Log::create(host.config.gateway.state_dir.clone()).await.map_err(cannot_start)?;
-    let process = Arc::new(LocalProcess::new(log));
-    let listing = host.processes.add(Entry {
-        key: key.into(),
-        workspace: workspace.clone(),
-        process: Arc::clone(&process),
-    })?;
-    let (started, stdin, stdout, stderr) = Started::new(sandbox, command).await.map_err(cannot_start)?;
-    process.connect_input(stdin).await;
-    tokio::spawn(async move {
-        process.supervise(started, stdout, stderr, time_limit).await;
-        listing.processes.forget_oldest_ended();
-        drop(process);
-        tokio::time::sleep(KEEP_OUTPUT).await;
-        drop(listing);
-    });
-    Ok(())
-}
-
 impl Processes {
+    /// Starts a process, which ends soon unless somebody sends it [`ProcessRequest::Wait`].
+    pub(super) async fn start(
+        self: &Arc<Self>,
+        sandbox: &Sandbox,
+        state_dir: &Path,
+        workspace: &WorkspaceId,
+        key: &str,
+        command: Command,
+        time_limit: Duration,
+    ) -> Result<(), Failure> {
+        let cannot_start =
+            |error| FailureKind::Unavailable.because(format!("the command could not start: {error}"));
+        let log = Log::create(state_dir.to_owned()).await.map_err(cannot_start)?;
+        let process = Arc::new(LocalProcess::new(log));
+        let listing =
+            self.add(Entry { key: key.into(), workspace: workspace.clone(), process: Arc::clone(&process) })?;
+        let (started, stdin, stdout, stderr) = Started::new(sandbox, command).await.map_err(cannot_start)?;
+        process.connect_input(stdin).await;
+        tokio::spawn(async move {
+            process.supervise(started, stdout, stderr, time_limit).await;
+            listing.processes.forget_oldest_ended();
+            drop(process);
+            tokio::time::sleep(KEEP_OUTPUT).await;
+            drop(listing);
+        });
+        Ok(())
+    }
+
     fn add(self: &Arc<Self>, entry: Entry) -> Result<Listing, Failure> {
         let mut entries = self.entries();
         let running =

@@ -7,16 +7,24 @@ use std::time::Duration;
 
 use dashmap::{DashMap, DashSet};
 use operator_undo::{Finished, Turn, Undo, Warning};
+use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use super::TurnStop;
 use super::folders::{self, Opened};
 use crate::config::Config;
 use crate::text::random_id;
 
 /// A command whose call was dropped is killed in the background. Its last writes must come before the scan.
 const KILL_TIME: Duration = Duration::from_millis(200);
+
+/// Says that a turn makes no more calls for now. Gateways send it to workers.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TurnStop {
+    pub(crate) turn: Turn,
+    /// It waits for an approval, and has not ended.
+    pub(crate) is_pause: bool,
+}
 
 #[derive(Default)]
 pub(super) struct History {

@@ -3,72 +3,25 @@
 //! The gate brackets each writing call with [`Workspaces::begin_writing`], and the turn reports when it stops.
 
 mod folders;
+mod histories;
 mod history;
 
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
-use dashmap::DashMap;
-use operator_undo::{Changes, Finished, Report, Turn};
-use serde::{Deserialize, Serialize};
+use operator_undo::{Finished, Report, Turn};
 
-use self::history::{History, WritingCall};
-use super::outcome::{Failure, FailureKind, Outcome};
+pub(super) use self::histories::Histories;
+pub(crate) use self::history::TurnStop;
+use self::history::WritingCall;
+use super::outcome::{Failure, FailureKind, Outcome, UndoOutcome};
 use super::{CallSettings, LocalWorkspace, WorkspaceId, Workspaces};
 use crate::gate::permit::Effect;
-use crate::store::{self, Millis, TurnId, UndoAction};
+use crate::store::{self, TurnId, UndoAction};
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(3600);
-/// Each history keeps a file open, so the idle ones are closed once there are this many.
-const MAX_HISTORIES: usize = 256;
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum UndoOutcome {
-    /// There is no turn, or no undo, to act on.
-    Nothing,
-    Changes(Box<Changes>),
-    TakenBack(Box<Report>),
-    TurnStopped(Finished),
-}
-
-/// Says that a turn makes no more calls for now. Gateways send it to workers.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct TurnStop {
-    pub(crate) turn: Turn,
-    /// It waits for an approval, and has not ended.
-    pub(crate) is_pause: bool,
-}
-
-/// The histories of all workspaces. It outlasts reloads, since dropping a history ends its open turns.
-pub(super) struct Histories {
-    by_root: DashMap<PathBuf, Arc<History>>,
-    /// The undos that a crash cut short, and that were finished since.
-    recovered: Mutex<Vec<Report>>,
-    started_at: Millis,
-}
-
-impl Default for Histories {
-    fn default() -> Self {
-        Self { by_root: DashMap::new(), recovered: Mutex::default(), started_at: store::now() }
-    }
-}
-
-impl Histories {
-    fn of(&self, root: &Path) -> Arc<History> {
-        if self.by_root.len() >= MAX_HISTORIES && !self.by_root.contains_key(root) {
-            // A queued job and a running call each hold a clone.
-            self.by_root.retain(|_, history| Arc::strong_count(history) > 1 || history.has_open_turns());
-        }
-        Arc::clone(&self.by_root.entry(root.into()).or_insert_with(|| History::new(root.into())))
-    }
-
-    fn existing(&self, root: &Path) -> Option<Arc<History>> {
-        self.by_root.get(root).map(|history| Arc::clone(&history))
-    }
-}
 
 /// The name under which a turn's changes are recorded.
 pub(crate) fn recorded_as(turn: &store::Turn) -> Turn {
