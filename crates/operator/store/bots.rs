@@ -1,7 +1,7 @@
 //! Which gateway holds each bot's socket or poll, since a platform allows only one.
 
 use super::holder::Holder;
-use super::members::Members;
+use super::members::{Members, bot_holders};
 use super::sql::{Db, params};
 use super::{Result, Store};
 
@@ -31,13 +31,10 @@ impl Store {
     }
 }
 
-pub(super) fn holders(db: &Db) -> Result<Vec<(String, Holder)>> {
-    db.all("SELECT channel, holder FROM bots", params![], |row| Ok((row.get(0)?, Holder(row.get(1)?))))
-}
-
 /// What `own` holds, and what it should hold, both sorted.
 fn held_and_due(db: &Db, own: Holder, mut wanted: Vec<String>) -> Result<(Vec<String>, Vec<String>)> {
-    let (held, others): (Vec<_>, Vec<_>) = holders(db)?.into_iter().partition(|(_, holder)| *holder == own);
+    let (held, others): (Vec<_>, Vec<_>) =
+        bot_holders(db)?.into_iter().partition(|(_, holder)| *holder == own);
     if !others.is_empty() {
         let members = Members::alive(db, own)?;
         wanted.retain(|channel| {

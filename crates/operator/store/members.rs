@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::holder::{Holder, late_after, lease_time};
 use super::postgres::dialect::NOW;
 use super::sql::{Db, Json, Row, params};
-use super::{ConversationId, Millis, Result, Store, bots};
+use super::{ConversationId, Millis, Result, Store};
 
 /// What a process tells the others of itself. Other releases read it too.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -111,7 +111,7 @@ impl Store {
         let busy = "SELECT count(*) FROM conversations
                     WHERE id IN (SELECT conversation FROM turns) AND lease_holder = ?";
         self.read_aside(move |db| {
-            let bots = bots::holders(db)?;
+            let bots = bot_holders(db)?;
             let status = |Member { holder, profile, age, silence, .. }| {
                 Ok(GatewayStatus {
                     name: profile.name,
@@ -147,4 +147,9 @@ pub(super) fn all(db: &Db) -> Result<Vec<Member>> {
             steadiness: since("steady_since")?,
         })
     })
+}
+
+/// Each channel that is held, with the member that holds it.
+pub(super) fn bot_holders(db: &Db) -> Result<Vec<(String, Holder)>> {
+    db.all("SELECT channel, holder FROM bots", params![], |row| Ok((row.get(0)?, Holder(row.get(1)?))))
 }

@@ -11,7 +11,6 @@ use std::sync::{Mutex, PoisonError};
 use rustix::net::{RecvFlags, recv};
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Confinement, Plan};
 use crate::{AllowedHosts, HostProxy};
 
 /// Where commands find the proxy. Nothing listens there: the supervisor redirects each connection.
@@ -43,27 +42,6 @@ impl Firewall {
         let workspace_number = *numbers.entry(workspace.into()).or_insert(next);
         Ok(Firewall { hosts, host_proxy, claims: Some(file.try_clone()?.into()), workspace_number })
     }
-}
-
-/// Points a command that has a list at the proxy. Where the list cannot be enforced, it gets no network.
-pub(crate) fn settle(plan: &mut Plan) -> io::Result<()> {
-    if plan.firewall.is_none() {
-        return Ok(());
-    } else if plan.confinement == Confinement::Bare {
-        return Err(io::Error::other("a list of hosts cannot be enforced without a sandbox"));
-    } else if !plan.confinement.is_supervised() {
-        (plan.network, plan.firewall) = (false, None);
-        return Ok(());
-    }
-    let proxy = format!("http://{PROXY}");
-    let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, proxy.as_str()));
-    for (name, value) in proxies.into_iter().chain([("NO_PROXY", "localhost,127.0.0.1,::1")]) {
-        plan.env.insert(name.into(), value.into());
-        plan.env.insert(name.to_lowercase(), value.into());
-    }
-    // Node's own `fetch` ignores the others without this one.
-    plan.env.entry("NODE_USE_ENV_PROXY".into()).or_insert("1".into());
-    Ok(())
 }
 
 /// The destinations that a launcher has reported as refused since the last call.

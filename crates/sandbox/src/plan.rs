@@ -18,7 +18,7 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::firewall::Firewall;
+use crate::firewall::{Firewall, PROXY};
 
 pub(crate) const LAUNCHER_FLAG: &str = "--sandbox-launcher";
 
@@ -83,6 +83,29 @@ pub(crate) struct Plan {
     pub(crate) sweep: bool,
     /// Whether to send the exit code and close the output before cleaning up.
     pub(crate) reports_end: bool,
+}
+
+impl Plan {
+    /// Points a command that has a list at the proxy. Where the list cannot be enforced, it gets no network.
+    pub(crate) fn settle_firewall(&mut self) -> io::Result<()> {
+        if self.firewall.is_none() {
+            return Ok(());
+        } else if self.confinement == Confinement::Bare {
+            return Err(io::Error::other("a list of hosts cannot be enforced without a sandbox"));
+        } else if !self.confinement.is_supervised() {
+            (self.network, self.firewall) = (false, None);
+            return Ok(());
+        }
+        let proxy = format!("http://{PROXY}");
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, proxy.as_str()));
+        for (name, value) in proxies.into_iter().chain([("NO_PROXY", "localhost,127.0.0.1,::1")]) {
+            self.env.insert(name.into(), value.into());
+            self.env.insert(name.to_lowercase(), value.into());
+        }
+        // Node's own `fetch` ignores the others without this one.
+        self.env.entry("NODE_USE_ENV_PROXY".into()).or_insert("1".into());
+        Ok(())
+    }
 }
 
 /// Sends one or two descriptors.

@@ -182,7 +182,7 @@ impl Sandbox {
     fn plan(&self, command: Command) -> io::Result<Plan> {
         let mut plan = command.into_plan()?;
         plan.confinement = self.confinement.clone();
-        firewall::settle(&mut plan)?;
+        plan.settle_firewall()?;
         plan.sweep = self.needs_sweep.swap(false, Ordering::Relaxed);
         Ok(plan)
     }
