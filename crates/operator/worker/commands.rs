@@ -24,11 +24,10 @@ use crate::tools::Plan;
 use crate::tools::exec::Exec;
 use crate::tools::git::{Git, GitOperation};
 use crate::workspace::{
-    Credentials, Delegation, ExecResult, FailureKind, HEARTBEAT, Login, Outcome, TurnStop, UndoOutcome,
-    WorkspaceId,
+    Credentials, Delegation, ExecResult, FILE_END, FILE_START, FailureKind, HEARTBEAT, Login, MAX_TIMEOUT,
+    Outcome, TurnStop, UndoOutcome, WorkspaceId,
 };
 
-const MAX_TIMEOUT_SECONDS: f64 = 300.0;
 /// Room for an attachment of 20 MB in base64.
 const MAX_DELEGATED_MEGABYTES: usize = 32;
 
@@ -65,7 +64,7 @@ pub(super) async fn exec(
     // The command may run for minutes, so keep the memory reserved only if the command itself is large.
     let is_large = command.len() + cwd.as_ref().map_or(0, String::len) > body::SMALL_BYTES;
     let _reservation = is_large.then_some(reservation);
-    let timeout = timeout.map(|seconds| seconds.min(MAX_TIMEOUT_SECONDS).ceil() as u64);
+    let timeout = timeout.map(|seconds| seconds.min(MAX_TIMEOUT.as_secs_f64()).ceil() as u64);
     let plan = Plan::Exec(Exec {
         command,
         working_dir: cwd.filter(|cwd| !cwd.is_empty()),
@@ -146,7 +145,7 @@ fn with_heartbeats(work: impl Future<Output = Outcome> + Send + 'static) -> Resp
         let mut work = work?;
         Some(match tokio::time::timeout(HEARTBEAT, &mut work).await {
             Ok(outcome) => (encode(outcome), None),
-            Err(_) => (constant("\n"), Some(work)),
+            Err(_) => (constant(b"\n"), Some(work)),
         })
     });
     ([(CONTENT_TYPE, "application/json")], axum::body::Body::from_stream(body.flatten())).into_response()
@@ -160,9 +159,9 @@ fn encode(outcome: Outcome) -> Chunks {
         return stream::iter([serde_json::to_vec(&outcome).map_err(io::Error::from)]).boxed();
     };
     let content = body::chunks(file.take(size)).map_ok(|chunk| BASE64_STANDARD.encode(chunk).into_bytes());
-    constant(r#"{"bytes":""#).chain(content).chain(constant(r#""}"#)).boxed()
+    constant(FILE_START).chain(content).chain(constant(FILE_END)).boxed()
 }
 
-fn constant(text: &'static str) -> Chunks {
-    stream::iter([Ok(text.into())]).boxed()
+fn constant(bytes: &[u8]) -> Chunks {
+    stream::iter([Ok(bytes.to_vec())]).boxed()
 }

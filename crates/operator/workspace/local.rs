@@ -16,7 +16,7 @@ use super::settings::CallSettings;
 use crate::config::Role;
 
 /// The longest timeout that a call may ask for, unless the configured default is longer.
-const MAX_TIMEOUT: Duration = Duration::from_secs(300);
+pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy)]
 pub(crate) struct LocalWorkspace<'a> {

@@ -128,6 +128,7 @@ pub(crate) struct Instructions {
 impl Instructions {
     pub(crate) const MAX_DOCUMENT_BYTES: usize = 16_000;
 
+    /// A worker shortens a document before it sends it, and only this line tells the gateway so.
     pub(crate) const OMISSION: &str =
         "\n[This file is too long, so part of it is left out here. Use read_file to see the rest.]\n";
 

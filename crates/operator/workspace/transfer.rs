@@ -14,8 +14,8 @@ use super::outcome::Outcome;
 use super::settings::Delegation;
 
 /// How the JSON of [`Outcome::Bytes`] begins and ends.
-pub(super) const FILE_START: &[u8] = br#"{"bytes":""#;
-const FILE_END: &[u8] = br#""}"#;
+pub(crate) const FILE_START: &[u8] = br#"{"bytes":""#;
+pub(crate) const FILE_END: &[u8] = br#""}"#;
 /// A multiple of three, so that only the last chunk's base64 has padding.
 const CHUNK_BYTES: usize = 48 << 10;
 
