@@ -107,13 +107,8 @@ pub(super) async fn finish(
     state.changes.push(Change::CallSettled(record));
     // A job's command that has nothing to report would fill the transcript.
     if !(state.is_watching() && result.is_empty()) {
-        notes::add_call(
-            &mut state.changes,
-            &state.turn,
-            call,
-            printed.as_deref().unwrap_or(&result),
-            may_write,
-        );
+        let output = printed.as_deref().unwrap_or(&result);
+        notes::add_call(&mut state.changes, &state.turn, call, output, may_write);
     }
     add_result(state, call, &result, images);
     close_call(state, &result)

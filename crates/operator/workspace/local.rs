@@ -198,10 +198,8 @@ impl<'a> LocalWorkspace<'a> {
     ) -> Result<(), Failure> {
         self.check_may_write()?;
         let (sandbox, state_dir) = (self.host.sandbox().await?, &self.host.config.gateway.state_dir);
-        self.host
-            .processes
-            .start(sandbox, state_dir, self.id, key, self.with_timezone(command), time_limit)
-            .await
+        let command = self.with_timezone(command);
+        self.host.processes.start(sandbox, state_dir, self.id, key, command, time_limit).await
     }
 
     fn with_timezone(self, command: Command) -> Command {
