@@ -232,13 +232,48 @@ fn input_for_a_shell_is_judged_as_a_command() {
 }
 
 #[test]
+fn every_thread_of_a_chat_reaches_its_processes_and_the_first_hears_of_their_end() {
+    for mut world in [World::on(Platform::Slack), World::on(Platform::Slack).with_postgres()] {
+        world.start(json!({"tools.exec.custom_deny_patterns": ["forbidden"]}));
+        let [first, second] = [1, 2].map(|n| world.chat.thread(&world.chat.group(1), n));
+        let elsewhere = world.chat.thread(&world.chat.group(2), 1);
+        let result = |chat, step| world.model.results(&world.turn_as(&world.owner, chat, [step])).remove(0);
+        let ask = |chat, text: &str| {
+            world.chat.answer_to(Message { mention: true, ..Message::new(&world.owner, chat, text) }).text
+        };
+        let sleep = unique_sleep();
+        let [sleeper, shell] = [sleep.as_str(), "bash"]
+            .map(|command| parsed(&result(&first, in_background(command)))["process_id"].clone());
+        eventually("the process to start", || running(&sleep));
+
+        assert_lacks(&ask(&elsewhere, "!ps"), &sleep);
+        assert_has(&ask(&elsewhere, &format!("!stop {sleeper}")), "There is no process");
+        assert_has(&ask(&second, "!ps"), &sleep);
+        assert_has(&result(&second, call("process", json!({"action": "list"}))), &sleep);
+        assert_has(&ask(&second, &format!("!stop {sleeper}")), "was stopped");
+        eventually("the process to end", || !running(&sleep));
+
+        assert_has(&result(&second, call("process", input(&shell, "echo forbidden"))), "blocked");
+        assert_has(&result(&second, call("process", input(&shell, "exit 3"))), "Sent");
+        world.chat.post_with(&first, "exit code 3");
+        assert_eq!(world.chat.count(&second, "exit code 3"), 0);
+    }
+}
+
+#[test]
 fn nobody_types_into_another_persons_workspace() {
     let world = World::started(json!({"agents.defaults.workspace_per_user": true}));
-    let group = world.chat.group(1);
-    let result = |person: &str, step| world.model.results(&world.turn_as(person, &group, [step])).remove(0);
-    let id = &parsed(&result(&world.owner, in_background("cat")))["process_id"];
-    assert_has(&result(&world.friend, call("process", input(id, "a"))), "another person's workspace");
-    assert_has(&result(&world.owner, call("process", input(id, "a"))), "Sent");
+    let [first, second] = [1, 2].map(|n| world.chat.thread(&world.chat.group(1), n));
+    let result =
+        |person: &str, chat, step| world.model.results(&world.turn_as(person, chat, [step])).remove(0);
+    let id = &parsed(&result(&world.owner, &first, in_background("cat")))["process_id"];
+    for chat in [&first, &second] {
+        assert_has(
+            &result(&world.friend, chat, call("process", input(id, "a"))),
+            "another person's workspace",
+        );
+        assert_has(&result(&world.owner, chat, call("process", input(id, "a"))), "Sent");
+    }
 }
 
 #[test]

@@ -16,6 +16,7 @@ use crate::text::{clip, code_block, code_span};
 
 pub(super) const PROCESSES: &str = "SELECT p.*, c.channel, c.chat, c.thread
                          FROM processes p CROSS JOIN conversations c ON c.id = p.conversation";
+const IN_CHAT: &str = "(c.channel, c.chat) IN (SELECT channel, chat FROM conversations WHERE id = ?1)";
 
 pub(crate) struct ProcessRecord {
     pub(crate) id: ProcessId,
@@ -127,28 +128,26 @@ impl Store {
         .await
     }
 
-    /// Finds a process, running or not, if it belongs to this conversation.
+    /// Finds a process, running or not, if any thread in the chat of that conversation started it.
     pub(crate) async fn process(
         &self,
-        conversation: ConversationId,
+        chat_of: ConversationId,
         id: ProcessId,
     ) -> Result<Option<ProcessRecord>> {
-        let sql = format!("{PROCESSES} WHERE p.conversation = ? AND p.id = ?");
-        self.read_past_damage(move |db| db.first(&sql, params![conversation, id], read_process)).await
+        let sql = format!("{PROCESSES} WHERE p.id = ?2 AND {IN_CHAT}");
+        self.read_past_damage(move |db| db.first(&sql, params![chat_of, id], read_process)).await
     }
 
-    /// The processes that a living daemon is running, for one conversation or for all.
+    /// The processes that a living daemon is running: those of all threads in the chat of one conversation, or all.
     pub(crate) async fn running_processes(
         &self,
-        conversation: Option<ConversationId>,
+        chat_of: Option<ConversationId>,
     ) -> Result<Vec<ProcessRecord>> {
-        let sql = format!(
-            "{PROCESSES} WHERE p.ending IS NULL AND (?1 IS NULL OR p.conversation = ?1) ORDER BY p.id"
-        );
+        let sql = format!("{PROCESSES} WHERE p.ending IS NULL AND (?1 IS NULL OR {IN_CHAT}) ORDER BY p.id");
         let own = self.shared.holder;
-        self.read_past_damage(move |db| {
-            Ok(by_life(db, own, db.all(&sql, params![conversation], read_process)?)?.0)
-        })
+        self.read_past_damage(
+            move |db| Ok(by_life(db, own, db.all(&sql, params![chat_of], read_process)?)?.0),
+        )
         .await
     }
 

@@ -75,8 +75,13 @@ impl Workspace<'_> {
     }
 
     pub(crate) fn process(&self, key: &str) -> ProcessHandle {
-        let mut process = ProcessHandle::new(self.host, self.workers, self.id, key);
-        process.may_send_input = self.permit.effect().may_write_workspace();
+        self.process_in(self.id, key)
+    }
+
+    /// Another workspace may be on another worker. Its processes can be read and stopped, but take no input.
+    pub(crate) fn process_in(&self, id: &WorkspaceId, key: &str) -> ProcessHandle {
+        let mut process = ProcessHandle::new(self.host, self.workers, id, key);
+        process.may_send_input = id == self.id && self.permit.effect().may_write_workspace();
         process
     }
 

@@ -1,4 +1,4 @@
-//! The tool `process`. A conversation can see and control only its own processes.
+//! The tool `process`. A chat can see and control only its own processes, from any of its threads.
 
 pub(super) mod start;
 
@@ -77,11 +77,12 @@ impl Tool for Process {
         let record = store.process(turn.conversation, id).await?;
         let record = record
             .ok_or_else(|| FailureKind::NotFound.because(format!("there is no process {id} in this chat")))?;
-        let process = context.workspace.process(&record.key);
+        let workspace_of = |person| WorkspaceId::of_person(context.config, person);
+        let workspace = workspace_of(&record.creator);
+        let process = context.workspace.process_in(&workspace, &record.key);
         let result = match self.action {
             Action::Input => {
-                let workspace_of = |person| WorkspaceId::of_person(context.config, person);
-                if workspace_of(&record.creator) != workspace_of(&turn.sender) {
+                if workspace != workspace_of(&turn.sender) {
                     return Err(FailureKind::Forbidden
                         .because(format!("process {id} runs in another person's workspace")));
                 }
