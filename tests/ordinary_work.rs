@@ -92,6 +92,23 @@ fn under_confined_tmp_is_the_workspaces_own_and_the_system_can_be_read() {
 }
 
 #[test]
+fn under_confined_the_root_folder_lists_only_what_leads_to_readable_files() {
+    let list = |world: &World, path: &str| world.tool("list_dir", json!({"path": path}));
+    here_and_on_a_worker(confined(), |world| {
+        let listing = list(world, "/");
+        for shown in ["bin", "etc", "tmp", "usr"] {
+            assert_has(&listing, shown);
+        }
+        for hidden in ["proc", "root", "home"] {
+            assert_lacks(&listing, hidden);
+        }
+        assert_has(&list(world, "/home"), "access denied");
+        assert_has(&world.tool("grep", json!({"pattern": CANARY, "path": "/"})), "access denied");
+    });
+    assert_has(&list(&World::started(json!({})), "/"), "access denied");
+}
+
+#[test]
 fn people_with_their_own_workspaces_do_not_share_tmp() {
     let world =
         World::started(json!({"tools.exec.preset": "confined", "agents.defaults.workspace_per_user": true}));

@@ -112,8 +112,8 @@ impl Workspace {
         self
     }
 
-    /// Follows what a sandboxed command sees: the system's files, but not `/proc`, may be read, and `~` is
-    /// the workspace.
+    /// Follows what a sandboxed command sees: the system's files, but not `/proc`, may be read, `/` lists the
+    /// folders that lead to readable files, and `~` is the workspace.
     pub fn like_sandbox(mut self) -> Workspace {
         self.follows_sandbox = true;
         self
@@ -192,8 +192,20 @@ impl Workspace {
     }
 
     fn is_read_only(&self, target: &Path) -> bool {
+        self.only_readable().any(|folder| target.starts_with(folder))
+    }
+
+    fn only_readable(&self) -> impl Iterator<Item = &Path> {
         let system = if self.follows_sandbox { &SYSTEM_FILES[..] } else { &[] };
-        self.read_only.iter().chain(system).any(|folder| target.starts_with(folder))
+        self.read_only.iter().chain(system).map(PathBuf::as_path)
+    }
+
+    /// Whether an entry of `/` may be read, or holds something that may.
+    fn leads_to_readable(&self, entry: &Path) -> bool {
+        let real = canonical_through(entry, &|path| self.on_host(path));
+        let mut granted = self.writable().chain(self.only_readable());
+        self.exclusion(entry, Access::Read).is_none()
+            && (self.refusal(&real, Access::Read).is_none() || granted.any(|path| path.starts_with(entry)))
     }
 
     /// The temporary folder may lie in a protected one, such as the state folder.
@@ -233,6 +245,11 @@ impl Workspace {
                 return Some("it is outside the workspace and can only be read".into());
             }
         }
+        self.exclusion(target, access)
+    }
+
+    /// Why a path is refused wherever it lies.
+    fn exclusion(&self, target: &Path, access: Access) -> Option<String> {
         if self.restricted && self.is_protected(target) {
             return Some("it is a protected path".into());
         }

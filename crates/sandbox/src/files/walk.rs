@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::ops::ControlFlow;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -12,6 +13,7 @@ use rustix::fs::{AtFlags, Dir, FileType, Stat, statat};
 
 use super::deadline::Deadline;
 use super::{Access, FileError, Place, Workspace, at, open_folder, place};
+use crate::system::TMP;
 
 /// Each level holds a handle open.
 const MAX_DEPTH: usize = 128;
@@ -41,18 +43,35 @@ pub struct Entry {
 impl Workspace {
     /// The first `max` entries by name, less those that may not be read.
     pub fn list(&self, path: &str, max: usize) -> Result<Listing, FileError> {
-        let target = self.admit(path, Access::Read)?;
-        let folder = open_folder(&target).map_err(at(path))?;
-        let is_visible = |name: &OsStr| self.refusal(&target.join(name), Access::Read).is_none();
-        let (first, truncated) = first_sorted(&folder, is_visible, max, Deadline::start(self));
-        let entries = first.iter().filter_map(|name| self.entry(&folder, &target, name)).collect();
+        let root = Path::new("/");
+        let shows_root = || self.follows_sandbox && self.exclusion(root, Access::Read).is_none();
+        let listing = match self.admit(path, Access::Read) {
+            Err(_) if Path::new(path) == root && shows_root() => {
+                self.list_where(root, max, |entry| self.leads_to_readable(entry))
+            }
+            target => self.list_where(&target?, max, |entry| self.refusal(entry, Access::Read).is_none()),
+        };
+        listing.map_err(at(path))
+    }
+
+    fn list_where(
+        &self,
+        target: &Path,
+        max: usize,
+        is_visible: impl Fn(&Path) -> bool,
+    ) -> io::Result<Listing> {
+        let folder = open_folder(target)?;
+        let is_wanted = |name: &OsStr| is_visible(&target.join(name));
+        let (first, truncated) = first_sorted(&folder, is_wanted, max, Deadline::start(self));
+        let entries = first.iter().filter_map(|name| self.entry(&folder, target, name)).collect();
         Ok(Listing { entries, truncated })
     }
 
     fn entry(&self, folder: &OwnedFd, parent: &Path, name: &OsStr) -> Option<Entry> {
         let path = parent.join(name);
         let mut stat = lstat(folder, name)?;
-        if FileType::from_raw_mode(stat.st_mode) == FileType::Symlink {
+        // The host's own `/tmp` is not the one that commands see.
+        if FileType::from_raw_mode(stat.st_mode) == FileType::Symlink || path == Path::new(TMP) {
             stat = self.behind_symlink(&path).unwrap_or(stat);
         }
         Some(Entry {
