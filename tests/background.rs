@@ -193,6 +193,18 @@ fn status_shows_the_last_lines_of_a_foreground_command(start: Start) {
 }
 
 #[test]
+fn output_waits_for_the_rest_of_a_character() {
+    let world = World::started(json!({}));
+    let script = r"read go; printf 'a\342'; read go; sleep 1; printf '\202'; sleep 1; printf '\254'; read go";
+    world.write("script.sh", script);
+    let id = &background(&world, "bash script.sh")["process_id"];
+    for expected in ["a", "€"] {
+        world.tool("process", input(id, "go"));
+        assert_eq!(output(&world, id, 60)["output"], expected);
+    }
+}
+
+#[test]
 fn it_passes_the_same_guard_and_sandbox() {
     let world = World::started(json!({}));
     let refused = background(&world, "sudo true");

@@ -13,6 +13,7 @@ use crate::text::without_colours;
 
 const CAPACITY: u64 = 100_000;
 const CHUNK_BYTES: usize = 32 << 10;
+const MAX_CHARACTER_BYTES: u64 = 4;
 
 pub(super) struct Log {
     ring: Arc<Mutex<Ring>>,
@@ -60,7 +61,7 @@ impl Log {
         tokio::task::spawn_blocking(move || {
             let mut ring = ring.lock().unwrap_or_else(PoisonError::into_inner);
             let result = work(&mut ring);
-            has_unread.send_replace(ring.written > ring.read);
+            has_unread.send_replace(ring.has_unread());
             result
         })
         .await?
@@ -102,17 +103,26 @@ impl Ring {
         Ok(bytes)
     }
 
+    /// Half a character does not count, since a read would hold it back.
+    fn has_unread(&self) -> bool {
+        self.written - self.read >= MAX_CHARACTER_BYTES
+            || !self.since(self.read).is_ok_and(|bytes| unfinished_bytes(&bytes) == bytes.len())
+    }
+
     fn read_new(&mut self, is_complete: bool) -> io::Result<(String, u64)> {
         let bytes = self.since(self.read)?;
         let skipped = self.written - self.read - bytes.len() as u64;
         // Half a character waits for its other half.
-        let unfinished = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-        let may_go_on =
-            !is_complete && str::from_utf8(unfinished).is_err_and(|error| error.error_len().is_none());
-        let held = if may_go_on { unfinished.len() } else { 0 };
+        let held = if is_complete { 0 } else { unfinished_bytes(&bytes) };
         self.read = self.written - held as u64;
         Ok((without_colours(&String::from_utf8_lossy(&bytes[..bytes.len() - held])).into_owned(), skipped))
     }
+}
+
+/// The length of the character at the end of `bytes`, if more of it is still to come.
+fn unfinished_bytes(bytes: &[u8]) -> usize {
+    let end = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    if str::from_utf8(end).is_err_and(|error| error.error_len().is_none()) { end.len() } else { 0 }
 }
 
 #[cfg(test)]
