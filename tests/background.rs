@@ -34,6 +34,7 @@ here_and_on_a_worker!(
     a_process_takes_input_and_gives_each_line_once,
     its_end_starts_a_turn_with_the_exit_code_and_the_last_output,
     only_its_own_chat_sees_and_stops_it,
+    a_stopped_process_may_clean_up_and_nothing_of_it_is_left,
     it_outlives_a_reload_and_a_stopped_turn,
     it_ends_with_the_daemon_and_the_chat_is_told_once,
     it_is_ended_at_its_time_limit,
@@ -132,6 +133,23 @@ fn only_its_own_chat_sees_and_stops_it(start: Start) {
     assert_lacks(&world.cli(&["status"]).stdout, &sleep);
 }
 
+fn a_stopped_process_may_clean_up_and_nothing_of_it_is_left(start: Start) {
+    let (world, polite, stubborn) = (start(json!({})), unique_sleep(), unique_sleep());
+    let write =
+        |path: &str, content: String| world.tool("write_file", json!({"path": path, "content": content}));
+    // `chmod` is a supervised call, so the launcher has to go on answering.
+    let clean_up = "echo saved > state && chmod 600 state && echo bye; exit";
+    write("server.sh", format!("trap '{clean_up}' TERM; {polite} & wait"));
+    write("script.sh", format!("(trap '' TERM; exec setsid {stubborn}) & bash server.sh; wait"));
+    let id = &background(&world, "bash script.sh")["process_id"];
+    eventually("the processes to start", || running(&polite) && running(&stubborn));
+    let stopped = parsed(&world.tool("process", json!({"action": "stop", "process_id": id})));
+    assert_eq!(stopped["status"], "was stopped");
+    assert_has(stopped["output"].as_str().unwrap(), "bye");
+    eventually("the processes to end", || !running(&polite) && !running(&stubborn));
+    assert_eq!(world.stdout("cat state"), "saved\n");
+}
+
 fn it_outlives_a_reload_and_a_stopped_turn(start: Start) {
     let world = start(json!({}));
     let ((id, sleep), foreground) = (sleeper(&world), unique_sleep());
@@ -189,6 +207,13 @@ fn status_shows_the_last_lines_of_a_foreground_command(start: Start) {
     eventually("the command to start", || running(&sleep));
     eventually("its last lines", || {
         world.ask("!status").contains("line-16\nline-17\nline-18\nline-19\nline-20")
+    });
+}
+
+#[test]
+fn a_stopped_process_may_clean_up_under_bubblewrap_too() {
+    a_stopped_process_may_clean_up_and_nothing_of_it_is_left(&|_| {
+        World::started(json!({"sandbox.backend": "bubblewrap"}))
     });
 }
 

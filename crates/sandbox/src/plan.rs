@@ -83,6 +83,9 @@ pub(crate) struct Plan {
     pub(crate) sweep: bool,
     /// Whether to send the exit code and close the output before cleaning up.
     pub(crate) reports_end: bool,
+    /// Whether the command gets SIGTERM and a moment to clean up when the daemon lets go of it.
+    #[serde(default)]
+    pub(crate) ends_gracefully: bool,
 }
 
 /// Sends one or two descriptors.

@@ -164,7 +164,7 @@ impl Sandbox {
         let (reader, writer) = io::pipe()?;
         let stdin = ChildStdin::from_std(OwnedFd::from(writer).into())?;
         let Launched { mut launcher, lifeline, stdout, stderr, .. } =
-            self.launch(command, reader.into()).await?;
+            self.launch_anew(&self.plan(command)?, reader.into()).await?;
         let process = Process { lifeline, _temp_folder, tail: Arc::default() };
         let tail = Arc::clone(&process.tail);
         tokio::spawn(async move {
@@ -175,11 +175,7 @@ impl Sandbox {
         Ok((process, stdin, stdout))
     }
 
-    pub(crate) async fn launch(&self, command: Command, stdin: OwnedFd) -> io::Result<Launched> {
-        self.launch_anew(&self.plan(command)?, stdin).await
-    }
-
-    fn plan(&self, command: Command) -> io::Result<Plan> {
+    pub(crate) fn plan(&self, command: Command) -> io::Result<Plan> {
         let mut plan = command.into_plan()?;
         plan.confinement = self.confinement.clone();
         firewall::settle(&mut plan)?;
@@ -187,7 +183,7 @@ impl Sandbox {
         Ok(plan)
     }
 
-    async fn launch_anew(&self, plan: &Plan, stdin: OwnedFd) -> io::Result<Launched> {
+    pub(crate) async fn launch_anew(&self, plan: &Plan, stdin: OwnedFd) -> io::Result<Launched> {
         let mut launched = self.launchers.next()?;
         launched.send_plan(plan, stdin).await?;
         // A launcher that could not set up the sandbox has gone, and its output says why.

@@ -9,9 +9,10 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use crate::firewall::{self, MAX_REFUSAL_BYTES};
 use crate::launched::{Launched, TIME_TO_END};
+use crate::plan::Plan;
 use crate::{Command, Sandbox, TempFolder, launcher};
 
-/// Dropping this ends the command and all that it started.
+/// Dropping this ends the command and all that it started, with SIGTERM and shortly afterwards SIGKILL.
 #[derive(Debug)]
 pub struct Started {
     launcher: Child,
@@ -28,8 +29,9 @@ impl Started {
         let _temp_folder = command.temp_folder.clone();
         let (reader, writer) = io::pipe()?;
         let stdin = ChildStdin::from_std(OwnedFd::from(writer).into())?;
+        let plan = Plan { ends_gracefully: true, ..sandbox.plan(command)? };
         let Launched { launcher, lifeline, stdout, stderr, .. } =
-            sandbox.launch(command, reader.into()).await?;
+            sandbox.launch_anew(&plan, reader.into()).await?;
         Ok((Started { launcher, lifeline, _temp_folder }, stdin, stdout, stderr))
     }
 

@@ -59,10 +59,10 @@ fn launch() -> io::Result<i32> {
 
     drop_redirected_grants(&mut plan);
     let scratch = Scratch::provide(&mut plan)?;
-    let reports_end = plan.reports_end;
+    let Plan { reports_end, ends_gracefully, .. } = plan;
     os::launch(plan, &scratch, |mut command, monitor| {
         command.stdin(stdin);
-        let code = run(command, monitor, &signals);
+        let code = run(command, monitor, &signals, ends_gracefully);
         if reports_end {
             _ = rustix::io::write(io::stdin(), &[code as u8]);
             close_output();
@@ -87,13 +87,13 @@ fn close_output() {
     }
 }
 
-fn run(mut command: Command, monitor: os::Monitor, signals: &UnixStream) -> i32 {
+fn run(mut command: Command, monitor: os::Monitor, signals: &UnixStream, ends_gracefully: bool) -> i32 {
     let program = command.get_program().display().to_string();
     let child = command.spawn();
     // Until then the launcher holds the command's input open, and a writer would not notice it close.
     drop(command);
     match child {
-        Ok(child) => watch::until_the_end(Pid::from_child(&child), monitor, signals),
+        Ok(child) => watch::until_the_end(Pid::from_child(&child), monitor, signals, ends_gracefully),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             say(&format!("{program}: command not found"));
             NOT_FOUND

@@ -34,6 +34,10 @@ impl Monitor {
         false
     }
 
+    pub(super) fn terminate_all(&self, command: Pid) {
+        _ = kill_process_group(command, Signal::TERM);
+    }
+
     pub(super) fn end_all(self, command: Pid) -> bool {
         kill_process_group(command, Signal::KILL).is_ok()
     }

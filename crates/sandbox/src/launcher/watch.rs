@@ -1,7 +1,7 @@
 //! Watching over a running command until it and all that it started are gone.
 
 use std::io::{self, Read};
-use std::os::fd::{AsFd, IntoRawFd};
+use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -16,6 +16,8 @@ use super::{exit_code, os::Monitor, say};
 const KILLED: i32 = 128 + libc::SIGKILL;
 /// Also how long stragglers, such as the reader in `>(…)`, get to finish.
 const TICK: Duration = Duration::from_millis(100);
+/// The time between SIGTERM and SIGKILL. It is short because `stop` has to end everything within a second.
+const GRACE: Duration = Duration::from_millis(500);
 
 static WAKER: AtomicI32 = AtomicI32::new(-1);
 
@@ -37,8 +39,13 @@ pub(super) fn catch_signals() -> io::Result<UnixStream> {
 }
 
 /// Returns the command's exit code, once nothing of it is left.
-pub(super) fn until_the_end(command: Pid, mut monitor: Monitor, signals: &UnixStream) -> i32 {
-    let (code, note) = watch(command, &mut monitor, signals);
+pub(super) fn until_the_end(
+    command: Pid,
+    mut monitor: Monitor,
+    signals: &UnixStream,
+    ends_gracefully: bool,
+) -> i32 {
+    let (code, note) = watch(command, &mut monitor, signals, ends_gracefully);
     let ended_any = monitor.end_all(command);
     if let Some(note) = note.filter(|_| ended_any) {
         say(&format!("\n[{note}]"));
@@ -47,13 +54,23 @@ pub(super) fn until_the_end(command: Pid, mut monitor: Monitor, signals: &UnixSt
 }
 
 /// The exit code, and what to say if processes have to be ended.
-fn watch(command: Pid, monitor: &mut Monitor, mut signals: &UnixStream) -> (i32, Option<&'static str>) {
+fn watch(
+    command: Pid,
+    monitor: &mut Monitor,
+    mut signals: &UnixStream,
+    ends_gracefully: bool,
+) -> (i32, Option<&'static str>) {
     const LEFT_BEHIND: &str = "background processes were still running and had to be ended (killed)";
     let mut code = None;
     let mut last_tick = Instant::now();
+    let lifeline = io::stdin();
     loop {
-        let [released, signalled, asked] = wait_for_events(signals, monitor);
+        let [released, signalled, asked] =
+            wait_for_events([Some(lifeline.as_fd()), Some(signals.as_fd()), monitor.requests()]);
         if !released.is_empty() {
+            if ends_gracefully {
+                let_clean_up(command, monitor, signals);
+            }
             return (KILLED, None);
         }
         if !asked.is_empty() {
@@ -81,10 +98,24 @@ fn watch(command: Pid, monitor: &mut Monitor, mut signals: &UnixStream) -> (i32,
     }
 }
 
-/// Events on the daemon's lifeline, the signal socket and the monitor's requests.
-fn wait_for_events(signals: &UnixStream, monitor: &Monitor) -> [PollFlags; 3] {
-    let lifeline = io::stdin();
-    let sources = [Some(lifeline.as_fd()), Some(signals.as_fd()), monitor.requests()];
+/// Sends SIGTERM, and returns once no process is left or the grace period is over.
+fn let_clean_up(command: Pid, monitor: &mut Monitor, mut signals: &UnixStream) {
+    let deadline = Instant::now() + GRACE;
+    monitor.terminate_all(command);
+    while reap(|_, _| {}) && Instant::now() < deadline && !monitor.is_overrun() {
+        // Cleaning up may take supervised calls, such as opening a file.
+        let [signalled, asked] = wait_for_events([Some(signals.as_fd()), monitor.requests()]);
+        if !asked.is_empty() {
+            monitor.answer(asked);
+        }
+        if !signalled.is_empty() {
+            _ = signals.read(&mut [0; 256]);
+        }
+    }
+}
+
+/// Waits for at most one tick. Only the last source may be missing.
+fn wait_for_events<const N: usize>(sources: [Option<BorrowedFd<'_>>; N]) -> [PollFlags; N] {
     let mut fds: Vec<_> = sources.iter().flatten().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
     // An interruption reports no events, and the caller comes back.
     _ = poll(&mut fds, Some(&Timespec { tv_sec: 0, tv_nsec: TICK.subsec_nanos().into() }));

@@ -75,6 +75,13 @@ pub(super) fn process_of(thread: u32) -> u32 {
     status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok()).unwrap_or(thread)
 }
 
+/// Sends SIGTERM to every descendant, since a shell does not pass it on.
+pub(super) fn terminate_all() {
+    for pid in pids().filter_map(|pid| Pid::from_raw(pid as i32)) {
+        _ = kill_process(pid, Signal::TERM);
+    }
+}
+
 /// Kills and collects every descendant. Returns whether there was any.
 pub(super) fn end_all() -> bool {
     let (mut any, mut futile_rounds) = (false, 0);

@@ -126,6 +126,10 @@ impl Monitor {
         self.census.is_over_limit()
     }
 
+    pub(super) fn terminate_all(&self, _command: Pid) {
+        family::terminate_all();
+    }
+
     /// Returns whether there was anything to end.
     pub(super) fn end_all(self, _command: Pid) -> bool {
         family::end_all()
