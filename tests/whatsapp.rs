@@ -12,6 +12,11 @@ fn chat_with(id: &str) -> Chat {
     Chat { id: id.into(), ..Chat::default() }
 }
 
+/// A message from so long ago that its window is closed.
+fn late(world: &World, text: &str) -> Message {
+    Message { extra: json!({"timestamp": "1000000000"}), ..world.message(text) }
+}
+
 #[test]
 fn the_challenge_is_returned_only_for_the_verify_token() {
     let world = started(json!({}));
@@ -49,7 +54,7 @@ fn a_scoped_id_admits_its_owner_with_or_without_a_number_and_a_username_nobody()
 fn an_answer_outside_the_window_is_held_until_the_person_writes() {
     let mut world = started(json!({}));
     let old = world.model.script([]);
-    world.chat.send(Message { extra: json!({"timestamp": "1000000000"}), ..world.message(&old) });
+    world.chat.send(late(&world, &old));
     assert_has(world.model.asked(&old).last_message(), "more than a day late");
     world.logged("held until the person writes");
     world.crash_and_restart();
@@ -94,6 +99,24 @@ fn a_late_report_of_a_closed_window_holds_the_reply() {
 }
 
 #[test]
+fn parts_that_fail_late_are_sent_again_in_their_order() {
+    let world = started(json!({}));
+    world.chat.change(|scene| (scene.statuses_delayed, scene.reply_tokens_expired) = (true, true));
+    let parts = ["a", "b"].map(|letter| letter.repeat(3000));
+    world.begin([say(&parts.join("\n\n"))]);
+    let url = format!("{}/metrics", world.port.url());
+    eventually("the bot to take both parts as sent", || {
+        server::http(|client| client.get(&url)).body.contains("\noperator_messages_sent_total 2\n")
+    });
+    world.chat.change(|scene| (scene.statuses_delayed, scene.reply_tokens_expired) = (false, false));
+    world.logged("held until the person writes");
+    eventually("both reports to be stored", || world.chat.unacknowledged() == 0);
+    let job = world.ping();
+    let texts: Vec<_> = world.chat.posts(&world.direct).into_iter().map(|post| post.text).collect();
+    assert_eq!(texts, [&parts[..], &[format!("done {job}")]].concat());
+}
+
+#[test]
 fn a_late_report_of_another_failure_is_shown_in_the_chat() {
     let mut world = started(json!({}));
     fail_late(&mut world, |scene| scene.faults = [Fault::Blocked].into());
@@ -103,20 +126,41 @@ fn a_late_report_of_another_failure_is_shown_in_the_chat() {
 #[test]
 fn of_too_many_held_replies_the_oldest_give_way_to_a_notice() {
     let world = started(json!({}));
-    let late = |text: &str| Message { extra: json!({"timestamp": "1000000000"}), ..world.message(text) };
     let (first, last) = (world.model.script([]), world.model.script([]));
-    world.chat.send(late(&first));
+    world.chat.send(late(&world, &first));
     world.logged("held until the person writes");
     for _ in 0..55 {
-        world.chat.send(late("/help"));
+        world.chat.send(late(&world, "/help"));
     }
-    world.chat.send(late(&last));
+    world.chat.send(late(&world, &last));
     world.logged("held replies were dropped");
     world.model.asked(&last);
     world.ping();
     let posts = world.chat.posts(&world.direct);
     assert_has(&posts[0].text, "dropped");
     assert_eq!([&first, &last].map(|job| world.chat.count(&world.direct, job)), [0, 1]);
+    assert_eq!(world.log().matches("held until the person writes").count(), 1);
+    assert_lacks(&world.log(), "not sent yet");
+}
+
+#[test]
+fn of_more_than_200_mib_of_held_files_the_oldest_gives_way_to_a_notice() {
+    let world = started(json!({"agents.defaults.follow_ups": "queue"}));
+    let hold = |name: &str| {
+        world.write(name, "content");
+        world.chat.send(late(&world, &world.model.script([call("send_file", json!({"path": name}))])));
+    };
+    hold("old.txt");
+    world.logged("held until the person writes");
+    // Growing the stored file is much quicker than having the bot copy that much.
+    world.sql(&format!("UPDATE file_chunks SET bytes = zeroblob({})", 200 << 20));
+    hold("new.txt");
+    world.logged("held replies were dropped");
+    world.ping();
+    let posts = world.chat.posts(&world.direct);
+    assert_has(&posts[0].text, "dropped");
+    let files: Vec<_> = posts.into_iter().filter_map(|post| Some(post.file?.name)).collect();
+    assert_eq!(files, ["new.txt"]);
 }
 
 #[test]

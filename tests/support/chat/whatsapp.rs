@@ -202,7 +202,11 @@ impl Wire for WhatsApp {
 
     fn outgoing(&mut self, scene: &Scene) -> Option<Frame> {
         if !scene.statuses_delayed {
-            std::mem::take(&mut self.delayed_statuses).into_iter().for_each(|update| self.queue(update));
+            // Meta promises no order, so the newest comes first.
+            std::mem::take(&mut self.delayed_statuses)
+                .into_iter()
+                .rev()
+                .for_each(|update| self.queue(update));
         }
         let body = self.webhooks.pop_front()?.to_string().into_bytes();
         let hex: String = hmac(APP_SECRET, &body).iter().map(|byte| format!("{byte:02x}")).collect();

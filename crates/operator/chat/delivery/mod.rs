@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use tokio::time::timeout;
 
 use self::preview::Preview;
+use self::undelivered::HeldWarnings;
 pub(super) use self::undelivered::failed_late;
 use super::connection::Connections;
 use crate::scheduler::Channels;
@@ -20,11 +21,12 @@ use crate::turn::{Chat, Conversation, CurrentAgent};
 pub(crate) struct Delivery {
     agent: CurrentAgent,
     connections: Arc<Connections>,
+    held_warnings: HeldWarnings,
 }
 
 impl Delivery {
     pub(crate) fn new(agent: CurrentAgent, connections: Arc<Connections>) -> Self {
-        Self { agent, connections }
+        Self { agent, connections, held_warnings: HeldWarnings::default() }
     }
 }
 
@@ -47,7 +49,14 @@ impl Channels for Delivery {
                 if entry.message_in_slot.is_some() {
                     preview.wait_until_replaceable().await;
                 }
-                if Box::pin(outbox::deliver(&store, &self.connections, entry, is_last_round)).await? {
+                let sending = Box::pin(outbox::deliver(
+                    &store,
+                    &self.connections,
+                    &self.held_warnings,
+                    entry,
+                    is_last_round,
+                ));
+                if sending.await? {
                     continue;
                 }
                 // The entry stays in the outbox until the channel connects again, or the person writes.

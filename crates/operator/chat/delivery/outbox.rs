@@ -6,7 +6,7 @@ use operator_channels::Error;
 use tokio::time::sleep;
 
 use super::send;
-use super::undelivered::{limit_held, refusal_notice};
+use super::undelivered::{HeldWarnings, limit_held, refusal_notice};
 use crate::backoff::Backoff;
 use crate::chat::connection::Connections;
 use crate::metrics;
@@ -21,6 +21,7 @@ const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(24 * 3600);
 pub(super) async fn deliver(
     store: &Store,
     connections: &Connections,
+    held_warnings: &HeldWarnings,
     mut entry: OutboxEntry,
     is_last_round: bool,
 ) -> Result<bool, StoreError> {
@@ -48,7 +49,9 @@ pub(super) async fn deliver(
             Ok(message) => break message,
             Err(error) => error,
         };
-        tracing::warn!("{}: a reply was not sent yet: {error}", entry.address);
+        if !matches!(error, Error::ReplyWindowClosed(_)) {
+            tracing::warn!("{}: a reply was not sent yet: {error}", entry.address);
+        }
         match error {
             Error::RateLimited { wait, all_chats: true } => connection.pause(wait.min(LONGEST_RATE_LIMIT)),
             Error::RateLimited { wait, .. } => sleep(wait.min(LONGEST_RATE_LIMIT)).await,
@@ -60,10 +63,10 @@ pub(super) async fn deliver(
                 store.move_chat(connection.name.clone(), from, to).await?;
                 (entry.message_in_slot, entry.reply_to) = (None, None);
             }
-            Error::ReplyWindowClosed(_) => {
+            Error::ReplyWindowClosed(why) => {
                 let latest = store.latest_reply_token(entry.conversation).await?;
                 if latest == entry.reply_token || !may_use_latest_token {
-                    tracing::warn!("{}: the reply is held until the person writes again", entry.address);
+                    held_warnings.warn_once(&entry, &why);
                     limit_held(store, &connection.renderer, entry.conversation).await?;
                     return Ok(false);
                 }

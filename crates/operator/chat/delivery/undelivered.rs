@@ -1,5 +1,8 @@
 //! Replies that have not reached their chat: held ones, refused ones, and those that fail after they were accepted.
 
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
+
 use operator_channels::Error;
 
 use crate::chat::connection::Connection;
@@ -13,6 +16,23 @@ const MAX_HELD_FILE_BYTES: u64 = 200 << 20;
 /// Deletions of previews lie between the messages, so there are more entries than messages.
 const ENTRIES_READ: usize = 10 * MAX_HELD_MESSAGES;
 const DROPPED: &str = "Too many replies were waiting for you to write, so I dropped the oldest.";
+const WARNINGS_REMEMBERED: usize = 256;
+
+/// The keys of the held replies that the log has warned of, newest first. A held reply is tried again whenever its
+/// conversation has work.
+#[derive(Default)]
+pub(super) struct HeldWarnings(Mutex<VecDeque<String>>);
+
+impl HeldWarnings {
+    pub(super) fn warn_once(&self, entry: &OutboxEntry, why: &str) {
+        let mut keys = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if !keys.contains(&entry.key) {
+            tracing::warn!("{}: the reply is held until the person writes again: {why}", entry.address);
+            keys.push_front(entry.key.clone());
+            keys.truncate(WARNINGS_REMEMBERED);
+        }
+    }
+}
 
 /// Keeps the newest of a conversation's held replies, behind a notice that the others were dropped.
 pub(super) async fn limit_held(
