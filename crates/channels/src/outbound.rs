@@ -5,6 +5,8 @@ use std::io;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 
+use crate::Error;
+
 /// One message's worth of a reply, within the platform's limit in both forms.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -100,6 +102,11 @@ impl<'a> Upload<'a> {
 
     pub(crate) fn size(&self) -> u64 {
         self.source.map_or(self.bytes.len() as u64, FileSource::size)
+    }
+
+    /// For a platform that would refuse an empty file with an unclear error.
+    pub(crate) fn refuse_if_empty(&self, platform: &str) -> Result<(), Error> {
+        if self.size() == 0 { Err(Error::Refused(format!("{platform} takes no empty file"))) } else { Ok(()) }
     }
 
     /// In lower case, and empty if the name has none.

@@ -138,9 +138,7 @@ impl Channel for DingTalk {
     }
 
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, _key: &str) -> Result<(), Error> {
-        if file.size() == 0 {
-            return Err(Error::Refused("DingTalk takes no empty file".into()));
-        }
+        file.refuse_if_empty("DingTalk")?;
         match self.upload_media(file).await {
             Ok(Some((template, content))) => return self.send_by_api(chat, template, &content).await,
             // What is refused as a picture or a voice note may still go as a file.

@@ -14,9 +14,7 @@ const MAX_PICTURE_BYTES: u64 = 10_000_000;
 
 /// Returns the type and the content of the message that shows the file.
 pub(super) async fn upload(api: &Api, file: &Upload<'_>) -> Result<(&'static str, Value), Error> {
-    if file.size() == 0 {
-        return Err(Error::Refused("Feishu takes no empty file".into()));
-    }
+    file.refuse_if_empty("Feishu")?;
     let is_picture = matches!(file.extension().as_str(), "png" | "jpg" | "jpeg" | "gif" | "webp" | "bmp");
     if is_picture && file.size() <= MAX_PICTURE_BYTES {
         match post(api, file, "image", &[("image_type", "message")]).await {

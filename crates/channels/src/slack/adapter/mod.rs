@@ -196,9 +196,7 @@ impl Channel for Slack {
     }
 
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, _key: &str) -> Result<(), Error> {
-        if file.size() == 0 {
-            return Err(Error::Refused("Slack takes no empty file".into()));
-        }
+        file.refuse_if_empty("Slack")?;
         let size = usize::try_from(file.size()).map_err(|_| Error::TooLarge)?;
         let request = SlackApiFilesGetUploadUrlExternalRequest::new(file.name.into(), size);
         let ticket = self.api.bot().get_upload_url_external(&request).await.map_err(sorted)?;

@@ -178,9 +178,7 @@ impl Channel for Telegram {
     }
 
     async fn upload(&self, chat: &Chat, file: &Upload<'_>, _key: &str) -> Result<(), Error> {
-        if file.size() == 0 {
-            return Err(Error::Refused("Telegram takes no empty file".into()));
-        }
+        file.refuse_if_empty("Telegram")?;
         let (to, topic, caption) = (chat_id(chat)?, topic(chat)?, file.caption.map(str::to_owned));
         let content = || {
             InputFile::read(StreamReader::new(file.chunks().map_ok(Cursor::new)))
