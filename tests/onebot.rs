@@ -114,6 +114,17 @@ fn in_a_group_a_slow_question_gets_a_reaction_and_then_a_reply() {
 }
 
 #[test]
+fn a_waiting_reply_that_cannot_get_a_reaction_gets_a_line() {
+    let world = started(json!({"agents.defaults.follow_ups": "queue"}));
+    let own = world.done(&world.begin([])).id;
+    world.chat.change(|scene| scene.few_permissions = true);
+    world.model.asked(&world.begin([say("at last").held()]));
+    world.chat.send(Message { reply_to: Some(own), ..world.message("and this") });
+    world.chat.post_with(&world.direct, "I have your message");
+    world.model.release();
+}
+
+#[test]
 fn quoted_and_forwarded_messages_are_fetched_only_for_those_who_are_heard() {
     let world = started(json!({}));
     let group = world.chat.group(1);

@@ -80,6 +80,8 @@ pub struct Message {
     pub cursor: Option<String>,
     /// When it was written, on platforms that may deliver it days later.
     pub sent_at: Option<SystemTime>,
+    /// The adapter's note of what [`crate::Channel::look_up_details`] has to fetch. It is never stored.
+    pub(crate) to_look_up: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -62,7 +62,9 @@ impl OneBot {
                 json!({"url": format!("{}/file/{}", scene.url, string(&params["file_id"]))})
             }
             "set_msg_emoji_like" => {
-                scene.react(params["message_id"].as_u64().ok_or("no message")?);
+                if !scene.react(params["message_id"].as_u64().ok_or("no message")?) {
+                    return Ok(Outcome::Failed);
+                }
                 Value::Null
             }
             "set_input_status" => {

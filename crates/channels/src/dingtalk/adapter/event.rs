@@ -33,6 +33,7 @@ pub(super) fn message(data: &Value) -> Option<Message> {
         attachments: Vec::new(),
         cursor: None,
         sent_at: None,
+        to_look_up: None,
     };
     add_content(&mut message, text_of(&data["msgtype"]), data);
     Some(message)

@@ -270,6 +270,7 @@ mod tests {
             attachments: Vec::new(),
             cursor: cursor.map(Into::into),
             sent_at: None,
+            to_look_up: None,
         };
         backlog.push(Event::Message(message), None);
     }

@@ -130,6 +130,7 @@ impl Post {
             attachments: self.content.files(),
             cursor: Some(self.id.to_string()),
             sent_at: None,
+            to_look_up: None,
         };
         if self.flags.contains(MessageFlags::IS_VOICE_MESSAGE) {
             message.attachments.iter_mut().for_each(|file| file.kind = AttachmentKind::Voice);

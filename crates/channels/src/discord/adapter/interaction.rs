@@ -78,6 +78,7 @@ impl Interaction {
                 attachments: Vec::new(),
                 cursor: None,
                 sent_at: None,
+                to_look_up: None,
             })),
             _ => None,
         }

@@ -27,13 +27,10 @@ pub(super) fn read(envelope: &Value, bot_id: &str) -> Option<Event> {
 fn message(message: &Value, sender: Sender, bot_id: &str) -> Option<Message> {
     let (thread, root) = (id(&message["thread_id"]), id(&message["root_id"]));
     let addressed = items(&message["mentions"]).iter().any(|mention| mention["id"]["open_id"] == bot_id);
-    let origin = Origin {
-        message: id(&message["message_id"])?,
-        is_direct: message["chat_type"] == "p2p",
-        // In a thread, every message counts as a reply to the first one, which is read with the thread.
-        parent: id(&message["parent_id"]).filter(|parent| thread.is_none() || Some(parent) != root.as_ref()),
-        root,
-    };
+    // In a thread, every message counts as a reply to the first one, which is read with the thread.
+    let parent = id(&message["parent_id"]).filter(|parent| thread.is_none() || Some(parent) != root.as_ref());
+    let origin =
+        Origin { message: id(&message["message_id"])?, is_direct: message["chat_type"] == "p2p", root };
     let (chat, place) = origin.locate(id(&message["chat_id"])?, thread);
     let Content { text, attachments } = Content::of_event(message, bot_id);
     Some(Message {
@@ -47,14 +44,14 @@ fn message(message: &Value, sender: Sender, bot_id: &str) -> Option<Message> {
         attachments,
         cursor: None,
         sent_at: None,
+        to_look_up: parent,
     })
 }
 
 fn press(event: &Value, event_id: String) -> Option<Press> {
     let ButtonValue { payload, is_direct, thread } =
         ButtonValue::deserialize(&event["action"]["value"]).ok()?;
-    let origin =
-        Origin { message: id(&event["context"]["open_message_id"])?, is_direct, ..Origin::default() };
+    let origin = Origin { message: id(&event["context"]["open_message_id"])?, is_direct, root: None };
     let (chat, place) = origin.locate(id(&event["context"]["open_chat_id"])?, thread);
     Some(Press { id: event_id, chat, place, sender: sender(&event["operator"])?, payload })
 }

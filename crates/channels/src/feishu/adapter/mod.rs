@@ -155,14 +155,14 @@ impl Channel for Feishu {
     }
 
     fn may_be_addressed(&self, message: &Message) -> bool {
-        Origin::of(&message.chat).parent.is_some()
+        message.to_look_up.is_some()
     }
 
     /// An event only names the messages that it forwards or replies to.
     async fn look_up_details(&self, message: &mut Message) -> Result<(), Error> {
         let is_bundle = |file: &Attachment| file.kind == AttachmentKind::Other && file.name == FORWARDED;
         let forwarded = message.attachments.iter().any(is_bundle);
-        let quoted = if forwarded { Some(message.id.clone()) } else { Origin::of(&message.chat).parent };
+        let quoted = if forwarded { Some(message.id.clone()) } else { message.to_look_up.clone() };
         let Some(id) = quoted else { return Ok(()) };
         // It stays if the look-up fails, is given up, or finds no words.
         message.quotes.push(unreadable_quote(forwarded));

@@ -1,16 +1,14 @@
-//! Where a message was written, and what it answers.
+//! Where a message was written.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Chat, Place};
 
-/// What later calls need to know about a message. It travels as [`Chat::reply_token`].
+/// What it takes to answer a message. It travels as [`Chat::reply_token`].
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Origin {
     pub(super) message: String,
     pub(super) is_direct: bool,
-    /// The message that it replies to.
-    pub(super) parent: Option<String>,
     /// The first message of its thread.
     pub(super) root: Option<String>,
 }

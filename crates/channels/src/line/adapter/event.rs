@@ -59,6 +59,7 @@ pub(super) fn translate(event: &Value, own_messages: &Recent) -> Option<Event> {
         attachments: Vec::new(),
         cursor: None,
         sent_at: event["timestamp"].as_u64().and_then(|at| UNIX_EPOCH.checked_add(Duration::from_millis(at))),
+        to_look_up: None,
     };
     match content["type"].as_str()? {
         "text" => {}

@@ -36,6 +36,7 @@ pub(super) fn translate(frame: &str) -> Option<Event> {
         attachments: content.attachments,
         cursor: None,
         sent_at: None,
+        to_look_up: None,
     };
     let mut cited = Cited { bot, group, reply_to: content.reply_to, forward: None };
     match content.forward {

@@ -14,7 +14,7 @@ use crate::{Message, Quote};
 /// Shorter than the caller waits, so that the model is told of a quote that could not be read.
 const LOOKUP_DEADLINE: Duration = Duration::from_millis(1500);
 
-/// What is left to fetch once the sender is admitted. It travels as [`crate::Chat::reply_token`].
+/// What is left to fetch once the sender is admitted. It travels as [`Message::to_look_up`].
 #[derive(Serialize, Deserialize)]
 pub(super) struct Cited {
     pub(super) bot: String,
@@ -26,12 +26,12 @@ pub(super) struct Cited {
 impl Cited {
     pub(super) fn attach_to(&self, message: &mut Message) {
         if self.reply_to.is_some() || self.forward.is_some() {
-            message.chat.reply_token = serde_json::to_string(self).ok();
+            message.to_look_up = serde_json::to_string(self).ok();
         }
     }
 
     pub(super) fn of(message: &Message) -> Option<Self> {
-        serde_json::from_str(message.chat.reply_token.as_deref()?).ok()
+        serde_json::from_str(message.to_look_up.as_deref()?).ok()
     }
 
     pub(super) async fn fetch_into(&self, link: &Link, message: &mut Message) {

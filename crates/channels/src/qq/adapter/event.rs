@@ -47,6 +47,7 @@ fn message(data: &Value, mut addressed: bool, cursor: String) -> Option<Event> {
         attachments: attachments(data),
         cursor: Some(cursor),
         sent_at: None,
+        to_look_up: None,
     };
     for element in items(&data["msg_elements"]) {
         let mut quote = Quote {

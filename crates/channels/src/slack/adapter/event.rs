@@ -110,6 +110,7 @@ pub(super) fn message(payload: &str, bot: &Identity) -> Option<Message> {
         attachments: post.content.files(),
         cursor: None,
         sent_at: None,
+        to_look_up: None,
     };
     message.add_own_content(pasted);
     Some(message)

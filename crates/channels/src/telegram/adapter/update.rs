@@ -194,6 +194,7 @@ impl Post {
             attachments,
             cursor: None,
             sent_at: None,
+            to_look_up: None,
         })
     }
 

@@ -127,6 +127,7 @@ impl Terminal {
             attachments: Vec::new(),
             cursor: None,
             sent_at: None,
+            to_look_up: None,
         })
     }
 }

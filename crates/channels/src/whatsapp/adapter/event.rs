@@ -51,6 +51,7 @@ pub(super) fn translate(message: &Value, contacts: &[Value]) -> Option<Event> {
         attachments: Vec::from_iter(attachment.map(|file| Attachment { quoted: forwarded, ..file })),
         cursor: None,
         sent_at: window.and_then(|window| window.start()),
+        to_look_up: None,
     }))
 }
 
