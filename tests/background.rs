@@ -34,6 +34,7 @@ here_and_on_a_worker!(
     a_process_takes_input_and_gives_each_line_once,
     its_end_starts_a_turn_with_the_exit_code_and_the_last_output,
     only_its_own_chat_sees_and_stops_it,
+    a_stopped_process_may_clean_up_and_nothing_of_it_is_left,
     it_outlives_a_reload_and_a_stopped_turn,
     it_ends_with_the_daemon_and_the_chat_is_told_once,
     it_is_ended_at_its_time_limit,
@@ -132,6 +133,23 @@ fn only_its_own_chat_sees_and_stops_it(start: Start) {
     assert_lacks(&world.cli(&["status"]).stdout, &sleep);
 }
 
+fn a_stopped_process_may_clean_up_and_nothing_of_it_is_left(start: Start) {
+    let (world, polite, stubborn) = (start(json!({})), unique_sleep(), unique_sleep());
+    let write =
+        |path: &str, content: String| world.tool("write_file", json!({"path": path, "content": content}));
+    // `chmod` is a supervised call, so the launcher has to go on answering.
+    let clean_up = "echo saved > state && chmod 600 state && echo bye; exit";
+    write("server.sh", format!("trap '{clean_up}' TERM; {polite} & wait"));
+    write("script.sh", format!("(trap '' TERM; exec setsid {stubborn}) & bash server.sh; wait"));
+    let id = &background(&world, "bash script.sh")["process_id"];
+    eventually("the processes to start", || running(&polite) && running(&stubborn));
+    let stopped = parsed(&world.tool("process", json!({"action": "stop", "process_id": id})));
+    assert_eq!(stopped["status"], "was stopped");
+    assert_has(stopped["output"].as_str().unwrap(), "bye");
+    eventually("the processes to end", || !running(&polite) && !running(&stubborn));
+    assert_eq!(world.stdout("cat state"), "saved\n");
+}
+
 fn it_outlives_a_reload_and_a_stopped_turn(start: Start) {
     let world = start(json!({}));
     let ((id, sleep), foreground) = (sleeper(&world), unique_sleep());
@@ -193,6 +211,25 @@ fn status_shows_the_last_lines_of_a_foreground_command(start: Start) {
 }
 
 #[test]
+fn a_stopped_process_may_clean_up_under_bubblewrap_too() {
+    a_stopped_process_may_clean_up_and_nothing_of_it_is_left(&|_| {
+        World::started(json!({"sandbox.backend": "bubblewrap"}))
+    });
+}
+
+#[test]
+fn output_waits_for_the_rest_of_a_character() {
+    let world = World::started(json!({}));
+    let script = r"read go; printf 'a\342'; read go; sleep 1; printf '\202'; sleep 1; printf '\254'; read go";
+    world.write("script.sh", script);
+    let id = &background(&world, "bash script.sh")["process_id"];
+    for expected in ["a", "€"] {
+        world.tool("process", input(id, "go"));
+        assert_eq!(output(&world, id, 60)["output"], expected);
+    }
+}
+
+#[test]
 fn it_passes_the_same_guard_and_sandbox() {
     let world = World::started(json!({}));
     let refused = background(&world, "sudo true");
@@ -232,13 +269,48 @@ fn input_for_a_shell_is_judged_as_a_command() {
 }
 
 #[test]
+fn every_thread_of_a_chat_reaches_its_processes_and_the_first_hears_of_their_end() {
+    for mut world in [World::on(Platform::Slack), World::on(Platform::Slack).with_postgres()] {
+        world.start(json!({"tools.exec.custom_deny_patterns": ["forbidden"]}));
+        let [first, second] = [1, 2].map(|n| world.chat.thread(&world.chat.group(1), n));
+        let elsewhere = world.chat.thread(&world.chat.group(2), 1);
+        let result = |chat, step| world.model.results(&world.turn_as(&world.owner, chat, [step])).remove(0);
+        let ask = |chat, text: &str| {
+            world.chat.answer_to(Message { mention: true, ..Message::new(&world.owner, chat, text) }).text
+        };
+        let sleep = unique_sleep();
+        let [sleeper, shell] = [sleep.as_str(), "bash"]
+            .map(|command| parsed(&result(&first, in_background(command)))["process_id"].clone());
+        eventually("the process to start", || running(&sleep));
+
+        assert_lacks(&ask(&elsewhere, "!ps"), &sleep);
+        assert_has(&ask(&elsewhere, &format!("!stop {sleeper}")), "There is no process");
+        assert_has(&ask(&second, "!ps"), &sleep);
+        assert_has(&result(&second, call("process", json!({"action": "list"}))), &sleep);
+        assert_has(&ask(&second, &format!("!stop {sleeper}")), "was stopped");
+        eventually("the process to end", || !running(&sleep));
+
+        assert_has(&result(&second, call("process", input(&shell, "echo forbidden"))), "blocked");
+        assert_has(&result(&second, call("process", input(&shell, "exit 3"))), "Sent");
+        world.chat.post_with(&first, "exit code 3");
+        assert_eq!(world.chat.count(&second, "exit code 3"), 0);
+    }
+}
+
+#[test]
 fn nobody_types_into_another_persons_workspace() {
     let world = World::started(json!({"agents.defaults.workspace_per_user": true}));
-    let group = world.chat.group(1);
-    let result = |person: &str, step| world.model.results(&world.turn_as(person, &group, [step])).remove(0);
-    let id = &parsed(&result(&world.owner, in_background("cat")))["process_id"];
-    assert_has(&result(&world.friend, call("process", input(id, "a"))), "another person's workspace");
-    assert_has(&result(&world.owner, call("process", input(id, "a"))), "Sent");
+    let [first, second] = [1, 2].map(|n| world.chat.thread(&world.chat.group(1), n));
+    let result =
+        |person: &str, chat, step| world.model.results(&world.turn_as(person, chat, [step])).remove(0);
+    let id = &parsed(&result(&world.owner, &first, in_background("cat")))["process_id"];
+    for chat in [&first, &second] {
+        assert_has(
+            &result(&world.friend, chat, call("process", input(id, "a"))),
+            "another person's workspace",
+        );
+        assert_has(&result(&world.owner, chat, call("process", input(id, "a"))), "Sent");
+    }
 }
 
 #[test]
