@@ -3,6 +3,7 @@
 
 #![allow(unsafe_code)]
 
+mod child;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(not(target_os = "linux"))]
@@ -14,10 +15,9 @@ mod watch;
 use std::fs::File;
 use std::io::{self, BufRead, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 
 #[cfg(target_os = "linux")]
 use linux as os;
@@ -25,15 +25,13 @@ use linux as os;
 pub(crate) use linux::landlock_abi;
 #[cfg(not(target_os = "linux"))]
 use other_unix as os;
-use rustix::process::{Pid, Resource, Rlimit, setrlimit, setsid};
 use serde::de::DeserializeOwned;
 
 use crate::plan::{self, Confinement, LAUNCHER_FLAG, Plan};
 use scratch::Scratch;
 
-// As in a shell.
+/// As in a shell.
 const CANNOT_RUN: i32 = 126;
-const NOT_FOUND: i32 = 127;
 /// For backends that run the command themselves, so that they report a missing program as a shell does.
 const THROUGH_SHELL: [&str; 4] = ["/bin/sh", "-c", r#"exec "$@""#, "sh"];
 
@@ -60,9 +58,8 @@ fn launch() -> io::Result<i32> {
     drop_redirected_grants(&mut plan);
     let scratch = Scratch::provide(&mut plan)?;
     let Plan { reports_end, ends_gracefully, .. } = plan;
-    os::launch(plan, &scratch, |mut command, monitor| {
-        command.stdin(stdin);
-        let code = run(command, monitor, &signals, ends_gracefully);
+    os::launch(plan, &scratch, stdin, |command, monitor| {
+        let code = watch::until_the_end(command, monitor, &signals, ends_gracefully);
         if reports_end {
             _ = rustix::io::write(io::stdin(), &[code as u8]);
             close_output();
@@ -85,45 +82,6 @@ fn close_output() {
         // SAFETY: the standard streams stay open, and only lead elsewhere.
         unsafe { libc::dup2(null.as_raw_fd(), stream) };
     }
-}
-
-fn run(mut command: Command, monitor: os::Monitor, signals: &UnixStream, ends_gracefully: bool) -> i32 {
-    let program = command.get_program().display().to_string();
-    let child = command.spawn();
-    // Until then the launcher holds the command's input open, and a writer would not notice it close.
-    drop(command);
-    match child {
-        Ok(child) => watch::until_the_end(Pid::from_child(&child), monitor, signals, ends_gracefully),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            say(&format!("{program}: command not found"));
-            NOT_FOUND
-        }
-        Err(error) => {
-            say(&format!("{program}: {error}"));
-            CANNOT_RUN
-        }
-    }
-}
-
-fn command(plan: &Plan) -> io::Result<Command> {
-    let words = match &plan.confinement {
-        Confinement::Seatbelt => seatbelt::words(plan),
-        _ => plan.words.iter().map(Into::into).collect(),
-    };
-    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut command = Command::new(program);
-    command.args(arguments).envs(&plan.env).current_dir(&plan.working_dir);
-    // SAFETY: the launcher has one thread, so anything may run between fork and exec.
-    unsafe { command.pre_exec(detach) };
-    Ok(command)
-}
-
-/// A session of its own leaves the command no terminal and no process group to share with the launcher.
-fn detach() -> io::Result<()> {
-    setsid()?;
-    // A unit may filter this call; a core dump is a nuisance, not a breach.
-    _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
-    Ok(())
 }
 
 /// Whoever started the daemon may have left descriptors open, and each would lead out of the sandbox.

@@ -1,24 +1,24 @@
 //! The monitor where there is no subreaper and no seccomp: it knows only the command's process group.
 
 use std::io;
-use std::os::fd::BorrowedFd;
-use std::process::Command;
+use std::os::fd::{BorrowedFd, OwnedFd};
 
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::child;
 use super::scratch::Scratch;
 use crate::plan::Plan;
 
 pub(super) const DESCRIPTORS: &str = "/dev/fd";
 
 pub(super) fn launch(
-    mut plan: Plan,
+    plan: Plan,
     _scratch: &Scratch,
-    run: impl FnOnce(Command, Monitor) -> i32,
+    stdin: OwnedFd,
+    watch: impl FnOnce(Pid, Monitor) -> i32,
 ) -> io::Result<i32> {
-    plan.words = super::receive()?;
-    Ok(run(super::command(&plan)?, Monitor))
+    Ok(watch(child::start(plan, stdin, || Ok(()), child::command)?, Monitor))
 }
 
 pub(super) struct Monitor;

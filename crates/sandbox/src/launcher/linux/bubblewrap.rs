@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::IntoRawFd;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -12,7 +11,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::layout::Replacement;
 use super::{bpf, filter};
-use crate::launcher::{THROUGH_SHELL, detach};
+use crate::launcher::THROUGH_SHELL;
 use crate::plan::Plan;
 
 const ISOLATION: &str = "--unshare-user-try --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try \
@@ -24,8 +23,6 @@ pub(super) fn command(program: &Path, plan: &Plan, replacements: &[Replacement])
     let mut command = Command::new(program);
     command.args(["--args", &inherited_file(&options(plan, replacements))?, "--seccomp", &filter, "--"]);
     command.args(THROUGH_SHELL).args(&plan.words);
-    // SAFETY: the launcher has one thread, so anything may run between fork and exec.
-    unsafe { command.pre_exec(detach) };
     Ok(command)
 }
 

@@ -22,7 +22,6 @@ mod supervisor;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -31,6 +30,7 @@ use rustix::event::PollFlags;
 use rustix::process::{Pid, getpid, set_child_subreaper};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
+use super::child;
 use super::scratch::Scratch;
 use crate::plan::{self, Confinement, LandlockMode, Plan};
 use family::Census;
@@ -39,41 +39,49 @@ use supervisor::Supervisor;
 
 pub(super) const DESCRIPTORS: &str = "/proc/self/fd";
 
-/// Sets up the command's view of the host, and has `run` start it and watch over it there.
+/// Sets up the command's view of the host, starts it there, and has `watch` watch over it.
 pub(super) fn launch(
     mut plan: Plan,
     scratch: &Scratch,
-    run: impl FnOnce(Command, Monitor) -> i32,
+    stdin: OwnedFd,
+    watch: impl FnOnce(Pid, Monitor) -> i32,
 ) -> io::Result<i32> {
-    let start = |mut plan: Plan, replaced: &[&Path], build: &dyn Fn(&Plan) -> io::Result<Command>| {
-        let (supervision, enter) = prepare(&plan, scratch.temp(), replaced)?;
-        plan.words = super::receive()?;
-        let mut command = build(&plan)?;
-        // SAFETY: the launcher has one thread, so anything may run between fork and exec.
-        unsafe { command.pre_exec(family::yield_to_the_daemon).pre_exec(enter) };
-        Ok(run(command, Monitor { census: Census::new(), supervision }))
+    let start = |plan: Plan, replaced: &[&Path], build: Build| {
+        let (supervision, mut enter) = prepare(&plan, scratch.temp(), replaced)?;
+        let confine = move || family::yield_to_the_daemon().and_then(|()| enter());
+        let command = child::start(plan, stdin, confine, build)?;
+        Ok(watch(command, Monitor { census: Census::new(), supervision }))
     };
     match plan.confinement.clone() {
         Confinement::Bubblewrap { program } => {
             let replacements = layout::arrange_for_bubblewrap(&mut plan, scratch);
-            return start(plan, &[], &|plan| bubblewrap::command(&program, plan, &replacements));
+            return start(
+                plan,
+                &[],
+                Box::new(move |plan| bubblewrap::command(&program, plan, &replacements)),
+            );
         }
         Confinement::Landlock { abi, mode: LandlockMode::Namespaces } => {
             if let Some(replacements) = layout::arrange(&mut plan, scratch) {
                 let replaced: Vec<_> = replacements.iter().map(|each| each.folder).collect();
-                return namespaces::run(plan, &replacements, |plan| start(plan, &replaced, &super::command));
+                return namespaces::run(plan, &replacements, |plan| {
+                    start(plan, &replaced, Box::new(child::command))
+                });
             }
             plan.confinement = Confinement::Landlock { abi, mode: LandlockMode::Supervised };
         }
         _ => {}
     }
-    start(plan, &[], &super::command)
+    start(plan, &[], Box::new(child::command))
 }
+
+/// Makes the program to run, once the plan has its words.
+type Build = Box<dyn Fn(&Plan) -> io::Result<Command> + Send + Sync>;
 
 /// What the command's process does between fork and exec to enter the sandbox.
 type Enter = Box<dyn FnMut() -> io::Result<()> + Send + Sync>;
 
-/// Does all that does not depend on the command's words.
+/// Does the part of the confinement that comes before the fork.
 fn prepare(plan: &Plan, temp: &Path, replaced: &[&Path]) -> io::Result<(Option<Supervision>, Enter)> {
     set_child_subreaper(Some(getpid()))?;
     let Confinement::Landlock { abi, mode } = plan.confinement else {
@@ -144,7 +152,7 @@ fn confine(plan: &Plan, abi: i32, mode: LandlockMode) -> io::Result<(Option<Unix
     let supervised = mode != LandlockMode::Unsupervised;
     let program = filter::for_landlock(abi, mode, filter::Reach::of(plan));
     let (ours, theirs) = UnixStream::pair()?;
-    let mut enter = move || {
+    let enter = move || {
         rules::enforce(ruleset.take().ok_or(io::ErrorKind::InvalidInput)?)?;
         if supervised {
             plan::send_fds(&theirs, &[bpf::install_with_listener(&program)?.as_fd()])
@@ -152,8 +160,7 @@ fn confine(plan: &Plan, abi: i32, mode: LandlockMode) -> io::Result<(Option<Unix
             bpf::install(&program)
         }
     };
-    let enter_or_exit = move || enter().or_else(|error| std::process::exit(super::cannot_confine(&error)));
-    Ok((supervised.then_some(ours), Box::new(enter_or_exit)))
+    Ok((supervised.then_some(ours), Box::new(enter)))
 }
 
 /// With no new privileges, not even root gets capabilities back from `exec`.
