@@ -18,6 +18,8 @@ const GROUP_PER_MINUTE: usize = 20;
 const GROUP_PREVIEWS_PER_MINUTE: usize = 10;
 const OVERALL_PER_SECOND: usize = 30;
 const OVERALL_PREVIEWS_PER_SECOND: usize = 15;
+/// No rule looks further back in a direct chat, and a bot may have thousands of them.
+const KEPT_FOR_DIRECT_CHAT: usize = 2;
 
 /// How a call counts against the limits.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,8 +73,8 @@ impl Limits {
             return Err(Error::RateLimited { wait, all_chats: false });
         }
         if cost != Cost::Free {
-            scope.count(now);
-            self.overall.count(now);
+            scope.count(now, if chat.is_user() { KEPT_FOR_DIRECT_CHAT } else { GROUP_PER_MINUTE });
+            self.overall.count(now, OVERALL_PER_SECOND);
         }
         Ok(())
     }
@@ -98,8 +100,8 @@ impl Limits {
 }
 
 impl Scope {
-    fn count(&mut self, now: Instant) {
-        self.sent.truncate(GROUP_PER_MINUTE.max(OVERALL_PER_SECOND) - 1);
+    fn count(&mut self, now: Instant, kept: usize) {
+        self.sent.truncate(kept - 1);
         self.sent.push_front(now);
     }
 
