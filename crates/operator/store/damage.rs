@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::sql::{Db, Json, Param, Row, params};
 use super::{
     Content, ConversationId, Damaged, Decision, Ending, Input, Outgoing, Person, Place, Repeat, Result,
-    Store, StoreError, Tone, now, outbox, sqlite,
+    Store, StoreError, Tone, now, outbox,
 };
 use crate::history::{self, Entry};
 use crate::metrics;
@@ -140,7 +140,7 @@ fn tell(db: &Db, conversation: ConversationId, notice: &str) -> Result<()> {
 }
 
 /// Describes the damaged rows, both those that were set aside and those that no query has met yet.
-pub(super) fn survey(db: &Db) -> anyhow::Result<Vec<String>> {
+pub(super) fn survey(db: &Db, format: u32) -> anyhow::Result<Vec<String>> {
     let mut found = Vec::new();
     let mut note =
         |table: &str, count: usize| found.extend((count > 0).then(|| format!("{count} in {table}")));
@@ -151,7 +151,7 @@ pub(super) fn survey(db: &Db) -> anyhow::Result<Vec<String>> {
     note("outbox", unreadable::<Content>(db, "content", "outbox")?);
     note("jobs", unreadable::<Repeat>(db, "repeat", "jobs")? + unreadable::<Person>(db, "creator", "jobs")?);
     // Format 1 has none of the other tables.
-    if db.is_shared() || sqlite::format_of(db)? > 1 {
+    if format > 1 {
         let creators = unreadable::<Person>(db, "creator", "processes")?;
         note("processes", creators + unreadable::<Ending>(db, "ending", "processes")?);
         let latest = "SELECT coalesce(max(description), '') FROM damaged_rows WHERE id = (SELECT max(id) FROM damaged_rows)";

@@ -54,8 +54,7 @@ impl Location {
                 return Ok(None);
             }
             let db = self.connect()?;
-            let format = if db.is_shared() { postgres::format_of(&db) } else { sqlite::format_of(&db) };
-            anyhow::Ok((format? > 0).then_some(db))
+            anyhow::Ok((format_of(&db)? > 0).then_some(db))
         };
         connected().with_context(|| format!("cannot open the store {self}"))
     }
@@ -74,7 +73,7 @@ impl Location {
             sqlite::ensure_sound(&db).with_context(|| format!("cannot use the store {self}"))?;
             ensure!(!file.is_readonly(rusqlite::MAIN_DB)?, "{self} is read-only");
         }
-        Ok(match damage::survey(&db)?.join(", ") {
+        Ok(match damage::survey(&db, format_of(&db)?)?.join(", ") {
             rows if rows.is_empty() => Condition::Sound,
             rows => Condition::Damaged(format!("it has damaged rows: {rows}")),
         })
@@ -89,6 +88,10 @@ impl fmt::Display for Location {
             None => sqlite::path(&self.state_dir).display().fmt(f),
         }
     }
+}
+
+fn format_of(db: &Db) -> Result<u32> {
+    if db.is_shared() { postgres::format_of(db) } else { sqlite::format_of(db) }
 }
 
 /// Checks the store without changing it.

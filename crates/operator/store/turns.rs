@@ -73,7 +73,7 @@ impl Store {
 
 fn history(db: &Db, conversation: ConversationId) -> Result<Vec<(i64, Entry)>> {
     let sql = "SELECT position, entry FROM history WHERE conversation = ? ORDER BY position";
-    let entry = |row: &Row<'_>| Damaged::History(conversation).unless(|| row.json("entry"));
+    let entry = |row: &Row<'_>| Damaged::History(conversation).unless(|| row.json(1));
     db.all(sql, params![conversation], |row| Ok((row.get(0)?, entry(row)?)))
 }
 
