@@ -11,11 +11,12 @@ const FIRST_GLIBC_WITH_PACKED_RELOCATIONS: [u32; 2] = [2, 36];
 
 fn main() {
     println!("cargo::rerun-if-changed=packaging/hot.ld");
+    println!("cargo::rerun-if-env-changed=OLDEST_GLIBC");
     if setting("PROFILE") != "release" || !links_with_own_lld() {
         return;
     }
     println!("cargo::rustc-link-arg-bins=-T{}/packaging/hot.ld", setting("CARGO_MANIFEST_DIR"));
-    if glibc_version().as_slice() >= FIRST_GLIBC_WITH_PACKED_RELOCATIONS.as_slice() {
+    if oldest_glibc().as_slice() >= FIRST_GLIBC_WITH_PACKED_RELOCATIONS.as_slice() {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
 }
@@ -29,9 +30,10 @@ fn links_with_own_lld() -> bool {
         && Path::new(&format!("{sysroot}/lib/rustlib/{TESTED_TARGET}/bin/gcc-ld/ld.lld")).exists()
 }
 
-/// The version on the machine that builds. It is empty where the C library is another.
-fn glibc_version() -> Vec<u32> {
-    output("getconf", "GNU_LIBC_VERSION").split([' ', '.']).filter_map(|part| part.parse().ok()).collect()
+/// The version that the executable has to run on, by default this machine's. It is empty for another C library.
+fn oldest_glibc() -> Vec<u32> {
+    let version = env::var("OLDEST_GLIBC").unwrap_or_else(|_| output("getconf", "GNU_LIBC_VERSION"));
+    version.split([' ', '.']).filter_map(|part| part.parse().ok()).collect()
 }
 
 fn output(program: &str, argument: &str) -> String {

@@ -28,7 +28,7 @@ jobs:
             exit 1
           fi
       - run: cargo install --locked cargo-deb@3.8.0
-      - run: cargo build --locked --release
+      - run: OLDEST_GLIBC=2.34 cargo build --locked --release
       - run: packaging/pack
       - uses: actions/upload-artifact@v4
         with:
