@@ -58,6 +58,7 @@ fn launch() -> io::Result<i32> {
     drop_redirected_grants(&mut plan);
     let scratch = Scratch::provide(&mut plan)?;
     let Plan { reports_end, ends_gracefully, .. } = plan;
+    let _readers = ends_gracefully.then(keep_output_open);
     os::launch(plan, &scratch, stdin, |command, monitor| {
         let code = watch::until_the_end(command, monitor, &signals, ends_gracefully);
         if reports_end {
@@ -73,6 +74,12 @@ fn receive<T: DeserializeOwned>() -> io::Result<T> {
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line)?;
     serde_json::from_str(&line).map_err(|_| io::Error::other("the plan is incomplete"))
+}
+
+/// While these readers exist, a command that prints as it cleans up gets no SIGPIPE, even if the daemon has gone.
+fn keep_output_open() -> [io::Result<File>; 2] {
+    [libc::STDOUT_FILENO, libc::STDERR_FILENO]
+        .map(|stream| File::open(format!("{}/{stream}", os::DESCRIPTORS)))
 }
 
 /// Lets the daemon see the end of the output before this process has exited.
