@@ -102,7 +102,11 @@ fn under_confined_the_root_folder_lists_only_what_leads_to_readable_files() {
         for hidden in ["proc", "root", "home"] {
             assert_lacks(&listing, hidden);
         }
-        assert_has(&list(world, "/home"), "access denied");
+        assert_has(&list(world, "/etc"), "os-release");
+        assert_lacks(&list(world, "/etc"), "shadow");
+        for refused in ["/home", "/etc/../home"] {
+            assert_has(&list(world, refused), "access denied");
+        }
         assert_has(&world.tool("grep", json!({"pattern": CANARY, "path": "/"})), "access denied");
     });
     assert_has(&list(&World::started(json!({})), "/"), "access denied");

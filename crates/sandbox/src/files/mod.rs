@@ -112,8 +112,8 @@ impl Workspace {
         self
     }
 
-    /// Follows what a sandboxed command sees: the system's files, but not `/proc`, may be read, `/` lists the
-    /// folders that lead to readable files, and `~` is the workspace.
+    /// Follows what a sandboxed command sees: the system's files, but not `/proc`, may be read, a folder above
+    /// readable files lists only what leads to them, and `~` is the workspace.
     pub fn like_sandbox(mut self) -> Workspace {
         self.follows_sandbox = true;
         self
@@ -200,12 +200,17 @@ impl Workspace {
         self.read_only.iter().chain(system).map(PathBuf::as_path)
     }
 
-    /// Whether an entry of `/` may be read, or holds something that may.
+    /// Whether an entry may be read, or holds something that may.
     fn leads_to_readable(&self, entry: &Path) -> bool {
         let real = canonical_through(entry, &|path| self.on_host(path));
-        let mut granted = self.writable().chain(self.only_readable());
-        self.exclusion(entry, Access::Read).is_none()
-            && (self.refusal(&real, Access::Read).is_none() || granted.any(|path| path.starts_with(entry)))
+        self.is_above_readable(entry)
+            || self.exclusion(entry, Access::Read).or(self.refusal(&real, Access::Read)).is_none()
+    }
+
+    fn is_above_readable(&self, folder: &Path) -> bool {
+        folder.is_absolute()
+            && self.exclusion(folder, Access::Read).is_none()
+            && self.writable().chain(self.only_readable()).any(|path| path.starts_with(folder))
     }
 
     /// The temporary folder may lie in a protected one, such as the state folder.

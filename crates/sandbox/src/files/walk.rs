@@ -43,11 +43,9 @@ pub struct Entry {
 impl Workspace {
     /// The first `max` entries by name, less those that may not be read.
     pub fn list(&self, path: &str, max: usize) -> Result<Listing, FileError> {
-        let root = Path::new("/");
-        let shows_root = || self.follows_sandbox && self.exclusion(root, Access::Read).is_none();
         let listing = match self.admit(path, Access::Read) {
-            Err(_) if Path::new(path) == root && shows_root() => {
-                self.list_where(root, max, |entry| self.leads_to_readable(entry))
+            Err(_) if self.follows_sandbox && self.is_above_readable(Path::new(path)) => {
+                self.list_where(Path::new(path), max, |entry| self.leads_to_readable(entry))
             }
             target => self.list_where(&target?, max, |entry| self.refusal(entry, Access::Read).is_none()),
         };
