@@ -200,3 +200,12 @@ fn a_worker_is_checked_with_its_own_settings() {
     world.set_env("OPERATOR_WORKER_TOKEN", "another-token");
     assert_has(&found(&world, "worker", "failure"), "does not accept");
 }
+
+#[test]
+fn the_address_of_postgres_is_shown_with_its_port() {
+    let mut world = World::new().with_postgres();
+    world.start(json!({}));
+    let store = findings(&world, "store", "ok");
+    assert_has(&store, "postgres://");
+    assert_lacks(&store, "redacted");
+}

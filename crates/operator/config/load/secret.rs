@@ -62,9 +62,15 @@ pub(crate) fn remember(secret: &str) {
     if is_placeholder(secret) {
         return;
     }
-    let lines = secret.lines().map(str::trim).filter(|line| !line.starts_with("-----"));
-    let parts = lines.flat_map(|line| [line, line.rsplit([':', ' ']).next().unwrap_or(line)]);
-    parts.for_each(remember_exactly);
+    for line in secret.lines().map(str::trim).filter(|line| !line.starts_with("-----")) {
+        remember_exactly(line);
+        // What follows a URL's last colon is its port and path.
+        if line.contains("://") {
+            remember_in_url(line);
+        } else {
+            remember_exactly(line.rsplit([':', ' ']).next().unwrap_or(line));
+        }
+    }
 }
 
 /// Remembers the password and the secret query values of a URL.
