@@ -162,3 +162,11 @@ fn stop_passes_over_commands_and_turns_that_are_stopped_already() {
     world.ping();
     assert_eq!(["fresh history", "Stopped"].map(|words| world.chat.count(&world.direct, words)), [1, 2]);
 }
+
+#[test]
+fn help_names_only_what_is_turned_on() {
+    let help = World::started(json!({"tools.exec.enabled": false, "tools.cron.enabled": false})).ask("/help");
+    assert_has(&help, "I can work on files in my workspace and read web pages.");
+    assert_has(&help, "/undo [all]");
+    assert_lacks(&help, "/run");
+}

@@ -18,7 +18,7 @@ pub(super) async fn run(agent: &Agent, state: &mut TurnState<'_>) -> Result<Opti
     let Input::Command(command) = state.turn.input.clone() else { return Ok(None) };
     let (mut stopped, mut asked) = (None, None);
     match command {
-        Command::Help => state.say(Tone::Answer, &reports::help(state.renderer())),
+        Command::Help => state.say(Tone::Answer, &reports::help(&agent.config, state.renderer())),
         Command::New => {
             state.changes.push(Change::ClearHistory);
             state.say(Tone::Answer, "Started a fresh history.");

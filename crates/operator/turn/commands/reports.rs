@@ -3,10 +3,10 @@
 use std::fmt::{Display, Write};
 
 use super::parse::{Listing, MENU};
-use crate::config::redact;
+use crate::config::{Config, redact};
 use crate::store::{Input, StoreError, Totals, Turn, Used};
 use crate::text::{clip, code_span};
-use crate::tools::describe_job;
+use crate::tools::{self, describe_job};
 use crate::turn::activity::Snapshot;
 use crate::turn::agent::Agent;
 use crate::turn::renderer::Renderer;
@@ -16,13 +16,36 @@ use crate::turn::{compaction, processes};
 const MAX_WAITING_SHOWN: usize = 5;
 const MAX_JOB_BYTES: usize = 400;
 
-pub(super) fn help(renderer: &Renderer) -> String {
-    let mut text =
-        "Write to me, and I will answer. I can run commands, work on files in my workspace, read web pages \
-                    and set reminders. You can send me files and images. If I am going wrong, just say so while I work.\n"
-            .to_owned();
-    for Listing { name, description, argument } in MENU {
-        let argument = argument.map(|argument| format!(" {}", argument.to_uppercase())).unwrap_or_default();
+/// What `help` says of each of these tools, if it is turned on.
+const ABILITIES: [(&str, &str); 4] = [
+    ("exec", "run commands"),
+    ("read_file", "work on files in my workspace"),
+    ("web_fetch", "read web pages"),
+    ("cron", "set reminders"),
+];
+
+pub(super) fn help(config: &Config, renderer: &Renderer) -> String {
+    let offered = tools::offered(config);
+    let is_on = |tool: &str| offered.iter().any(|spec| spec.name == tool);
+    let abilities: Vec<_> =
+        ABILITIES.iter().filter(|(tool, _)| is_on(tool)).map(|(_, words)| *words).collect();
+    let abilities = match &abilities[..] {
+        [] => String::new(),
+        [only] => format!(" I can {only}."),
+        [others @ .., last] => format!(" I can {} and {last}.", others.join(", ")),
+    };
+    let mut text = format!(
+        "Write to me, and I will answer.{abilities} You can send me files and images. If I am going wrong, just \
+         say so while I work.\n"
+    );
+    let is_usable = |command: &&Listing| is_on("exec") || !matches!(command.name, "run" | "ps");
+    for Listing { name, description, argument } in MENU.iter().filter(is_usable) {
+        let argument = match argument {
+            None => String::new(),
+            // This word is typed as it is.
+            Some("all") => " [all]".into(),
+            Some(placeholder) => format!(" {}", placeholder.to_uppercase()),
+        };
         let _ = write!(text, "\n- {}: {description}", renderer.command(&format!("{name}{argument}")));
     }
     text
