@@ -218,6 +218,21 @@ fn a_stopped_process_may_clean_up_under_bubblewrap_too() {
 }
 
 #[test]
+fn a_process_may_print_while_it_cleans_up_after_the_daemon_has_gone() {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let (mut world, sleep) = (World::started(json!({})), unique_sleep());
+        world.write(
+            "server.sh",
+            format!("trap 'echo bye; echo bye >&2; touch saved; exit' TERM; {sleep} & wait"),
+        );
+        background(&world, "bash server.sh");
+        eventually("the process to start", || running(&sleep));
+        world.stop(signal);
+        eventually("the process to save its state", || world.exists("saved"));
+    }
+}
+
+#[test]
 fn output_waits_for_the_rest_of_a_character() {
     let world = World::started(json!({}));
     let script = r"read go; printf 'a\342'; read go; sleep 1; printf '\202'; sleep 1; printf '\254'; read go";
@@ -289,6 +304,7 @@ fn every_thread_of_a_chat_reaches_its_processes_and_the_first_hears_of_their_end
         assert_has(&result(&second, call("process", json!({"action": "list"}))), &sleep);
         assert_has(&ask(&second, &format!("!stop {sleeper}")), "was stopped");
         eventually("the process to end", || !running(&sleep));
+        world.chat.post_with(&first, "was stopped");
 
         assert_has(&result(&second, call("process", input(&shell, "echo forbidden"))), "blocked");
         assert_has(&result(&second, call("process", input(&shell, "exit 3"))), "Sent");

@@ -151,9 +151,26 @@ impl Store {
         .await
     }
 
-    /// Records the first ending of a process, together with the turn that reports it. Recording that it was stopped
-    /// is enough to end it. Returns whether it was running.
+    /// Records the first ending of a process, together with the turn that reports it. Returns whether it was running.
     pub(crate) async fn end_process(&self, key: String, ending: Ending, last_output: String) -> Result<bool> {
+        let is_reported = ending != Ending::Stopped;
+        self.close_process(key, ending, last_output, is_reported).await
+    }
+
+    /// Recording this is enough to end the process. Whoever stops it gets an answer of their own, so its conversation
+    /// is told only if that is another one.
+    pub(crate) async fn stop_process(&self, process: &ProcessRecord, from: ConversationId) -> Result<bool> {
+        self.close_process(process.key.clone(), Ending::Stopped, String::new(), from != process.conversation)
+            .await
+    }
+
+    async fn close_process(
+        &self,
+        key: String,
+        ending: Ending,
+        last_output: String,
+        is_reported: bool,
+    ) -> Result<bool> {
         let (sql, shared) =
             (format!("{PROCESSES} WHERE p.key = ? AND p.ending IS NULL"), Arc::clone(&self.shared));
         self.milestone(move |db| {
@@ -161,7 +178,15 @@ impl Store {
             let Some(Ok(process)) = db.first(&sql, params![key], |row| Ok(read_process(row)))? else {
                 return Ok(false);
             };
-            end(db, process, ending, last_output)?;
+            let ProcessRecord { id, conversation, creator, command, chain, .. } = process;
+            db.run(
+                "UPDATE processes SET ending = ?, ended_at = ? WHERE id = ?",
+                params![Json(&ending), now(), id],
+            )?;
+            if is_reported {
+                let input = Input::ProcessEnded(ProcessEnd { id, command, ending, last_output, chain });
+                admission::enqueue(db, conversation, Queue::Ordinary, &creator, &input)?;
+            }
             // The caller may not wait for the commit. Those who are woken read the store, and so do wait for it.
             shared.changes.process_closed.notify_waiters();
             shared.changes.process_reported.notify_one();
@@ -203,17 +228,6 @@ impl Store {
     pub(crate) async fn process_reported(&self) {
         self.shared.changes.process_reported.notified().await;
     }
-}
-
-fn end(db: &Db, process: ProcessRecord, ending: Ending, last_output: String) -> Result<()> {
-    let ProcessRecord { id, conversation, creator, command, chain, .. } = process;
-    db.run("UPDATE processes SET ending = ?, ended_at = ? WHERE id = ?", params![Json(&ending), now(), id])?;
-    if ending == Ending::Stopped {
-        // Whoever stopped it gets an answer of their own.
-        return Ok(());
-    }
-    let input = Input::ProcessEnded(ProcessEnd { id, command, ending, last_output, chain });
-    admission::enqueue(db, conversation, Queue::Ordinary, &creator, &input).map(drop)
 }
 
 /// Those whose daemon is alive, and those whose daemon has died.

@@ -37,7 +37,10 @@ pub(super) async fn stop(agent: &Agent, state: &mut TurnState<'_>, id: ProcessId
         return Ok(());
     };
     let handle = agent.gate.workspaces.process(&record.creator, &record.key);
-    let ending = process::stop(&agent.store, &record, &handle).await?.ending.unwrap_or(Ending::Stopped);
+    let ending = process::stop(&agent.store, &record, &handle, state.turn.conversation)
+        .await?
+        .ending
+        .unwrap_or(Ending::Stopped);
     state.say(Tone::Answer, &format!("Process {id} {ending}."));
     Ok(())
 }

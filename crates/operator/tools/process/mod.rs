@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::spec::Offer;
 use super::tool::{Context, Effect, Subject, Tool};
-use crate::store::{Ending, ProcessId, ProcessRecord, Store, StoreError};
+use crate::store::{ConversationId, Ending, ProcessId, ProcessRecord, Store, StoreError};
 use crate::text::code_span;
 use crate::workspace::{
     Failure, FailureKind, Outcome, ProcessHandle, ProcessReport, ProcessRequest, WorkspaceId,
@@ -88,7 +88,7 @@ impl Tool for Process {
                 }
                 return self.input(&record, &process).await;
             }
-            Action::Stop => report(id, stop(store, &record, &process).await?),
+            Action::Stop => report(id, stop(store, &record, &process, turn.conversation).await?),
             Action::List | Action::Output => self.output(record, &process).await?,
         };
         Ok(outcome(result))
@@ -137,13 +137,14 @@ impl Process {
     }
 }
 
-/// Ends a process without starting a turn. The report has an earlier ending if there was one.
+/// Ends a process at the request of the conversation `from`. The report has an earlier ending if there was one.
 pub(crate) async fn stop(
     store: &Store,
     record: &ProcessRecord,
     process: &ProcessHandle,
+    from: ConversationId,
 ) -> Result<ProcessReport, StoreError> {
-    store.end_process(record.key.clone(), Ending::Stopped, String::new()).await?;
+    store.stop_process(record, from).await?;
     let last = tokio::time::timeout(TIME_TO_STOP, process.report(ProcessRequest::Stop)).await;
     let last = last.ok().and_then(Result::ok).unwrap_or_default();
     Ok(ProcessReport { ending: record.ending.clone().or(Some(Ending::Stopped)), ..last })
