@@ -115,7 +115,7 @@ impl fmt::Display for Reason {
             Self::ChangedLater => "it changed afterwards",
             Self::ChangedMeanwhile => "someone else may have changed it during the turn",
             Self::NotThisTurn => "someone else changed it during the turn",
-            Self::FolderNotEmpty => "the folder holds other files",
+            Self::FolderNotEmpty => "the folder holds other files, or files that cannot be read",
             Self::Rebuildable => "it can be rebuilt, so it is not saved",
             Self::TooLarge => "files over 100 MB are not saved",
             Self::Excluded => "it is excluded from undo",
