@@ -18,6 +18,7 @@ from wire import Json, serve
 
 PROJECT = Path(__file__).resolve().parents[2]
 MIB = 2**20
+LOG = "operator.log"
 PEOPLE = range(OWNER, OWNER + 2001)
 """Those in allow_from."""
 PIPELINE = "echo hi | cat"
@@ -36,7 +37,7 @@ def free_port() -> int:
 def settings_for(chat_port: int, model_port: int) -> Json:
     model = {"model_name": "m", "model": "openai/m", "api_base": f"http://127.0.0.1:{model_port}/v1"}
     telegram = {"token": "99:bench", "base_url": f"http://127.0.0.1:{chat_port}", "allow_from": list(PEOPLE)}
-    return {"model_list": [model], "channels": {"telegram": telegram}}
+    return {"model_list": [model | {"api_key": "bench-key"}], "channels": {"telegram": telegram | {"enabled": True}}}
 
 
 def write_config(home: Path, *layers: Json) -> None:
@@ -51,8 +52,14 @@ def write_config(home: Path, *layers: Json) -> None:
 
 
 def launch(words: list[str], home: Path) -> subprocess.Popen[bytes]:
-    env = {"PATH": "/usr/bin:/bin", "OPERATOR_HOME": str(home), "OPERATOR_LOG_LEVEL": "warn"}
-    return subprocess.Popen(words, env=env, cwd=home, stdin=subprocess.DEVNULL)
+    env = {"PATH": "/usr/bin:/bin", "OPERATOR_HOME": str(home)}
+    with (home / LOG).open("w") as log:
+        return subprocess.Popen(words, env=env, cwd=home, stdin=subprocess.DEVNULL, stderr=log)
+
+
+def print_problems(home: Path) -> None:
+    with (home / LOG).open() as log:
+        sys.stderr.writelines(line for line in log if " INFO " not in line)
 
 
 def fill_workspace(home: Path, files: int) -> Path:
@@ -94,6 +101,7 @@ class Gateway:
             finally:
                 self._process.terminate()
                 await asyncio.to_thread(self._process.wait)
+                print_problems(self.home)
                 chat.close()
                 model.close()
 
@@ -101,7 +109,7 @@ class Gateway:
         if not self.executable:
             return [sys.executable, "-B", str(Path(__file__).with_name("relay.py")), str(chat_port), str(model_port)]
         write_config(self.home, settings_for(chat_port, model_port), {"gateway": {"port": self.port}}, settings)
-        return [str(self.executable), "gateway"]
+        return [str(self.executable), "gateway", "--config", str(self.home / "config.json")]
 
     async def reply_times(self, user: int, command: str = "", count: int = 0, rest: float = 0.02) -> list[float]:
         """The seconds of `count` messages in one conversation, or else of 100, with a rest after each."""
