@@ -134,9 +134,7 @@ impl Scheduler {
     async fn run_task(self: Arc<Self>, conversation: Arc<Conversation>, work: Work) {
         loop {
             let worked = match work {
-                Work::Turns(queue) => {
-                    conversation.while_busy(Box::pin(self.run_turns(&conversation, queue))).await
-                }
+                Work::Turns(queue) => conversation.while_busy(self.run_turns(&conversation, queue)).await,
                 Work::Outbox => self.channels.deliver(&conversation).await,
             };
             match worked {
@@ -165,7 +163,8 @@ impl Scheduler {
             if queue == Queue::Ordinary && self.is_closing() {
                 break;
             }
-            let has_more = turn::run_first(&self.agent, conversation, &*chat, queue).await?;
+            // A turn's state is large, so a conversation that waits for a slot does not hold it.
+            let has_more = Box::pin(turn::run_first(&self.agent, conversation, &*chat, queue)).await?;
             if queue == Queue::Urgent {
                 // The command may have stopped the waiting turn, or answered its approval.
                 self.wake(*id, channel, Queue::Ordinary);
