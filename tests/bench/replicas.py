@@ -10,7 +10,15 @@ import urllib.request
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
-from gateway import PEOPLE, free_port, launch, print_problems, scaled, settings_for, write_config
+from gateway import (
+    PEOPLE,
+    free_port,
+    launch,
+    print_problems,
+    scaled,
+    settings_for,
+    write_config,
+)
 from postgres import Postgres
 from report import Figures, percentile, side_by_side
 from stand_ins import Model, Telegram
