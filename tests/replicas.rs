@@ -123,6 +123,24 @@ fn a_paused_gateway_commits_and_sends_nothing_after_it_was_replaced() {
 }
 
 #[test]
+fn a_reply_that_has_left_the_outbox_is_not_tried_again() {
+    let mut world = World::new().with_postgres();
+    world.start(json!({}));
+    world.chat.change(|scene| scene.faults.extend([Fault::ServerError; 100]));
+    let job = world.begin([]);
+    world.logged("a reply was not sent yet");
+    // As if another gateway had held the lease meanwhile, and had sent it.
+    world.sql("DELETE FROM outbox");
+    let failures = || world.log().matches("a reply was not sent yet").count();
+    let (before, next) = (failures(), world.begin([]));
+    // The first of these attempts may have begun before the deletion.
+    eventually("two more attempts", || failures() >= before + 2);
+    world.chat.change(|scene| scene.faults.clear());
+    world.done(&next);
+    assert_eq!(world.chat.count(&world.direct, &format!("done {job}")), 0);
+}
+
+#[test]
 fn a_gateway_that_starts_disturbs_no_running_turn() {
     let pair = Pair::start(json!({}));
     let job = pair.begin_waiting_command();

@@ -68,7 +68,7 @@ impl Store {
         self.read(move |db| db.all(sql, params![Json(ids)], |row| Ok((row.get(0)?, row.get(1)?)))).await
     }
 
-    /// Whether this process may send to the conversation's chat.
+    /// Whether this process may show a preview in the conversation's chat.
     pub(crate) async fn holds_lease(&self, conversation: ConversationId) -> Result<bool> {
         let own = self.shared.holder;
         Ok(!self.is_shared() || self.read(move |db| Ok(current(db, conversation)?.0 == Some(own))).await?)

@@ -72,7 +72,7 @@ pub(crate) use self::locks::lock;
 pub(crate) use self::members::{GatewayStatus, MemberKind, Profile};
 use self::membership::Membership;
 pub(crate) use self::origin::Origin;
-pub(crate) use self::outbox::OutboxEntry;
+pub(crate) use self::outbox::{EntrySender, OutboxEntry};
 pub(crate) use self::owner::UndoTarget;
 pub(crate) use self::places::{PlaceState, WorkspacePlace};
 pub(crate) use self::processes::{Ending, ProcessEnd, ProcessRecord};

@@ -3,6 +3,7 @@
 use super::sql::{Db, Json, params};
 use super::{
     Address, Content, ConversationId, Damaged, FileBody, OutboxId, Outgoing, Result, Store, TurnId, files,
+    lease,
 };
 use crate::text::random_id;
 
@@ -19,6 +20,13 @@ pub(crate) struct OutboxEntry {
     /// The platform's id of the message that its slot holds.
     pub(crate) message_in_slot: Option<String>,
     pub(crate) content: Content,
+}
+
+/// Who has to send an entry.
+pub(crate) enum EntrySender {
+    ThisProcess,
+    Another,
+    AlreadySent,
 }
 
 impl Store {
@@ -68,6 +76,21 @@ impl Store {
             Ok(entries)
         })
         .await
+    }
+
+    /// The lease alone does not tell: since the entry was read, another gateway may have held it and sent the entry.
+    pub(crate) async fn sender_of(&self, entry: &OutboxEntry) -> Result<EntrySender> {
+        if !self.is_shared() {
+            return Ok(EntrySender::ThisProcess);
+        }
+        let sql =
+            "SELECT lease_holder FROM outbox o JOIN conversations c ON c.id = o.conversation WHERE o.id = ?";
+        let id = entry.id;
+        Ok(match self.read(move |db| db.first(sql, params![id], lease::holder)).await? {
+            Some(holder) if holder == Some(self.shared.holder) => EntrySender::ThisProcess,
+            Some(_) => EntrySender::Another,
+            None => EntrySender::AlreadySent,
+        })
     }
 
     pub(crate) async fn latest_reply_token(&self, conversation: ConversationId) -> Result<Option<String>> {

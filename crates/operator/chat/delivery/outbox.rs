@@ -10,7 +10,7 @@ use super::undelivered::{HeldWarnings, limit_held, refusal_notice};
 use crate::backoff::Backoff;
 use crate::chat::connection::Connections;
 use crate::metrics;
-use crate::store::{self, Content, OutboxEntry, Store, StoreError};
+use crate::store::{self, Content, EntrySender, OutboxEntry, Store, StoreError};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(24 * 3600);
@@ -39,8 +39,10 @@ pub(super) async fn deliver(
             return Ok(false);
         };
         connection.wait_while_paused().await;
-        if !store.holds_lease(entry.conversation).await? {
-            return Ok(false);
+        match store.sender_of(&entry).await? {
+            EntrySender::ThisProcess => {}
+            EntrySender::Another => return Ok(false),
+            EntrySender::AlreadySent => return Ok(true),
         }
         if abilities.reports_failures_later && !matches!(entry.content, Content::Delete) {
             store.keep_copy(&entry).await?;
