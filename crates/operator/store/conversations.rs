@@ -4,6 +4,10 @@ use super::sql::{Db, Row, params};
 use super::window::{Page, Window};
 use super::{Address, ConversationId, Millis, Person, Place, Result, Store, TurnId};
 
+/// Selects the rows of all threads in the chat of the conversation `?1`, or every row if that is NULL.
+pub(super) const IN_CHAT: &str = "(?1 IS NULL OR conversation IN (SELECT other.id FROM conversations own
+    JOIN conversations other USING (channel, chat) WHERE own.id = ?1))";
+
 const SUMMARIES: &str = "SELECT c.id, c.channel, c.chat, c.thread, c.place, c.active_at,
         (SELECT speaker FROM transcript WHERE conversation = c.id AND speaker IS NOT NULL ORDER BY id DESC LIMIT 1) AS person,
         (SELECT substr(text, 1, 2000) FROM transcript WHERE conversation = c.id AND kind != 'call' ORDER BY id DESC LIMIT 1) AS words,

@@ -1,5 +1,6 @@
 //! What happens at a set time: scheduled jobs, and the expiry of approvals.
 
+use super::conversations::IN_CHAT;
 use super::sql::{Db, Json, Row, params};
 use super::{
     Address, Command, ConversationId, Damaged, Input, Job, JobId, Millis, Person, Queue, Result, Store,
@@ -12,8 +13,6 @@ use super::facts::Fact;
 const CLOCK_TOLERANCE: Millis = 30_000;
 pub(super) const JOBS: &str = "SELECT j.*, c.channel, c.chat, c.thread
                     FROM jobs j CROSS JOIN conversations c ON c.id = j.conversation";
-const IN_CHAT: &str = "(?1 IS NULL OR j.conversation IN (SELECT other.id FROM conversations own
-                       JOIN conversations other USING (channel, chat) WHERE own.id = ?1))";
 
 /// What is due in some channels, and when the next thing will be.
 pub(crate) struct Due {
@@ -58,7 +57,7 @@ impl Store {
 
     /// Returns whether there was such a job, in the chat of that conversation if one is given.
     pub(crate) async fn remove_job(&self, id: JobId, chat_of: Option<ConversationId>) -> Result<bool> {
-        let sql = format!("DELETE FROM jobs AS j WHERE id = ?2 AND {IN_CHAT}");
+        let sql = format!("DELETE FROM jobs WHERE id = ?2 AND {IN_CHAT}");
         self.write(move |db| Ok(db.run(&sql, params![chat_of, id])? > 0)).await
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::conversations::IN_CHAT;
 use super::members::Members;
 use super::sql::{Db, Json, Row, params};
 use super::{
@@ -16,7 +17,6 @@ use crate::text::{clip, code_block, code_span};
 
 pub(super) const PROCESSES: &str = "SELECT p.*, c.channel, c.chat, c.thread
                          FROM processes p CROSS JOIN conversations c ON c.id = p.conversation";
-const IN_CHAT: &str = "(c.channel, c.chat) IN (SELECT channel, chat FROM conversations WHERE id = ?1)";
 
 pub(crate) struct ProcessRecord {
     pub(crate) id: ProcessId,
@@ -143,7 +143,7 @@ impl Store {
         &self,
         chat_of: Option<ConversationId>,
     ) -> Result<Vec<ProcessRecord>> {
-        let sql = format!("{PROCESSES} WHERE p.ending IS NULL AND (?1 IS NULL OR {IN_CHAT}) ORDER BY p.id");
+        let sql = format!("{PROCESSES} WHERE p.ending IS NULL AND {IN_CHAT} ORDER BY p.id");
         let own = self.shared.holder;
         self.read_past_damage(
             move |db| Ok(by_life(db, own, db.all(&sql, params![chat_of], read_process)?)?.0),
